@@ -1,0 +1,1 @@
+"""Measures tensorstream-jax against its speed targets. Start with `python -m benchmarks --help`."""

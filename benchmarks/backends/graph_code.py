@@ -1,0 +1,136 @@
+"""The models as graph code, which `tensorstream_jax` and `tensorflow.compat.v1` both run."""
+
+from collections.abc import Callable
+from typing import Any
+
+from benchmarks import models
+from benchmarks.models import Array, Model
+
+# The two libraries share names but no types.
+Library = Any
+Tensor = Any
+
+_OPTIMIZERS = {
+    "sgd": "GradientDescentOptimizer",
+    "rmsprop": "RMSPropOptimizer",
+    "adagrad": "AdagradOptimizer",
+    "adam": "AdamOptimizer",
+}
+
+
+class GraphTrainer:
+    def __init__(self, tf: Library, model: Model, weights: list[Array]) -> None:
+        self.state = model.initial_state()
+        with tf.Graph().as_default():
+            self.variables = [
+                tf.get_variable(f"weight_{index}", initializer=tf.constant(value))
+                for index, value in enumerate(weights)
+            ]
+            self.network = network = _Network(tf, model, self.variables)
+            optimizer = getattr(tf.train, _OPTIMIZERS[model.optimizer])(model.learning_rate)
+            self.fetches = [optimizer.minimize(network.loss)]
+            if model.fetches_loss:
+                self.fetches.append(network.loss)
+            if self.state is not None:
+                self.fetches.append(network.next_state)
+            self.session = tf.Session()
+            self.session.run(tf.global_variables_initializer())
+
+    def step(self, inputs: Any, labels: Any) -> object:
+        results = self.session.run(self.fetches, feed_dict=self._feeds(inputs, labels))
+        if self.state is not None:
+            self.state = results[-1]
+        return results
+
+    def wait(self) -> None:
+        self.session.run(self.variables[-1])
+
+    def loss(self, inputs: Any, labels: Any) -> float:
+        return float(self.session.run(self.network.loss, feed_dict=self._feeds(inputs, labels)))
+
+    def _feeds(self, inputs: Any, labels: Any) -> dict[Tensor, Any]:
+        feeds = {self.network.inputs: inputs, self.network.labels: labels}
+        if self.state is not None:
+            feeds[self.network.state] = self.state
+        return feeds
+
+
+class _Network:
+    """A model's placeholders and loss, built in the default graph."""
+
+    inputs: Tensor
+    labels: Tensor
+    loss: Tensor
+    state: Tensor
+    next_state: Tensor
+
+    def __init__(self, tf: Library, model: Model, weights: list[Tensor]) -> None:
+        self._tf = tf
+        builders: dict[type[Model], Callable[[Any, list[Tensor]], Tensor]] = {
+            models.LinearRegression: self._linear_regression,
+            models.Perceptron: self._perceptron,
+            models.Recurrent: self._recurrent,
+            models.ConvNet: self._conv_net,
+            models.Embedding: self._embedding,
+        }
+        self.loss = builders[type(model)](model, weights)
+
+    def _linear_regression(self, _: models.LinearRegression, weights: list[Tensor]) -> Tensor:
+        tf = self._tf
+        self.inputs = tf.placeholder(tf.float32, shape=[])
+        self.labels = tf.placeholder(tf.float32, shape=[])
+        slope, bias = weights
+        return tf.square(self.inputs * slope + bias - self.labels)
+
+    def _perceptron(self, model: models.Perceptron, weights: list[Tensor]) -> Tensor:
+        tf = self._tf
+        self.inputs = tf.placeholder(tf.float32, shape=[None, model.widths[0]])
+        self.labels = tf.placeholder(tf.float32, shape=[None, model.widths[-1]])
+        return self._classifier(self.inputs, weights, getattr(tf.nn, model.activation))
+
+    def _recurrent(self, model: models.Recurrent, weights: list[Tensor]) -> Tensor:
+        tf = self._tf
+        self.inputs = tf.placeholder(tf.float32, shape=[model.batch, model.length])
+        self.labels = tf.placeholder(tf.int32, shape=[model.batch, model.length])
+        self.state = state = tf.placeholder(tf.float32, shape=[model.batch, model.state])
+        cell, cell_bias, head, head_bias = weights
+        losses = []
+        for bits, labels in zip(tf.unstack(self.inputs, axis=1), tf.unstack(self.labels, axis=1)):
+            joined = tf.concat([tf.reshape(bits, [model.batch, 1]), state], 1)
+            state = tf.tanh(tf.matmul(joined, cell) + cell_bias)
+            logits = tf.matmul(state, head) + head_bias
+            losses.append(
+                tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+            )
+        self.next_state = state
+        return tf.reduce_mean(tf.stack(losses))
+
+    def _conv_net(self, model: models.ConvNet, weights: list[Tensor]) -> Tensor:
+        tf = self._tf
+        image_shape = [model.image, model.image, model.channels[0]]
+        self.inputs = x = tf.placeholder(tf.float32, shape=[None, *image_shape])
+        self.labels = tf.placeholder(tf.float32, shape=[None, model.widths[-1]])
+        for stride, kernel, bias in zip(model.strides, weights[::2], weights[1::2]):
+            x = tf.nn.relu(tf.nn.conv2d(x, kernel, [1, stride, stride, 1], "SAME") + bias)
+        dense_weights = weights[2 * len(model.strides) :]
+        return self._classifier(tf.reshape(x, [-1, model.features]), dense_weights, tf.nn.relu)
+
+    def _embedding(self, _: models.Embedding, weights: list[Tensor]) -> Tensor:
+        tf = self._tf
+        self.inputs = tf.placeholder(tf.int32, shape=[None])
+        self.labels = tf.placeholder(tf.float32, shape=[None, 1])
+        table, head, bias = weights
+        predictions = tf.matmul(tf.nn.embedding_lookup(table, self.inputs), head) + bias
+        return tf.reduce_mean(tf.square(predictions - self.labels))
+
+    def _classifier(
+        self, x: Tensor, weights: list[Tensor], activation: Callable[[Tensor], Tensor]
+    ) -> Tensor:
+        tf = self._tf
+        *hidden, head, head_bias = weights
+        for kernel, bias in zip(hidden[::2], hidden[1::2]):
+            x = activation(tf.matmul(x, kernel) + bias)
+        logits = tf.matmul(x, head) + head_bias
+        return tf.reduce_mean(
+            tf.nn.softmax_cross_entropy_with_logits_v2(labels=self.labels, logits=logits)
+        )

@@ -1,0 +1,18 @@
+"""TensorFlow's own sessions, on the same graph code as ours."""
+
+import tensorflow.compat.v1 as tf
+
+from benchmarks.backends import Setup
+from benchmarks.backends.graph_code import GraphTrainer
+from benchmarks.models import Array, Model
+
+
+def start() -> Setup:
+    tf.logging.set_verbosity(tf.logging.ERROR)
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    return Setup(tf.__version__, "gpu" if tf.config.list_physical_devices("GPU") else "cpu")
+
+
+class Trainer(GraphTrainer):
+    def __init__(self, model: Model, weights: list[Array]) -> None:
+        super().__init__(tf, model, weights)

@@ -1,0 +1,27 @@
+"""Timing on a machine whose speed drifts: take turns, and compare only neighbouring samples."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from statistics import median
+
+
+def seconds_taken(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def take_turns(samplers: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+    """Draw one sample from each sampler per round."""
+    samples: dict[str, list[float]] = {name: [] for name in samplers}
+    order = list(samplers)
+    for _ in range(rounds):
+        for name in order:
+            samples[name].append(samplers[name]())
+        order.reverse()  # So that none always inherits the same neighbour's caches and threads.
+    return samples
+
+
+def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> float:
+    """The median of the ratios within each round."""
+    return median(a / b for a, b in zip(numerators, denominators, strict=True))

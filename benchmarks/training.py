@@ -1,0 +1,91 @@
+"""Measures one model on all backends."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from benchmarks.backends import OURS
+from benchmarks.models import Model
+from benchmarks.timing import paired_ratio, take_turns
+from benchmarks.worker import Bench, Losses, Worker
+
+# Ours competes twice. The other contenders go by their backends' names.
+RUN = "run"
+RUN_STEPS = "run_steps"
+
+
+class Effort(NamedTuple):
+    rounds: int
+    sample_seconds: float
+    first_step_rounds: int
+
+
+THOROUGH = Effort(rounds=21, sample_seconds=0.15, first_step_rounds=3)
+QUICK = Effort(rounds=5, sample_seconds=0.05, first_step_rounds=1)
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Raw samples by contender; equal positions belong to one round."""
+
+    step_seconds: dict[str, list[float]]
+    first_step_seconds: dict[str, list[float]]
+    losses: dict[str, Losses]
+
+    def speedup(self, contender: str, over: str) -> float:
+        return paired_ratio(self.step_seconds[over], self.step_seconds[contender])
+
+    def dissenters(self) -> list[str]:
+        """The contenders that do not compute what `run` does."""
+        return [name for name, own in self.losses.items() if not _agree(own, self.losses[RUN])]
+
+
+def measure(model: Model, workers: Mapping[str, Worker], effort: Effort) -> Measurements:
+    ours = workers[OURS]
+    contenders = {RUN if name == OURS else name: worker for name, worker in workers.items()}
+    losses = {name: worker.call(Bench.losses, model, False) for name, worker in contenders.items()}
+    losses[RUN_STEPS] = ours.call(Bench.losses, model, True)
+
+    for worker in workers.values():
+        worker.call(Bench.load, model)
+    samplers = {
+        name: _step_sampler(worker, Bench.time_steps, 1, effort)
+        for name, worker in contenders.items()
+    }
+    samplers[RUN_STEPS] = _step_sampler(ours, Bench.time_run_steps, model.steps, effort)
+
+    first_steps = {RUN: partial(_first_step_seconds, OURS, model)}
+    if "jax" in workers:
+        first_steps["jax"] = partial(_first_step_seconds, "jax", model)
+    return Measurements(
+        take_turns(samplers, effort.rounds),
+        take_turns(first_steps, effort.first_step_rounds),
+        losses,
+    )
+
+
+def _step_sampler(
+    worker: Worker, time_calls: Callable[[Bench, int], float], steps_per_call: int, effort: Effort
+) -> Callable[[], float]:
+    """Find how many calls fill a sample; return a function that gives the seconds per step."""
+    worker.call(time_calls, 2)  # Compiles.
+    calls = 1
+    while (seconds := worker.call(time_calls, calls)) < effort.sample_seconds / 2:
+        calls *= 2
+    calls = math.ceil(calls * effort.sample_seconds / seconds)
+    return lambda: worker.call(time_calls, calls) / (calls * steps_per_call)
+
+
+def _first_step_seconds(backend: str, model: Model) -> float:
+    with Worker(backend) as worker:  # A new process has nothing compiled.
+        return worker.call(Bench.load, model)
+
+
+def _agree(first: Losses, second: Losses) -> bool:
+    # A few steps barely move the loss, so its change is what shows that the updates are the same.
+    # The slack is for Adam's epsilon, which the libraries add at different points.
+    return math.isclose(first.before, second.before, rel_tol=1e-4) and math.isclose(
+        first.after - first.before, second.after - second.before, rel_tol=0.02
+    )
