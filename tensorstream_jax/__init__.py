@@ -1,0 +1,404 @@
+"""The graph and session API of TensorStream and TensorFlow 1.x, compiled by JAX."""
+
+import contextlib as _contextlib
+import sys as _sys
+import types as _types
+
+from tensorstream_jax import errors, image, math, nn, train
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph.build import convert_to_tensor
+from tensorstream_jax._graph.defaults import (
+    add_to_collection,
+    colocate_with,
+    control_dependencies,
+    device,
+    get_collection,
+    get_default_graph,
+    global_variables,
+    graph,
+    name_scope,
+    reset_default_graph,
+    set_random_seed,
+    trainable_variables,
+)
+from tensorstream_jax._graph.graph import Graph, GraphKeys
+from tensorstream_jax._graph.nodes import Constant, Operation, Placeholder
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor_shape import TensorShape
+from tensorstream_jax._graph.variable import Initializer, Variable
+from tensorstream_jax._graph.variable_scope import (
+    VariableScope,
+    get_variable,
+    get_variable_scope,
+    variable_scope,
+)
+from tensorstream_jax._ops.arguments import (
+    apply_data_type_coercion,
+    check_allowed_types,
+    check_data_types,
+    check_if_dense,
+    fp_type,
+    int_type,
+    shape_eval,
+)
+from tensorstream_jax._ops.binary import (
+    add,
+    add_n,
+    div,
+    equal,
+    floor_div,
+    greater,
+    greater_equal,
+    less,
+    less_equal,
+    logical_and,
+    logical_or,
+    max,
+    maximum,
+    min,
+    minimum,
+    mod,
+    mul,
+    multiply,
+    not_equal,
+    pow,
+    squared_difference,
+    sub,
+    subtract,
+)
+from tensorstream_jax._ops.branching import case, cond
+from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.debugging import (
+    add_check_numerics_ops,
+    assert_equal,
+    check_numerics,
+    print,
+)
+from tensorstream_jax._ops.differentiation import gradients
+from tensorstream_jax._ops.filling import eye, fill, ones, ones_like, range, zeros, zeros_like
+from tensorstream_jax._ops.gathering import gather, invert_permutation, where
+from tensorstream_jax._ops.indexing import index
+from tensorstream_jax._ops.initializers import (
+    constant_initializer,
+    glorot_uniform_initializer,
+    ones_initializer,
+    random_normal_initializer,
+    random_uniform_initializer,
+    truncated_normal_initializer,
+    zeros_initializer,
+)
+from tensorstream_jax._ops.joining import concat, pack, split, stack, unpack, unstack
+from tensorstream_jax._ops.linalg import mat_mul, matmul
+from tensorstream_jax._ops.measuring import (
+    broadcast_gradient_args,
+    rank,
+    reduced_shape,
+    shape,
+    shape_n,
+    size,
+)
+from tensorstream_jax._ops.norms import clip_by_norm
+from tensorstream_jax._ops.partitioning import dynamic_partition, dynamic_stitch, setdiff1d
+from tensorstream_jax._ops.plumbing import group, identity, no_op, stop_gradient
+from tensorstream_jax._ops.random import random_normal, random_uniform, truncated_normal
+from tensorstream_jax._ops.ranking import argmax, argmin, top_k
+from tensorstream_jax._ops.reductions import (
+    cumprod,
+    prod,
+    reduce,
+    reduce_mean,
+    reduce_prod,
+    reduce_sum,
+    sum,
+)
+from tensorstream_jax._ops.reshaping import expand_dims, pad, reshape, squeeze, tile, transpose
+from tensorstream_jax._ops.slicing import slice, strided_slice
+from tensorstream_jax._ops.sources import constant, placeholder
+from tensorstream_jax._ops.state import (
+    assign,
+    assign_add,
+    assign_sub,
+    global_variables_initializer,
+    variable,
+    variables_initializer,
+)
+from tensorstream_jax._ops.unary import (
+    abs,
+    acos,
+    asin,
+    atan,
+    ceil,
+    cos,
+    exp,
+    floor,
+    log,
+    log1p,
+    logical_not,
+    negate,
+    negative,
+    reciprocal,
+    round,
+    rsqrt,
+    sec,
+    sigmoid,
+    sign,
+    sin,
+    sqrt,
+    square,
+    tan,
+    tanh,
+)
+from tensorstream_jax._runtime.devices import Device
+from tensorstream_jax._runtime.profiling import ReportTool
+from tensorstream_jax._runtime.session import Session, session
+from tensorstream_jax._support import logger
+from tensorstream_jax._version import __version__
+from tensorstream_jax.errors import (
+    FailedPreconditionError,
+    ImportError,
+    InvalidArgumentError,
+    KeyError,
+    NotImplementedError,
+    OSError,
+    ResourceExhaustedError,
+    TensorStreamError,
+    TypeError,
+    ValueError,
+)
+
+bfloat16 = Types.bfloat16
+float16 = Types.float16
+float32 = Types.float32
+float64 = Types.float64
+int8 = Types.int8
+int16 = Types.int16
+int32 = Types.int32
+int64 = Types.int64
+uint8 = Types.uint8
+uint16 = Types.uint16
+uint32 = Types.uint32
+uint64 = Types.uint64
+boolean = Types.boolean
+string = Types.string
+
+# The names of the gem's Ruby modules.
+NN, Maths, Images, Train, Trainer = nn, math, image, train, train
+
+
+def version() -> str:
+    """The package's version."""
+    return __version__
+
+
+def program() -> _contextlib.AbstractContextManager[_types.ModuleType]:
+    """A block that binds this module, like the gem's `TensorStream.program`."""
+    return _contextlib.nullcontext(_sys.modules[__name__])
+
+
+def __v_scope_name() -> str:
+    """The names of the open variable scopes, joined by `/`."""
+    return get_variable_scope().name
+
+
+__all__ = [
+    "NN",
+    "Constant",
+    "Device",
+    "FailedPreconditionError",
+    "Graph",
+    "GraphKeys",
+    "Images",
+    "ImportError",
+    "Initializer",
+    "InvalidArgumentError",
+    "KeyError",
+    "Maths",
+    "NotImplementedError",
+    "OSError",
+    "Operation",
+    "Placeholder",
+    "ReportTool",
+    "ResourceExhaustedError",
+    "Session",
+    "Tensor",
+    "TensorShape",
+    "TensorStreamError",
+    "Train",
+    "Trainer",
+    "TypeError",
+    "Types",
+    "ValueError",
+    "Variable",
+    "VariableScope",
+    "__version__",
+    "abs",
+    "acos",
+    "add",
+    "add_check_numerics_ops",
+    "add_n",
+    "add_to_collection",
+    "apply_data_type_coercion",
+    "argmax",
+    "argmin",
+    "asin",
+    "assert_equal",
+    "assign",
+    "assign_add",
+    "assign_sub",
+    "atan",
+    "bfloat16",
+    "boolean",
+    "broadcast_gradient_args",
+    "case",
+    "cast",
+    "ceil",
+    "check_allowed_types",
+    "check_data_types",
+    "check_if_dense",
+    "check_numerics",
+    "clip_by_norm",
+    "colocate_with",
+    "concat",
+    "cond",
+    "constant",
+    "constant_initializer",
+    "control_dependencies",
+    "convert_to_tensor",
+    "cos",
+    "cumprod",
+    "device",
+    "div",
+    "dynamic_partition",
+    "dynamic_stitch",
+    "equal",
+    "errors",
+    "exp",
+    "expand_dims",
+    "eye",
+    "fill",
+    "float16",
+    "float32",
+    "float64",
+    "floor",
+    "floor_div",
+    "fp_type",
+    "gather",
+    "get_collection",
+    "get_default_graph",
+    "get_variable",
+    "get_variable_scope",
+    "global_variables",
+    "global_variables_initializer",
+    "glorot_uniform_initializer",
+    "gradients",
+    "graph",
+    "greater",
+    "greater_equal",
+    "group",
+    "identity",
+    "image",
+    "index",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "int_type",
+    "invert_permutation",
+    "less",
+    "less_equal",
+    "log",
+    "log1p",
+    "logger",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "mat_mul",
+    "math",
+    "matmul",
+    "max",
+    "maximum",
+    "min",
+    "minimum",
+    "mod",
+    "mul",
+    "multiply",
+    "name_scope",
+    "negate",
+    "negative",
+    "nn",
+    "no_op",
+    "not_equal",
+    "ones",
+    "ones_initializer",
+    "ones_like",
+    "pack",
+    "pad",
+    "placeholder",
+    "pow",
+    "print",
+    "prod",
+    "program",
+    "random_normal",
+    "random_normal_initializer",
+    "random_uniform",
+    "random_uniform_initializer",
+    "range",
+    "rank",
+    "reciprocal",
+    "reduce",
+    "reduce_mean",
+    "reduce_prod",
+    "reduce_sum",
+    "reduced_shape",
+    "reset_default_graph",
+    "reshape",
+    "round",
+    "rsqrt",
+    "sec",
+    "session",
+    "set_random_seed",
+    "setdiff1d",
+    "shape",
+    "shape_eval",
+    "shape_n",
+    "sigmoid",
+    "sign",
+    "sin",
+    "size",
+    "slice",
+    "split",
+    "sqrt",
+    "square",
+    "squared_difference",
+    "squeeze",
+    "stack",
+    "stop_gradient",
+    "strided_slice",
+    "string",
+    "sub",
+    "subtract",
+    "sum",
+    "tan",
+    "tanh",
+    "tile",
+    "top_k",
+    "train",
+    "trainable_variables",
+    "transpose",
+    "truncated_normal",
+    "truncated_normal_initializer",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "unpack",
+    "unstack",
+    "variable",
+    "variable_scope",
+    "variables_initializer",
+    "version",
+    "where",
+    "zeros",
+    "zeros_initializer",
+    "zeros_like",
+]

@@ -1,0 +1,1 @@
+"""The ops, a module per family. Importing a module registers its ops."""

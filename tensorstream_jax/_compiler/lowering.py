@@ -1,0 +1,188 @@
+"""Lowering one step: on the host where its inputs allow or demand it, else through JAX."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._compiler.plan import Step
+from tensorstream_jax._compiler.values import Cut, Event, StepError, is_known, is_text
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph.dims import Dims, element_count
+from tensorstream_jax._graph.registry import SMALL, Kind, Outputs, Spec, Value
+from tensorstream_jax._graph.rows import dense
+
+if TYPE_CHECKING:
+    from tensorstream_jax._compiler.walk import Walk
+
+
+class StepLowering:
+    """The `Lowering` that an op is handed."""
+
+    xp = jnp
+
+    def __init__(self, walk: Walk, index: int, dtype: Any = None) -> None:
+        self._walk, self._index, self.dtype = walk, index, dtype
+        self._questions = 0
+
+    @property
+    def tuned_for_cpu(self) -> bool:
+        return self._walk.given.options.tuned_for_cpu
+
+    def product(self, multiply: Callable[..., Value], *operands: Value) -> Value:
+        precision = self._walk.given.options.precision
+        if precision == "float32" or operands[0].dtype != np.float32:
+            return multiply(*operands, precision=jax.lax.Precision.HIGHEST)
+        if precision == "tf32":
+            return multiply(*operands, precision=jax.lax.Precision.HIGH)
+        narrow = [operand.astype(jnp.bfloat16) for operand in map(jnp.asarray, operands)]
+        return multiply(*narrow, precision=None).astype(np.float32)
+
+    def key(self) -> Value:
+        key = jax.random.wrap_key_data(self._walk.given.keys(self._index), impl="threefry2x32")
+        return functools.reduce(jax.random.fold_in, self._walk.passes, key)
+
+    def check(self, ok: Value, error: Callable[..., Exception], *values: Value) -> None:
+        if not isinstance(ok, jax.Array):
+            if ok:
+                return
+            if all(isinstance(value, np.ndarray | np.generic | int) for value in values):
+                raise error(*values)
+        if self._walk.replay is None:
+            self._walk.events.append(Event(self._index, True, error, jnp.logical_not(ok), values))
+
+    def effect(self, action: Callable[..., object], *values: Value) -> None:
+        walk = self._walk
+        if walk.replay is not None:
+            return
+        walk.order.note_effect(self._index)
+        if walk.passes:
+            loop_effect(action, values)
+        else:
+            walk.events.append(Event(self._index, False, action, np.True_, values))
+
+    def on_host(self, function: Callable[..., Any], *values: Value) -> Any:
+        return self._ask(function, values, static=False)
+
+    def known(self, value: Value) -> Value:
+        return self._ask(np.asarray, [value], static=True)
+
+    def _ask(self, function: Callable[..., Any], values: Sequence[Value], static: bool) -> Any:
+        self._questions += 1
+        key = (self._index, "question", self._questions)
+        return self._walk.ask(Cut(self._index, key, function, values, static))
+
+    def set_rows(self, variable: Value, indices: Value, rows: Value) -> Value:
+        # Undoing a failed run would copy the whole table, so a failed run writes past its end.
+        walk = self._walk
+        kept = jnp.where(any_check_failed(walk.events), len(variable), indices)
+        updated = jnp.asarray(variable).at[kept].set(rows, mode="drop")
+        walk.guarded.append((updated, len(walk.events)))
+        return updated
+
+
+def any_check_failed(events: Sequence[Event]) -> Value:
+    failures = (event.happened for event in events if event.is_check)
+    return functools.reduce(jnp.logical_or, failures, np.False_)
+
+
+def loop_effect(action: Callable[..., object], values: Sequence[Value]) -> None:
+    """Inside a loop there is no knowing how many events there will be, so act as they come."""
+
+    def act(*arrays: Value) -> None:
+        supplied = map(np.asarray, arrays)
+        action(*(next(supplied) if isinstance(v, jax.Array) else v for v in values))
+
+    jax.debug.callback(act, *(v for v in values if isinstance(v, jax.Array)), ordered=True)
+
+
+def lower_step(walk: Walk, index: int, inputs: Sequence[Value], dtype: Any = None) -> Value:
+    """The value of a step, given those of its inputs. `dtype` overrides that of the result."""
+    try:
+        return _lower(walk, index, list(inputs), dtype)
+    except (Cut, StepError):
+        raise
+    except Exception as error:
+        raise StepError(index, as_package_error(error)) from None
+
+
+def as_package_error(error: Exception) -> Exception:
+    """What JAX or NumPy object to, in one line."""
+    if isinstance(error, errors.TensorStreamError):
+        return error
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in cause:
+        return errors.ResourceExhaustedError(f"out of memory: {cause}")
+    return errors.ValueError(cause)
+
+
+def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
+    step = walk.steps[index]
+    op, attrs = step.op, dict(step.attrs)
+    if op.kind is Kind.BRANCH:
+        return _typed(op.lower(StepLowering(walk, index), *inputs, **attrs), np.int32)
+    if dtype is None and step.dtype is not None:
+        dtype = step.dtype.as_numpy_dtype
+    for position, value in enumerate(inputs):
+        if position in op.static:
+            inputs[position] = walk.known(index, position, value)
+        elif not (op.opaque and op.kind is Kind.PURE) and position not in op.takes_rows:
+            inputs[position] = dense(value)
+    specs = [_spec(walk.steps[source], value) for source, value in zip(step.inputs, inputs)]
+    dims = op.shape(*specs, **attrs)
+    lowering = StepLowering(walk, index, dtype)
+    textual = step.dtype == Types.string or any(map(is_text, inputs))
+    if op.kind is Kind.HOST or (textual and not op.opaque):
+        if op.kind is not Kind.HOST and not op.folds:
+            raise errors.ValueError("the op does not work on strings")
+
+        def compute(*values: Value) -> Value:
+            return _typed(op.lower_on_host(dtype, values, attrs), dtype)
+
+        return lowering.on_host(compute, *inputs)
+    if op.folds and all(map(is_known, inputs)) and (op.multiple or _is_small(dims)):
+        return _typed(op.lower_on_host(dtype, inputs, attrs), dtype)
+    result = op.lower(lowering, *inputs, **attrs)
+    if op.kind is Kind.STATEFUL:
+        return tuple(_typed(value, dtype) for value in result)
+    return result if op.opaque else _typed(result, dtype)
+
+
+def _is_small(dims: Dims) -> bool:
+    return (element_count(dims) or 0) <= SMALL
+
+
+def _typed(result: Value, dtype: Any) -> Value:
+    """The result in exactly its declared dtype, which NumPy's and JAX's promotion may have left."""
+    if isinstance(result, tuple | list):
+        return tuple(_typed(item, getattr(item, "dtype", object)) for item in result)
+    if result is None or (is_text(result) and not is_known(result)):
+        return result
+    if isinstance(result, jax.Array):
+        exact = result.dtype == dtype and not result.weak_type
+        return result if exact else jax.lax.convert_element_type(result, dtype)
+    symbolic = is_known(result) and any(map(jax.export.is_symbolic_dim, result.flat[:8]))
+    if symbolic or isinstance(result, str | bytes):
+        return np.asarray(result, object)
+    return np.asarray(result).astype(dtype, copy=False)
+
+
+def _spec(step: Step, value: Value) -> Spec:
+    if value is None:
+        return Spec(step.dtype, step.dims)
+    if isinstance(value, tuple):
+        return Spec(step.dtype, outputs=Outputs(step.dtype, [_dims(item) for item in value]))
+    return Spec(step.dtype, _dims(value), value if is_known(value) else None)
+
+
+def _dims(value: Value) -> Dims:
+    if value is None:
+        return None
+    # Under `jax.export` a size may be a symbol.
+    return tuple([size if isinstance(size, int) else None for size in value.shape])

@@ -1,0 +1,148 @@
+"""What op functions are written with: converting arguments, and applying an op by name."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import DTypeLike, Types, optional_dtype, promote
+from tensorstream_jax._graph import context
+from tensorstream_jax._graph.context import Builder
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.literals import natural_dtype, to_array
+from tensorstream_jax._graph.registry import OPS
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor_shape import TensorShape
+
+_PLAIN = frozenset({int, float, bool, str})
+
+
+def tensors_in(values: Iterable[Any]) -> Iterator[Tensor]:
+    """The tensors among `values`, at any depth of lists."""
+    for value in values:
+        if isinstance(value, Tensor):
+            yield value
+        elif isinstance(value, list | tuple) and not _PLAIN.issuperset(map(type, value)):
+            yield from tensors_in(value)
+
+
+def builder_for(*values: Any) -> Builder:
+    """Where an op on `values` goes: to their graph, else to the default."""
+    for tensor in tensors_in(values):
+        return tensor.graph
+    return Graph.get_default_graph()
+
+
+@contextmanager
+def composite(name: str | None, *values: Any) -> Iterator[None]:
+    """A block for the inner nodes of an op that is made of others."""
+    builder = builder_for(*values)
+    with context.entered(builder), builder.name_scope(name):
+        if isinstance(builder, Graph):
+            with builder._scopes.changed(internal=True):
+                yield
+        else:
+            yield
+
+
+def convert_to_tensor(
+    value: Any, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Make a tensor of a number, string, nested list, array, `TensorShape` or callable.
+
+    A tensor comes back untouched, whatever `dtype` is. A list that holds tensors is stacked.
+    """
+    value = _resolve(value)
+    return _convert(builder_for(value), value, optional_dtype(dtype), name=name)
+
+
+def operands(*values: Any, promoting: bool = False, default: Types | None = None) -> list[Tensor]:
+    """Tensors of one dtype. Literals take that of the tensors, or else `default`, or promote.
+
+    Tensors of different dtypes are an error, unless `promoting`.
+    """
+    if not values:
+        raise errors.ValueError("expected at least one tensor, but the list is empty")
+    resolved = [_resolve(value) for value in values]
+    builder = builder_for(*resolved)
+    dtypes = [value_dtype(tensor) for tensor in tensors_in(resolved)]
+    if not promoting and len(set(dtypes)) > 1:
+        listed = " and ".join(f"{t.name!r} is {t.dtype}" for t in tensors_in(resolved))
+        raise errors.ValueError(f"the operands must have one dtype, but {listed}; use cast")
+    dtype = functools.reduce(promote, dtypes or map(natural_dtype, resolved))
+    if not dtypes and default is not None and dtype.is_integer:
+        dtype = default
+    tensors = [_convert(builder, value, dtype, exact=True) for value in resolved]
+    return [t if t.dtype == dtype else apply("cast", t, data_type=dtype) for t in tensors]
+
+
+def integers(value: Any, *beside: Any) -> Tensor:
+    """A tensor for axes, sizes or indices, in the graph of `beside`. Even `[]` is an integer."""
+    value = _resolve(value)
+    dtype = None
+    if next(tensors_in([value]), None) is None:
+        dtype = natural_dtype(value) if natural_dtype(value).is_integer else Types.int32
+    tensor = _convert(builder_for(value, *beside), value, dtype, exact=True, internal=True)
+    if not value_dtype(tensor).is_integer:
+        raise errors.ValueError(f"axes, sizes and indices are integers, but got {tensor!r}")
+    return tensor
+
+
+def apply(op: str, *inputs: Any, name: str | None = None, **attrs: Any) -> Tensor:
+    """Apply the named op. Inputs that are not yet tensors keep their natural dtype."""
+    resolved = [_resolve(value) for value in inputs]
+    builder = builder_for(*resolved)
+    tensors = [_convert(builder, value, None) for value in resolved]
+    return builder._emit(OPS[op], tensors, {key: frozen(attrs[key]) for key in attrs}, name)
+
+
+def outputs_of(tensor: Tensor, count: int) -> list[Tensor]:
+    """The outputs of an op that has several."""
+    name = f"{tensor.op.name.rpartition('/')[2]}/index"
+    return [apply("output", tensor, index=index, name=name) for index in range(count)]
+
+
+def value_dtype(tensor: Tensor) -> Types:
+    if tensor.dtype is None:
+        raise errors.ValueError(f"{tensor.name!r} has no value; it can only be run for its effect")
+    return tensor.dtype
+
+
+def frozen(attr: Any) -> Any:
+    """An attribute in hashable form, since programs are cached by their nodes' attributes."""
+    if isinstance(attr, np.generic | np.ndarray):
+        attr = attr.tolist()
+    if isinstance(attr, Tensor):
+        raise errors.TypeError(f"this option must be a plain value, not the tensor {attr.name!r}")
+    return tuple(map(frozen, attr)) if isinstance(attr, list | tuple) else attr
+
+
+def _resolve(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, TensorShape):
+        if not value.known:
+            raise errors.ValueError(f"{value!r} is not fully known; use ts.shape(tensor)")
+        return np.array(value.as_list(), np.int32)
+    return _resolve(value()) if callable(value) else value
+
+
+def _convert(
+    builder: Builder,
+    value: Any,
+    dtype: Types | None,
+    *,
+    exact: bool = False,
+    internal: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    if isinstance(value, Tensor):
+        return value
+    if next(tensors_in([value]), None) is not None:
+        return apply("stack", *operands(*value, promoting=True), axis=0, name=name)
+    return builder._constant(to_array(value, dtype, exact=exact), name, internal)

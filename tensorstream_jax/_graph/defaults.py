@@ -1,0 +1,86 @@
+"""The top-level calls that act on the default graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._graph.build import builder_for, tensors_in
+from tensorstream_jax._graph.graph import Graph, GraphKeys
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import Variable
+
+
+def graph() -> Graph:
+    """A new graph. It does not become the default."""
+    return Graph()
+
+
+def get_default_graph() -> Graph:
+    """The graph that new ops go to. Each thread has its own."""
+    return Graph.get_default_graph()
+
+
+def reset_default_graph() -> None:
+    """Empty the default graph. Open sessions stay usable."""
+    get_default_graph().reset()
+
+
+def name_scope(
+    name: str | None,
+    default_name: str | None = None,
+    default: str | None = None,
+    values: Iterable[Any] | None = None,
+) -> AbstractContextManager[str]:
+    """A block whose nodes are named `name/...`. Binds the full path.
+
+    The first of the three names that is not `None` counts. `values`, if they hold tensors,
+    select the graph.
+    """
+    tensors = list(tensors_in([values] if isinstance(values, Tensor) else values or ()))
+    if len({builder_for(tensor) for tensor in tensors}) > 1:
+        raise errors.ValueError("the values of a name scope belong to different graphs")
+    chosen = next((item for item in (name, default_name, default) if item is not None), None)
+    return builder_for(*tensors).name_scope(chosen)
+
+
+def control_dependencies(control_inputs: Iterable[Tensor] | None) -> AbstractContextManager[None]:
+    """A block whose ops run after `control_inputs`, and read their variables afresh."""
+    return get_default_graph().control_dependencies(control_inputs)
+
+
+def device(device_uri: str | None) -> AbstractContextManager[None]:
+    """A block whose ops and variables are placed on a device, such as `"/gpu:0"`."""
+    return get_default_graph().device(device_uri)
+
+
+def colocate_with(op: Any, ignore_existing: bool = False) -> AbstractContextManager[None]:
+    """A block without effect, as in the gem."""
+    return nullcontext()
+
+
+def get_collection(name: str, options: Any = None) -> list[Any]:
+    """The named collection of the default graph; `[]` for an unknown name."""
+    return get_default_graph().get_collection(name)
+
+
+def add_to_collection(name: str, value: Any) -> None:
+    """Append `value` to the named collection of the default graph."""
+    get_default_graph().add_to_collection(name, value)
+
+
+def global_variables() -> list[Variable]:
+    """All variables of the default graph, in creation order."""
+    return get_collection(GraphKeys.GLOBAL_VARIABLES)
+
+
+def trainable_variables() -> list[Variable]:
+    """The variables that optimizers update by default, in creation order."""
+    return get_collection(GraphKeys.TRAINABLE_VARIABLES)
+
+
+def set_random_seed(seed: int | None) -> None:
+    """Seed the default graph, so that each new session replays the same random draws."""
+    get_default_graph().random_seed = seed

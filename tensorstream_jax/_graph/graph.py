@@ -1,0 +1,249 @@
+"""The graph: an append-only list of nodes, with its names, collections and variables."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import as_dtype
+from tensorstream_jax._graph import context, seam
+from tensorstream_jax._graph.literals import HostArray
+from tensorstream_jax._graph.names import NameCounter, join
+from tensorstream_jax._graph.nodes import Constant, Operation, Placeholder
+from tensorstream_jax._graph.registry import OPS, Kind, OpDef, Spec
+from tensorstream_jax._graph.scopes import OpenScopes
+from tensorstream_jax._graph.store import Store
+from tensorstream_jax._graph.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tensorstream_jax._graph.variable import Variable
+
+_NODE_CLASSES = {Kind.CONSTANT: Constant, Kind.PLACEHOLDER: Placeholder}
+_DEFAULT_NAMES = {Kind.CONSTANT: "Const", Kind.PLACEHOLDER: "Placeholder"}
+_SOURCES = (Kind.CONSTANT, Kind.PLACEHOLDER, Kind.VARIABLE, Kind.LOOP_ARGUMENT)
+
+
+class GraphKeys:
+    """The names of the standard collections."""
+
+    GLOBAL_VARIABLES = "variables"
+    TRAINABLE_VARIABLES = "trainable_variables"
+    GLOBAL_STEP = "global_step"
+    UPDATE_OPS = "update_ops"
+    SUMMARIES = "summaries"
+
+
+class Graph:
+    """A set of nodes, and the values of its variables.
+
+    Attributes:
+        nodes: Every node by name, in creation order.
+        collections: Named lists, such as the trainable variables.
+        eager_execution: Whether ops are computed as they are built while this is the default.
+        graph_def_versions: The version line of an exported GraphDef.
+    """
+
+    graph_def_versions = "producer: 26"
+
+    def __init__(self) -> None:
+        self.eager_execution = False
+        self._store = Store()
+        self._naming = threading.Lock()
+        self._variables: dict[str, Variable] = {}
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget all nodes, collections, names, variable values and the seed."""
+        cells = [variable._cell for variable in self._variables.values()]
+        self._store.write(cells, [None] * len(cells))
+        self.nodes: dict[str, Operation] = {}
+        self.collections: dict[str, list[Any]] = {}
+        self._variables = {}
+        self._node_names, self._variable_names = NameCounter(), NameCounter()
+        self._scope_names = NameCounter()
+        self._variable_scopes: dict[str, Any] = {}  # By full path.
+        self._scopes = OpenScopes()
+        self._random_ops = 0
+        self._random_seed: int | None = None
+        # What sessions keep about this graph lives here, so that it is freed with the graph.
+        self._workspaces: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+        self._programs: Any = None
+
+    @property
+    def random_seed(self) -> int | None:
+        """The seed of all random ops. Setting it starts their sequences afresh."""
+        return self._random_seed
+
+    @random_seed.setter
+    def random_seed(self, seed: int | None) -> None:
+        self._random_seed = seed
+        self._workspaces.clear()
+
+    @property
+    def node_keys(self) -> list[str]:
+        """The names of the nodes, in creation order."""
+        return list(self.nodes)
+
+    @property
+    def constants(self) -> dict[str, Constant]:
+        """The constant nodes, by name."""
+        return {name: node for name, node in self.nodes.items() if isinstance(node, Constant)}
+
+    @staticmethod
+    def get_default_graph() -> Graph:
+        """The graph of the innermost `as_default` block, else this thread's own."""
+        for builder in reversed(context.state.stack):
+            if isinstance(builder, Graph):
+                return builder
+        return context.state.graph or Graph.create_default()
+
+    @staticmethod
+    def create_default() -> Graph:
+        """Install a new graph as this thread's default, and return it."""
+        graph = context.state.graph = Graph()
+        return graph
+
+    @staticmethod
+    def parse_from_string(buffer: str | bytes) -> Graph:
+        """A new graph from a TensorFlow GraphDef, as text or in binary."""
+        return seam.parse_graph_def(buffer)
+
+    def as_graph_def(self) -> str:
+        """This graph as the text of a TensorFlow GraphDef."""
+        return seam.graph_def_text(self)
+
+    def as_default(self) -> AbstractContextManager[Graph]:
+        """A block in which this is the default graph."""
+        return context.entered(self)
+
+    @contextmanager
+    def name_scope(self, name: str | None = None) -> Iterator[str]:
+        """A block whose nodes are named `name/...`. Binds the full path."""
+        with self._scopes.changed(name=join(self._scopes.name, name)):
+            yield self._scopes.name
+
+    def get_name_scope(self) -> str:
+        """The path of the open name scopes."""
+        return self._scopes.name
+
+    def device(self, name: str | None) -> AbstractContextManager[None]:
+        """A block whose nodes are placed on the named device."""
+        return self._scopes.changed(device=name or "default")
+
+    def control_dependencies(self, inputs: Iterable[Tensor] | None) -> AbstractContextManager[None]:
+        """A block whose ops run after `inputs`. `None` suspends the enclosing blocks."""
+        if inputs is None:
+            return self._scopes.changed(controls=())
+        added = map(self._own, [inputs] if isinstance(inputs, Tensor) else inputs)
+        return self._scopes.changed(controls=(*self._scopes.controls, *added))
+
+    def get_collection(self, name: str) -> list[Any]:
+        """A copy of the named collection, in the order of adding; `[]` for an unknown name."""
+        return list(self.collections.get(name, ()))
+
+    def add_to_collection(self, name: str, val: Any) -> None:
+        """Append `val` to the named collection."""
+        self.collections.setdefault(name, []).append(val)
+
+    def get_node(self, name: str) -> Operation | None:
+        """The node of that name, or `None`."""
+        return self.nodes.get(name)
+
+    __getitem__ = get_node
+
+    def node_added(self, name: str) -> bool:
+        """Whether a node has that name."""
+        return name in self.nodes
+
+    def get_tensor_by_name(self, name: str) -> Tensor:
+        """The node, else the variable, of that name; a final `:0` is optional."""
+        for spelling in (name, str(name).removesuffix(":0")):
+            for table in (self.nodes, self._variables):
+                if spelling in table:
+                    return table[spelling]
+        raise errors.KeyError(f"the graph has no node or variable named {name!r}")
+
+    def enable_eager_execution(self) -> None:
+        """Compute ops as they are built, while this is the default graph."""
+        self.eager_execution = True
+
+    def disable_eager_execution(self) -> None:
+        """Go back to building nodes."""
+        self.eager_execution = False
+
+    def executing_eagerly(self) -> bool:
+        """Whether eager execution is enabled."""
+        return self.eager_execution
+
+    def _emit(
+        self, op: OpDef, inputs: Sequence[Tensor], attrs: Mapping[str, Any], name: str | None
+    ) -> Operation:
+        nodes = tuple(map(self._own, inputs))
+        try:
+            spec = op.infer([node._spec for node in nodes], attrs)
+        except errors.TensorStreamError as error:
+            rejected = Operation(self, op, nodes, attrs, Spec(None))
+            rejected.name = join(self._scopes.name, name or op.name)
+            raise rejected._blame(error) from None
+        return self._add(op, nodes, attrs, spec, name)
+
+    def _constant(self, value: HostArray, name: str | None, internal: bool) -> Operation:
+        value.flags.writeable = False
+        node = self._add(
+            OPS["const"], (), {}, Spec(as_dtype(value.dtype), value.shape, value), name
+        )
+        node._internal |= internal
+        return node
+
+    def _add(
+        self,
+        op: OpDef,
+        inputs: tuple[Operation, ...],
+        attrs: Mapping[str, Any],
+        spec: Spec,
+        name: str | None,
+    ) -> Operation:
+        """Append a node under the open scopes, without checking it."""
+        scopes = self._scopes
+        node = _NODE_CLASSES.get(op.kind, Operation)(self, op, inputs, attrs, spec)
+        node._device, node._internal = scopes.device, scopes.internal
+        if op.kind not in _SOURCES:
+            node._controls = scopes.controls
+        node._given_name = join(scopes.name, str(name or _DEFAULT_NAMES.get(op.kind, op.name)))
+        first = 2 if op.kind is Kind.PLACEHOLDER and not name else 1
+        with self._naming:
+            node.name = self._node_names.unique(node._given_name, self.nodes, first=first)
+            self.nodes[node.name] = node
+            if op.kind is Kind.RANDOM:
+                node._random_position = self._random_ops
+                self._random_ops += 1
+        return node
+
+    def _own(self, tensor: Tensor) -> Operation:
+        """The node of a tensor that must belong to this graph."""
+        if not isinstance(tensor, Tensor):
+            raise errors.TypeError(f"expected a tensor, not {tensor!r}")
+        node = tensor.op
+        if node._graph is not self:
+            raise errors.ValueError(
+                f"{tensor.name!r}, made at {tensor.source}, belongs to another graph"
+            )
+        return node
+
+    def _dependants(self, root: Operation, *, direct: bool) -> list[Operation]:
+        reached, found = {root}, []
+        for node in self.nodes.values():
+            if not reached.isdisjoint(node._inputs):
+                found.append(node)
+                if not direct:
+                    reached.add(node)
+        return found
+
+    def _forget_programs(self) -> None:
+        """Call after changing an existing node."""
+        for workspace in list(self._workspaces.values()):
+            workspace.bindings.clear()

@@ -1,0 +1,25 @@
+"""Unique names, numbered as the gem numbers them."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+
+def join(*parts: str | None) -> str:
+    return "/".join(part for part in parts if part)
+
+
+class NameCounter:
+    """Gives `name`, then `name_1`, `name_2`, in constant time however many there are."""
+
+    def __init__(self) -> None:
+        self._next: dict[str, int] = {}
+
+    def unique(self, name: str, taken: Container[str], *, first: int = 1, suffix: str = "") -> str:
+        """`first` is the lowest number to try; `suffix` follows the number."""
+        candidate = name + suffix
+        while candidate in taken:
+            number = self._next.get(name, first)
+            self._next[name] = number + 1
+            candidate = f"{name}_{number}{suffix}"
+        return candidate

@@ -1,0 +1,31 @@
+"""The blocks that are open while a graph is built."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tensorstream_jax._graph.nodes import Operation
+
+
+class OpenScopes(threading.local):
+    """One graph's innermost scopes, as the current thread sees them."""
+
+    def __init__(self) -> None:
+        self.name = ""
+        self.device = "default"
+        self.controls: tuple[Operation, ...] = ()
+        self.variables: Any = None  # A `VariableScope`, which a later layer defines.
+        self.internal = False
+
+    @contextmanager
+    def changed(self, **scopes: Any) -> Iterator[None]:
+        outer = {key: getattr(self, key) for key in scopes}
+        vars(self).update(scopes)
+        try:
+            yield
+        finally:
+            vars(self).update(outer)

@@ -1,0 +1,123 @@
+"""The activations of `nn`, biases and dropout."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph.build import apply, composite, operands, value_dtype
+from tensorstream_jax._graph.dims import Dims, normalize_axis, show
+from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.binary import maximum, mul
+from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.measuring import shape
+from tensorstream_jax._ops.random import random_uniform
+from tensorstream_jax._ops.rules import floating, numeric
+
+
+def relu(features: Any, name: str | None = None) -> Tensor:
+    """`max(0, x)` of each element."""
+    return maximum(0, features, name=f"relu_{name or ''}")
+
+
+define(
+    "relu6",
+    lambda ctx, x: jnp.where(x <= 0, 0, jnp.where(x >= 6, 6, x)),
+    dtype=numeric,
+    tensorflow="Relu6",
+)
+
+
+def relu6(features: Any, name: str | None = None) -> Tensor:
+    """`min(max(0, x), 6)` of each element."""
+    return apply("relu6", features, name=name)
+
+
+def _normalizing(op: str, function: Callable[..., Value]) -> None:
+    def dims(x: Spec, axis: int = -1) -> Dims:
+        if x.dims is not None:
+            normalize_axis(axis, len(x.dims))
+        return x.dims
+
+    define(op, lambda ctx, x, axis=-1: function(x, axis), dtype=floating, shape=dims)
+
+
+_normalizing("softmax", jax.nn.softmax)
+_normalizing("log_softmax", jax.nn.log_softmax)
+
+
+def softmax(logits: Any, axis: int | None = None, name: str | None = None) -> Tensor:
+    """`exp(x) / sum(exp(x))` along `axis`, by default the last."""
+    x = operands(logits, default=Types.float32)
+    return apply("softmax", *x, axis=-1 if axis is None else axis, name=name)
+
+
+def log_softmax(logits: Any, axis: int | None = -1, name: str | None = None) -> Tensor:
+    """The logarithm of `softmax`, computed stably."""
+    x = operands(logits, default=Types.float32)
+    return apply("log_softmax", *x, axis=-1 if axis is None else axis, name=name)
+
+
+def channel_axis(data_format: str | None) -> int:
+    if data_format not in (None, "NHWC", "NCHW"):
+        raise errors.ValueError(f"data_format must be 'NHWC' or 'NCHW', not {data_format!r}")
+    return 1 if data_format == "NCHW" else -1
+
+
+def _bias_shape(value: Spec, bias: Spec, data_format: str | None = None) -> Dims:
+    axis, channels = channel_axis(data_format), shapes.require_rank(bias.dims, 1, "the bias")
+    if value.dims is None:
+        return None
+    if len(value.dims) < 2 or not shapes.compatible((value.dims[axis],), channels):
+        raise errors.ValueError(f"a bias of shape {show(channels)} does not fit {show(value.dims)}")
+    return value.dims if channels == (None,) else shapes.replace(value.dims, axis, *channels)
+
+
+def _bias_add(ctx: Lowering, value: Value, bias: Value, data_format: str | None = None) -> Value:
+    trailing = value.ndim - 2 if channel_axis(data_format) == 1 else 0
+    return jnp.add(value, bias.reshape(bias.size, *[1] * trailing))
+
+
+define("bias_add", _bias_add, dtype=numeric, shape=_bias_shape, tensorflow="BiasAdd")
+
+
+def bias_add(
+    value: Any, bias: Any, data_format: str | None = None, name: str | None = None
+) -> Tensor:
+    """`value` plus the vector `bias` along its last axis, or along axis 1 for `"NCHW"`."""
+    return apply("bias_add", *operands(value, bias), data_format=data_format, name=name)
+
+
+def dropout(
+    x: Any,
+    keep_prob: Any,
+    noise_shape: Any = None,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Keep each element with probability `keep_prob`, scaled by its inverse; zero the rest.
+
+    `keep_prob` may be a tensor. `noise_shape`, which broadcasts, lets elements share a draw.
+    """
+    with composite(name or "dropout", x, keep_prob):
+        (kept,) = operands(x)
+        dtype = floating(Spec(value_dtype(kept)))
+        if isinstance(keep_prob, Tensor):
+            shapes.require_rank(keep_prob._spec.dims, 0, "keep_prob")
+            keep_prob = cast(keep_prob, dtype)
+        elif not 0 < keep_prob <= 1:
+            raise errors.ValueError(f"keep_prob must be in (0, 1], not {keep_prob}")
+        elif keep_prob == 1:
+            return kept
+        noise = random_uniform(
+            shape(kept) if noise_shape is None else noise_shape, None, dtype, seed=seed
+        )
+        scale = cast(noise < keep_prob, dtype) / keep_prob
+    return mul(kept, scale, name=name or "dropout")

@@ -1,0 +1,137 @@
+"""Choosing between computations. Only the chosen one runs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import jax
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph.build import apply, composite, operands, outputs_of, tensors_in
+from tensorstream_jax._graph.dims import Dims
+from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._ops.rules import AFTER_FIRST, boolean
+
+
+def _choose(
+    ctx: Lowering, predicates: Value, exclusive: bool = False, total: bool = False
+) -> Value:
+    """The number of the branch to run; 0 is the default. `total` says that there is none."""
+    if predicates.size != predicates.shape[0]:
+        raise errors.ValueError(
+            f"a predicate is one boolean, not of shape {list(predicates.shape[1:])}"
+        )
+    predicates = predicates.ravel()
+    if exclusive:
+        several = errors.ValueError("more than one predicate of an exclusive case is true")
+        ctx.check(predicates.sum() <= 1, lambda: several)
+    if total:
+        none = errors.InvalidArgumentError("no predicate is true, and the case has no default")
+        ctx.check(predicates.any(), lambda: none)
+    return (predicates.argmax() + 1) * predicates.any()
+
+
+def _dtype(predicates: Spec, *branches: Spec, **_: Any) -> Types | None:
+    boolean(predicates)
+    return next((branch.dtype for branch in branches if branch.dtype is not None), None)
+
+
+def _shape(predicates: Spec, *branches: Spec, **_: Any) -> Dims:
+    return functools.reduce(shapes.either, (branch.dims for branch in branches))
+
+
+def _by_output(branches: Sequence[Spec]) -> Iterable[Sequence[Spec]]:
+    outputs = [branch.outputs for branch in branches if branch.outputs]
+    return zip(*([o.at(index) for index in range(len(o.dims or ()))] for o in outputs))
+
+
+_BRANCH: dict[str, Any] = {"kind": Kind.BRANCH, "differentiable": AFTER_FIRST}
+define("case", _choose, dtype=_dtype, shape=_shape, **_BRANCH)
+# The same for branches that are bundles of several values.
+define(
+    "case_n",
+    _choose,
+    dtype=lambda p, *branches, **_: [_dtype(p, *same) for same in _by_output(branches)],
+    shape=lambda p, *branches, **_: [_shape(p, *same) for same in _by_output(branches)],
+    multiple=True,
+    **_BRANCH,
+)
+
+
+def cond(pred: Any, true_fn: Any, false_fn: Any, name: str | None = None) -> Any:
+    """`true_fn` if the scalar `pred` holds, else `false_fn`. See `case`."""
+    return case([(pred, true_fn)], false_fn, name=name)
+
+
+def case(
+    pred_fn_pairs: Mapping[Any, Any] | Iterable[tuple[Any, Any]],
+    default: Any = None,
+    exclusive: bool = False,
+    strict: bool = False,
+    name: str | None = None,
+) -> Any:
+    """The branch of the first true predicate, else `default`.
+
+    A branch is a callable, a tensor or a plain value. Callables may also return lists, tuples
+    or dicts of tensors, all of one structure. Only the chosen branch runs, with its side effects
+    and errors, wherever it was built. With `exclusive`, two true predicates are an error.
+    """
+    pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, Mapping) else pred_fn_pairs)
+    if not pairs:
+        raise errors.ValueError("case needs at least one pair of predicate and branch")
+    conditions = [predicate for predicate, _ in pairs]
+    with composite(None, *conditions):
+        predicates = apply("stack", *operands(*conditions), axis=0)
+    attrs: dict[str, Any] = {"exclusive": bool(exclusive), "name": name or "case"}
+    results = [_result(branch) for _, branch in pairs]
+    if default is None:
+        attrs["total"] = True
+    results.insert(0, results[-1] if default is None else _result(default))
+    structure, columns = common_structure(results)
+    with composite(None, predicates):
+        columns = [_alike(column) for column in columns]
+        if jax.tree_util.treedef_is_leaf(structure):
+            branches = columns[0]
+        else:
+            branches = [apply("bundle", *row) for row in zip(*columns)]
+    if jax.tree_util.treedef_is_leaf(structure):
+        return apply("case", predicates, *branches, **attrs)
+    chosen = apply("case_n", predicates, *branches, **attrs)
+    return jax.tree.unflatten(structure, outputs_of(chosen, len(columns)))
+
+
+def _result(branch: Any) -> Any:
+    return branch() if callable(branch) else branch
+
+
+def common_structure(results: Sequence[Any]) -> tuple[Any, list[list[Any]]]:
+    """How all of `results` are nested, and for each leaf its value in each of them."""
+
+    def is_leaf(value: Any) -> bool:
+        plain_list = isinstance(value, list) and next(tensors_in(value), None) is None
+        return value is None or plain_list
+
+    for result in results:
+        structure = jax.tree.structure(result, is_leaf)
+        if not jax.tree_util.treedef_is_leaf(structure):
+            break
+    try:
+        return structure, [list(c) for c in zip(*map(structure.flatten_up_to, results))]
+    except (ValueError, TypeError):
+        raise errors.ValueError("the branches must return the same structure of values") from None
+
+
+def _alike(values: Sequence[Any]) -> list[Tensor]:
+    """One result of each branch, in one dtype unless some branch has no value."""
+    values = [apply("no_op") if value is None else value for value in values]
+    # Through `identity`, a variable is read afresh under control dependencies.
+    values = [apply("identity", v) if isinstance(v, Variable) else v for v in values]
+    valued = [v for v in values if not isinstance(v, Tensor) or v.dtype is not None]
+    converted = iter(operands(*valued, promoting=True) if valued else ())
+    return [v if isinstance(v, Tensor) and v.dtype is None else next(converted) for v in values]

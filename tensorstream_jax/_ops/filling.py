@@ -1,0 +1,175 @@
+"""Tensors made from a shape: zeros, ones, ranges."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype, optional_dtype
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph.build import apply, convert_to_tensor, integers
+from tensorstream_jax._graph.dims import Dims
+from tensorstream_jax._graph.literals import to_array
+from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops import rules
+from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.rules import ints, numeric, requested_shape
+
+
+def _dtype(*_: Spec, data_type: Types = Types.float32) -> Types:
+    return data_type
+
+
+def _like_dtype(x: Spec, data_type: Types | None = None) -> Types | None:
+    return data_type or x.dtype
+
+
+def _ones(ctx: Lowering, shape: tuple[int, ...]) -> Value:
+    if ctx.dtype == object:
+        raise errors.ValueError("there are no ones of dtype string")
+    return ctx.xp.ones(shape, ctx.dtype)
+
+
+for _op, _make in (("zeros", rules.zeros), ("ones", _ones)):
+    define(
+        _op,
+        lambda ctx, shape, make=_make, **_: make(ctx, ints(shape)),
+        dtype=_dtype,
+        shape=requested_shape,
+        static=(0,),
+        folds=True,
+    )
+    define(
+        f"{_op}_like",
+        lambda ctx, x, make=_make, **_: make(ctx, x.shape),
+        dtype=_like_dtype,
+        differentiable=(),
+        folds=True,
+        tensorflow=f"{_op.title()}Like",
+    )
+
+
+def zeros(shape: Any, dtype: DTypeLike = "float32", name: str | None = None) -> Tensor:
+    """A tensor of zeros. A scalar `shape` `n` means `[n]`."""
+    return apply("zeros", integers(shape), data_type=as_dtype(dtype), name=name)
+
+
+def ones(shape: Any, dtype: DTypeLike = "float32", name: str | None = None) -> Tensor:
+    """A tensor of ones. A scalar `shape` `n` means `[n]`."""
+    return apply("ones", integers(shape), data_type=as_dtype(dtype), name=name)
+
+
+def zeros_like(tensor: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Zeros of the shape, and by default the dtype, of `tensor`."""
+    x = convert_to_tensor(tensor)
+    return apply("zeros_like", x, data_type=optional_dtype(dtype) or x.dtype, name=name)
+
+
+def ones_like(tensor: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Ones of the shape, and by default the dtype, of `tensor`."""
+    x = convert_to_tensor(tensor)
+    return apply("ones_like", x, data_type=optional_dtype(dtype) or x.dtype, name=name)
+
+
+def _fill_shape(dims: Spec, value: Spec) -> Dims:
+    shapes.require_rank(value.dims, 0, "the value to fill with")
+    return requested_shape(dims)
+
+
+define(
+    "fill",
+    lambda ctx, dims, value: ctx.xp.broadcast_to(value, ints(dims)),
+    dtype=lambda dims, value: value.dtype,
+    shape=_fill_shape,
+    static=(0,),
+    folds=True,
+    tensorflow="Fill",
+)
+
+
+def fill(dims: Any, value: Any, name: str | None = None) -> Tensor:
+    """A tensor of shape `dims` whose every element is the scalar `value`."""
+    return apply("fill", integers(dims, value), value, name=name)
+
+
+define(
+    "eye",
+    lambda ctx, rows, columns, **_: ctx.xp.eye(*ints(rows), *ints(columns), dtype=ctx.dtype),
+    dtype=_dtype,
+    shape=lambda rows, columns, **_: shapes.as_dims([rows.int("rows"), columns.int("columns")]),
+    static=(0, 1),
+    folds=True,
+)
+
+
+def eye(
+    num_rows: Any, num_columns: Any = None, dtype: DTypeLike = "float32", name: str | None = None
+) -> Tensor:
+    """A matrix with ones on the diagonal; square unless `num_columns` is given."""
+    rows = integers(num_rows, num_columns)
+    columns = rows if num_columns is None else integers(num_columns, rows)
+    return apply("eye", rows, columns, data_type=as_dtype(dtype), name=name)
+
+
+def _progression(*bounds: Value) -> tuple[Any, Any, int]:
+    """The first element, the step and the length of a range."""
+    start, limit, delta = (bound.item() for bound in bounds)
+    if limit == 0 and start * delta > 0:
+        start, limit = 0, start
+    if delta == 0 or (limit - start) * delta < 0:
+        raise errors.InvalidArgumentError(f"steps of {delta} do not lead from {start} to {limit}")
+    if isinstance(delta, int):
+        return start, delta, -((start - limit) // delta)
+    # In the bounds' own precision, as in TensorFlow: 0.1 and 0.3 are not what float64 holds.
+    number = bounds[0].dtype.type
+    return start, delta, math.ceil((number(limit) - number(start)) / number(delta))
+
+
+def _range_shape(*bounds: Spec, **_: Any) -> Dims:
+    if any(shapes.element_count(bound.dims) not in (None, 1) for bound in bounds):
+        raise errors.ValueError("start, limit and delta must be scalars")
+    values = [bound.value for bound in bounds]
+    if any(value is None or value.dtype == object for value in values):
+        return (None,)
+    try:
+        return (_progression(*values)[2],)
+    except errors.InvalidArgumentError:
+        return (None,)  # It fails if it runs.
+
+
+def _range(ctx: Lowering, start: Value, limit: Value, delta: Value, **_: Any) -> Value:
+    first, step, length = _progression(start, limit, delta)
+    return first + step * ctx.xp.arange(length, dtype=start.dtype)
+
+
+define(
+    "range",
+    _range,
+    dtype=lambda start, *_, dtype=None, **__: dtype or numeric(start),
+    shape=_range_shape,
+    static=(0, 1, 2),
+    folds=True,
+)
+
+
+def range(
+    start: Any = 0,
+    limit: Any = 0,
+    delta: Any = 1,
+    name: str | None = "range",
+    dtype: DTypeLike | None = None,
+    output_type: DTypeLike = "int32",
+) -> Tensor:
+    """The numbers from `start` up to, but without, `limit`. `range(n)` counts from 0 to `n`.
+
+    The dtype is `dtype`, else floating-point if an argument is, else `output_type`.
+    """
+    bounds = [start, 0 if limit is None else limit, delta]
+    found = [Tensor.detect_type(bound) for bound in bounds]
+    floats = [item for item in found if item is not None and item.is_floating]
+    result = optional_dtype(dtype) or (floats[0] if floats else as_dtype(output_type))
+    working = floats[0] if floats and not result.is_floating else result
+    inputs = [cast(b, working) if isinstance(b, Tensor) else to_array(b, working) for b in bounds]
+    return apply("range", *inputs, dtype=result, name=name)

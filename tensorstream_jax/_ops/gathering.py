@@ -1,0 +1,127 @@
+"""Picking elements by index or by condition."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph.build import apply, composite, convert_to_tensor, integers, operands
+from tensorstream_jax._graph.dims import Dims
+from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.rules import always, boolean, broadcast, check_range, integer, is_integer
+
+
+def _gather_shape(params: Spec, indices: Spec, axis: int = 0) -> Dims:
+    if params.dims is None or indices.dims is None:
+        return None
+    return shapes.replace(params.dims, axis, *indices.dims)
+
+
+def _gather(ctx: Lowering, params: Value, indices: Value, axis: int = 0) -> Value:
+    if not is_integer(indices):  # The gem's files are loosely typed.
+        indices = indices.astype(np.int32)
+    check_range(ctx, indices, 0, params.shape[axis])
+    return ctx.xp.take(params, indices, axis, mode="clip")
+
+
+define(
+    "gather",
+    _gather,
+    shape=_gather_shape,
+    differentiable=(0,),
+    folds=True,
+    gathers_rows=lambda axis=0: axis == 0,
+    tensorflow="Gather",
+)
+
+
+def gather(
+    params: Any, indices: Any, validate_indices: Any = None, name: str | None = None, axis: int = 0
+) -> Tensor:
+    """The slices of `params` at `indices` along `axis`. Indices are always validated."""
+    return apply("gather", params, integers(indices, params), axis=axis, name=name)
+
+
+def _where_dtype(condition: Spec, a: Spec, b: Spec) -> Types | None:
+    boolean(condition)
+    return a.dtype
+
+
+def _where_shape(condition: Spec, a: Spec, b: Spec) -> Dims:
+    chosen = broadcast(a, b)
+    if chosen is None or condition.dims is None:
+        return None
+    return shapes.broadcast((*condition.dims, *[1] * (len(chosen) - len(condition.dims))), chosen)
+
+
+def _where(ctx: Lowering, condition: Value, a: Value, b: Value) -> Value:
+    trailing = (1,) * (max(a.ndim, b.ndim) - condition.ndim)
+    return ctx.xp.where(condition.reshape(condition.shape + trailing), a, b)
+
+
+define(
+    "where",
+    _where,
+    dtype=_where_dtype,
+    shape=_where_shape,
+    differentiable=(1, 2),
+    folds=True,
+    aliases=("select",),
+    tensorflow="Select",
+)
+define(
+    "coordinates",
+    lambda ctx, condition: np.argwhere(condition),
+    kind=Kind.HOST,
+    dtype=always(Types.int64),
+    shape=lambda condition: (None, condition.rank),
+    tensorflow="Where",
+)
+
+
+def where(
+    condition: Any, true_t: Any = None, false_t: Any = None, name: str | None = None
+) -> Tensor:
+    """`true_t` where `condition` holds, else `false_t`.
+
+    A condition of lower rank lines up with the leading axes. Given only a condition, the result
+    is an int64 matrix with the coordinates of each true element in a row.
+    """
+    if true_t is None and false_t is None:
+        return apply("coordinates", condition, name=name or "where")
+    if true_t is None or false_t is None:
+        raise errors.ValueError("where takes both true_t and false_t, or neither")
+    with composite(None, condition, true_t, false_t):
+        inputs = convert_to_tensor(condition), *operands(true_t, false_t, promoting=True)
+    return apply("where", *inputs, name=name)
+
+
+def _invert_permutation(ctx: Lowering, order: Value) -> Value:
+    inverse = ctx.xp.argsort(order)
+    ctx.check(
+        (ctx.xp.asarray(order)[inverse] == np.arange(order.size)).all(),
+        lambda given: errors.InvalidArgumentError(f"{given} is not a permutation"),
+        order,
+    )
+    return inverse
+
+
+define(
+    "invert_permutation",
+    _invert_permutation,
+    dtype=integer,
+    shape=lambda order: shapes.require_rank(order.dims, 1, "a permutation"),
+    differentiable=(),
+    folds=True,
+    tensorflow="InvertPermutation",
+)
+
+
+def invert_permutation(input: Any, name: str | None = None) -> Tensor:
+    """The permutation `y` with `y[input[i]] == i`."""
+    return apply("invert_permutation", integers(input), name=name)

@@ -1,0 +1,192 @@
+"""PNG and JPEG, through Pillow. These ops run on the host."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph.build import apply
+from tensorstream_jax._graph.dims import Dims, show
+from tensorstream_jax._graph.literals import HostArray
+from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.rules import dtype_rule, numeric
+from tensorstream_jax._support import import_extra
+
+_LUMA = (0.3, 0.59, 0.11)
+_text = dtype_rule(lambda dtype: dtype == Types.string, "a string")
+_pixels = dtype_rule(lambda dtype: dtype in (Types.uint8, Types.uint16), "a uint8 or uint16")
+
+
+def _pillow() -> ModuleType:
+    return import_extra("PIL.Image", package="pillow", purpose="reading or writing images")
+
+
+def _read(contents: Value, format: str) -> tuple[HostArray, bool]:
+    """The RGBA pixels, and whether the file is grey."""
+    pillow, data = _pillow(), contents.item()
+    try:
+        image = pillow.open(
+            io.BytesIO(data.encode() if isinstance(data, str) else data), "r", [format]
+        )
+        if image.mode == "I;16":  # Pillow would clip these to 255 instead of scaling them.
+            image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        return np.asarray(image.convert("RGBA")), pillow.getmodebase(image.mode) == "L"
+    except pillow.UnidentifiedImageError:
+        raise errors.InvalidArgumentError(f"the contents are not a {format} image") from None
+    except (OSError, SyntaxError, pillow.DecompressionBombError) as error:
+        raise errors.InvalidArgumentError(f"cannot decode the {format} image: {error}") from None
+
+
+def _rounded(pixels: HostArray) -> HostArray:
+    return np.floor(pixels + 0.5)
+
+
+def _resized(
+    pixels: HostArray, new_shape: Sequence[int] | None, method: str = "bilinear"
+) -> HostArray:
+    """Resampled with half-pixel centres. Pillow's own filters also blur when they shrink."""
+    for axis, count in enumerate(new_shape or ()):
+        size = pixels.shape[axis]
+        centres = (np.arange(count) + 0.5) * size / count
+        if method == "nearest_neighbor":
+            pixels = pixels.take(centres.astype(int), axis)
+            continue
+        before, weight = np.divmod(np.clip(centres - 0.5, 0, size - 1), 1)
+        weight = weight.reshape(count, *[1] * (2 - axis))
+        near, far = (pixels.take(before.astype(int) + k, axis, mode="clip") for k in (0, 1))
+        pixels = near * (1 - weight) + far * weight
+    return _rounded(pixels)
+
+
+def _area(new_shape: Sequence[int] | None) -> tuple[int | None, ...]:
+    if new_shape is not None and (len(new_shape) != 2 or min(new_shape) < 1):
+        raise errors.ValueError(f"new_shape is [height, width], not {list(new_shape)}")
+    return tuple(new_shape or (None, None))
+
+
+def _decoder(op: str, format: str, allowed: Sequence[int]) -> None:
+    def dtype(contents: Spec, data_type: Types = Types.uint8, **_: Any) -> Types:
+        _text(contents)
+        return numeric(Spec(data_type))
+
+    def shape(contents: Spec, channels: int = 0, new_shape: Any = None, **_: Any) -> Dims:
+        shapes.require_rank(contents.dims, 0, "the contents")
+        if channels not in (0, *allowed):
+            raise errors.ValueError(f"channels must be one of {[0, *allowed]}, not {channels}")
+        return *_area(new_shape), channels or allowed[-1]
+
+    def lower(
+        ctx: Lowering, contents: Value, channels: int = 0, new_shape: Any = None, **_: Any
+    ) -> Value:
+        pixels, is_grey = _read(contents, format)
+        if channels == 1 and format == "JPEG" and not is_grey:
+            raise errors.ValueError("cannot decode a colour JPEG to 1 channel")
+        pixels = _resized(pixels, new_shape)
+        if channels == 1:
+            return _rounded((pixels[..., :3] * _LUMA).sum(-1, keepdims=True))
+        return pixels[..., : channels or allowed[-1]]
+
+    define(op, lower, kind=Kind.HOST, dtype=dtype, shape=shape)
+
+
+_decoder("decode_png", "PNG", (1, 3, 4))
+_decoder("decode_jpg", "JPEG", (1, 3))
+
+
+def decode_png(
+    contents: Any,
+    channels: int = 0,
+    dtype: DTypeLike = "uint8",
+    name: str | None = None,
+    new_shape: Sequence[int] | None = None,
+) -> Tensor:
+    """The pixels of a PNG file's bytes as `[height, width, channels]`, from 0 to 255.
+
+    `channels` is 1 for grey, 3 for RGB, and 0 or 4 for RGBA. `new_shape`, `[height, width]`,
+    resamples bilinearly.
+    """
+    _pillow()
+    attrs: dict[str, Any] = {
+        "channels": channels,
+        "data_type": as_dtype(dtype),
+        "new_shape": new_shape,
+    }
+    return apply("decode_png", contents, name=name, **attrs)
+
+
+def decode_jpeg(
+    contents: Any,
+    channels: int = 0,
+    dtype: DTypeLike = "uint8",
+    name: str | None = None,
+    new_shape: Sequence[int] | None = None,
+) -> Tensor:
+    """Like `decode_png`, for JPEG. `channels` is 0 or 3 for RGB, or 1 for a grey file."""
+    _pillow()
+    attrs: dict[str, Any] = {
+        "channels": channels,
+        "data_type": as_dtype(dtype),
+        "new_shape": new_shape,
+    }
+    return apply("decode_jpg", contents, name=name, **attrs)
+
+
+def _encoded_dtype(image: Spec, **_: Any) -> Types:
+    _pixels(image)
+    return Types.string
+
+
+def _encoded_shape(
+    image: Spec, new_shape: Any = None, resample_method: Any = None, **_: Any
+) -> Dims:
+    _area(new_shape)
+    if resample_method not in (None, "bilinear", "nearest_neighbor"):
+        raise errors.ValueError(
+            f"resample_method {resample_method!r} is not 'bilinear' or 'nearest_neighbor'"
+        )
+    if shapes.require_rank(image.dims, 3, "an image")[2] not in (None, 1, 3, 4):
+        raise errors.ValueError(f"an image has 1, 3 or 4 channels, not shape {show(image.dims)}")
+    return ()
+
+
+def _encode_png(
+    ctx: Lowering,
+    image: Value,
+    compression: int = -1,
+    new_shape: Any = None,
+    resample_method: Any = None,
+) -> bytes:
+    if image.max(initial=0) > 255:
+        raise errors.InvalidArgumentError(f"pixels range from 0 to 255, but one is {image.max()}")
+    pixels = _resized(image, new_shape, resample_method or "bilinear").astype(np.uint8)
+    file = io.BytesIO()
+    picture = _pillow().fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    picture.save(file, "PNG", compress_level=compression)
+    return file.getvalue()
+
+
+define("encode_png", _encode_png, kind=Kind.HOST, dtype=_encoded_dtype, shape=_encoded_shape)
+
+
+def encode_png(
+    contents: Any,
+    compression: int = -1,
+    name: str | None = None,
+    new_shape: Sequence[int] | None = None,
+    resample_method: str | None = None,
+) -> Tensor:
+    """The bytes of a PNG file for `[height, width, channels]` pixels from 0 to 255.
+
+    `compression` is zlib's level. `new_shape` resamples, by `"bilinear"` or `"nearest_neighbor"`.
+    """
+    _pillow()
+    attrs: dict[str, Any] = {"new_shape": new_shape, "resample_method": resample_method}
+    return apply("encode_png", contents, compression=compression, name=name, **attrs)

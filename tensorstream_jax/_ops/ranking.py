@@ -1,0 +1,104 @@
+"""Finding the largest and smallest elements."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph.build import apply, convert_to_tensor, integers, outputs_of
+from tensorstream_jax._graph.dims import Dims, normalize_axis, show
+from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.rules import integer, ints, numeric
+
+
+class ArgExtreme(Protocol):
+    def __call__(
+        self,
+        input_a: Any,
+        axis: Any = None,
+        name: str | None = None,
+        dimension: Any = None,
+        output_type: DTypeLike = "int32",
+    ) -> Tensor: ...
+
+
+def _position_dtype(x: Spec, *_: Spec, output_type: Types = Types.int32) -> Types:
+    numeric(x)
+    return integer(Spec(output_type))
+
+
+def _position_shape(x: Spec, axis: Spec | None = None, **_: Any) -> Dims:
+    chosen = 0 if axis is None else axis.int("axis")
+    if x.dims is None or chosen is None:
+        return shapes.unknown(len(x.dims) - 1) if x.dims else None
+    if x.dims[normalize_axis(chosen, len(x.dims), errors.InvalidArgumentError)] == 0:
+        raise errors.InvalidArgumentError(f"axis {chosen} of shape {show(x.dims)} is empty")
+    return shapes.replace(x.dims, chosen)
+
+
+def _arg_extreme(extreme: str, word: str) -> ArgExtreme:
+    op = f"arg{extreme}"
+
+    def lower(ctx: Lowering, x: Value, axis: Value = 0, **_: Any) -> Value:
+        (axis,) = ints(axis)
+        best = getattr(jnp, f"nan{extreme}")(x, axis, keepdims=True)
+        return jnp.argmax(x == best, axis)
+
+    rules = {"dtype": _position_dtype, "shape": _position_shape, "differentiable": ()}
+    define(op, lower, static=(1,), aliases=(f"arg_{extreme}",), **rules)
+
+    def function(
+        input_a: Any,
+        axis: Any = None,
+        name: str | None = None,
+        dimension: Any = None,
+        output_type: DTypeLike = "int32",
+    ) -> Tensor:
+        x = convert_to_tensor(input_a)
+        chosen = next(item for item in (axis, dimension, 0) if item is not None)
+        return apply(op, x, integers(chosen, x), output_type=as_dtype(output_type), name=name)
+
+    function.__name__ = function.__qualname__ = op
+    function.__doc__ = (
+        f"The position of the {word} element along `axis` (also called `dimension`), by default 0."
+        "\n\nThe first of ties wins, and NaN never does."
+    )
+    return function
+
+
+argmax = _arg_extreme("max", "largest")
+argmin = _arg_extreme("min", "smallest")
+
+
+def _top_k_shape(x: Spec, k: Spec, **_: Any) -> list[Dims]:
+    count = k.int("k")
+    if x.dims is None:
+        return [None, None]
+    if not x.dims or not 0 <= (count or 0) <= (
+        x.dims[-1] if x.dims[-1] is not None else count or 0
+    ):
+        raise errors.ValueError(f"cannot take the top {count} of shape {show(x.dims)}")
+    return [(*x.dims[:-1], count)] * 2
+
+
+define(
+    "top_k",
+    lambda ctx, x, k, **_: tuple(jax.lax.top_k(x, *ints(k))),
+    dtype=lambda x, k, **_: [numeric(x), Types.int32],
+    shape=_top_k_shape,
+    static=(1,),
+    multiple=True,
+    tensorflow="TopKV2",
+)
+
+
+def top_k(input: Any, k: Any = 1, sorted: bool = True, name: str | None = None) -> list[Tensor]:
+    """`[values, indices]` of the `k` largest along the last axis, always in descending order."""
+    x = convert_to_tensor(input)
+    return outputs_of(apply("top_k", x, integers(k, x), sorted=bool(sorted), name=name), 2)

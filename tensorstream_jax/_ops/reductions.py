@@ -1,0 +1,147 @@
+"""Reducing and accumulating along axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import jax.numpy as jnp
+
+from tensorstream_jax import errors
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph import seam
+from tensorstream_jax._graph.build import apply, convert_to_tensor, integers
+from tensorstream_jax._graph.dims import Dims, normalize_axis
+from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.rules import ints, is_integer, numeric
+
+
+class Reduction(Protocol):
+    def __call__(
+        self, input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
+    ) -> Tensor: ...
+
+
+def _axes(requested: tuple[int, ...] | None, rank: int) -> tuple[int, ...]:
+    """A scalar has nothing to reduce, whatever is asked."""
+    if requested is None or rank == 0:
+        return tuple(range(rank))
+    return tuple(sorted({normalize_axis(axis, rank) for axis in requested}))
+
+
+def _reduced(x: Spec, axes: Spec | None = None, keepdims: bool = False) -> Dims:
+    if x.dims is None:
+        return () if axes is None and not keepdims else None
+    if axes is not None and axes.ints() is None and x.dims:
+        return shapes.unknown(len(x.dims)) if keepdims else None
+    gone = _axes(axes.ints() if axes else None, len(x.dims))
+    sizes = enumerate(x.dims)
+    return tuple(
+        1 if axis in gone else size for axis, size in sizes if keepdims or axis not in gone
+    )
+
+
+def reduction(op: str, doc: str, function: Callable[..., Value], **rules: Any) -> Reduction:
+    """Define an op from `function(xp, x, axes, keepdims)`, and return its public function."""
+
+    def lower(ctx: Lowering, x: Value, axes: Value = None, keepdims: bool = False) -> Value:
+        return function(ctx.xp, x, _axes(None if axes is None else ints(axes), x.ndim), keepdims)
+
+    define(op, lower, shape=_reduced, static=(1,), **{"dtype": numeric, "folds": True, **rules})
+
+    def public(
+        input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
+    ) -> Tensor:
+        x = convert_to_tensor(input_tensor)
+        axes = [] if axis is None else [integers(axis, x)]
+        return apply(op, x, *axes, keepdims=bool(keepdims), name=name)
+
+    public.__name__ = public.__qualname__ = f"reduce_{op.removeprefix('reduce_')}"
+    public.__doc__ = f"{doc} over `axis`: an axis, a list of them, or `None` for all."
+    return public
+
+
+def _own_dtype(x: Value) -> Any:
+    """Keeps NumPy and JAX from widening integers, and lets them add up halves in float32."""
+    return x.dtype if is_integer(x) else None
+
+
+def _sum(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
+    return xp.sum(x, axes, _own_dtype(x), keepdims=keepdims)
+
+
+def _prod(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
+    return xp.prod(x, axes, _own_dtype(x), keepdims=keepdims)
+
+
+def _mean(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
+    count = math.prod(x.shape[axis] for axis in axes)
+    if is_integer(x):
+        total = xp.sum(x, axes, "int32" if x.dtype.itemsize < 4 else x.dtype, keepdims=keepdims)
+        return xp.sign(total) * (xp.abs(total) // (count or 1))
+    wide = "float32" if x.dtype.itemsize < 4 else x.dtype
+    return xp.sum(x, axes, wide, keepdims=keepdims) / count
+
+
+sum = reduce_sum = reduction("sum", "The sum", _sum)
+prod = reduce_prod = reduction("prod", "The product", _prod)
+reduce_mean = reduction("mean", "The mean, truncated for integers,", _mean)
+
+
+@seam.backs_method
+def reduce(
+    op: str, input: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
+) -> Tensor:
+    """The reduction that `op` names: `"sum"`, `"prod"` or `"mean"`."""
+    functions = {"sum": reduce_sum, "prod": reduce_prod, "mean": reduce_mean}
+    if op not in functions:
+        raise errors.ValueError(f"cannot reduce with {op!r}; choose from {', '.join(functions)}")
+    return functions[op](input, axis, keepdims, name)
+
+
+class Accumulation(Protocol):
+    def __call__(
+        self,
+        x: Any,
+        axis: int = 0,
+        exclusive: bool = False,
+        reverse: bool = False,
+        name: str | None = None,
+    ) -> Tensor: ...
+
+
+def accumulation(op: str, doc: str, function: Callable[..., Value], neutral: int) -> Accumulation:
+    """Define a running reduction along one axis, and return its public function."""
+
+    def shape(x: Spec, axis: int = 0, **_: Any) -> Dims:
+        if x.dims is not None:
+            normalize_axis(axis, len(x.dims))
+        return x.dims
+
+    def lower(
+        ctx: Lowering, x: Value, axis: int = 0, exclusive: bool = False, reverse: bool = False
+    ) -> Value:
+        rows = jnp.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
+        if exclusive:
+            rows = jnp.concatenate([jnp.full_like(rows[:1], neutral), rows[:-1]])
+        return jnp.moveaxis(function(rows, 0, x.dtype)[:: -1 if reverse else 1], 0, axis)
+
+    define(op, lower, dtype=numeric, shape=shape)
+
+    def public(
+        x: Any,
+        axis: int = 0,
+        exclusive: bool = False,
+        reverse: bool = False,
+        name: str | None = None,
+    ) -> Tensor:
+        return apply(op, x, axis=axis, exclusive=bool(exclusive), reverse=bool(reverse), name=name)
+
+    public.__name__ = public.__qualname__ = op
+    public.__doc__ = f"{doc} along `axis`; `exclusive` leaves out each element itself."
+    return public
+
+
+cumprod = accumulation("cumprod", "The running product", jnp.cumprod, 1)

@@ -1,0 +1,67 @@
+"""Constants and placeholders."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import DTypeLike, as_dtype, optional_dtype
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph.build import builder_for, convert_to_tensor, tensors_in
+from tensorstream_jax._graph.literals import fit_to_shape, to_array
+from tensorstream_jax._graph.registry import Kind, define, no_lowering
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.rules import from_attr
+
+define("const", no_lowering, kind=Kind.CONSTANT)
+
+
+def constant(
+    value: Any,
+    dtype: DTypeLike | None = None,
+    shape: Any = None,
+    internal: bool = False,
+    name: str | None = "Const",
+) -> Tensor:
+    """A tensor with a fixed value, which is copied.
+
+    Args:
+        value: A number, string, nested list or array.
+        dtype: By default float32 for Python floats and int32 for ints. Fractions are truncated.
+        shape: Filled with the elements in order; the last is repeated as needed.
+        internal: Marks the node as not the user's own.
+        name: The node's name.
+    """
+    if shape is None and next(tensors_in([value]), None) is not None:
+        return convert_to_tensor(value, name=name)
+    array = to_array(value, optional_dtype(dtype))
+    dims = shapes.as_dims(shape)
+    if dims is not None:
+        if None in dims:
+            raise errors.ValueError(f"a constant needs a full shape, not {shapes.show(dims)}")
+        array = fit_to_shape(array, tuple(size or 0 for size in dims))
+    return builder_for()._constant(array, name, internal)
+
+
+_PLACEHOLDER = define(
+    "placeholder",
+    no_lowering,
+    kind=Kind.PLACEHOLDER,
+    dtype=from_attr("data_type"),
+    shape=from_attr("shape"),
+)
+
+
+def placeholder(dtype: DTypeLike, shape: Any = None, name: str | None = None) -> Tensor:
+    """A tensor whose value each run is fed. `None` is any size, or for `shape` any rank."""
+    attrs = {"data_type": as_dtype(dtype), "shape": shapes.as_dims(shape)}
+    return builder_for()._emit(_PLACEHOLDER, (), attrs, name)
+
+
+# What a placeholder becomes when it is fed a tensor.
+define(
+    "ensure_shape",
+    lambda ctx, x, shape: x,
+    shape=lambda x, shape: shapes.merge(shape, x.dims),
+    opaque=True,
+)

@@ -1,0 +1,1 @@
+"""Running plans: sessions, feeds, the caches of compiled code, and devices."""

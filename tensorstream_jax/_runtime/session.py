@@ -1,0 +1,206 @@
+"""The session: what users run graphs with."""
+
+from __future__ import annotations
+
+import functools
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+from weakref import WeakSet
+
+import jax
+
+from tensorstream_jax import errors
+from tensorstream_jax._graph import seam
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._runtime import fetches as fetching
+from tensorstream_jax._runtime.binding import Binding
+from tensorstream_jax._runtime.devices import Device, Placement
+from tensorstream_jax._runtime.feeds import TensorFed
+from tensorstream_jax._runtime.profiling import Profile, dump
+from tensorstream_jax._runtime.workspace import Workspace
+
+_PRECISIONS = ("float32", "tf32", "bfloat16")
+_NO_FEED: Mapping[Any, Any] = {}
+
+
+class Session:
+    """Runs any graph. Variable values belong to the graph, and are shared by all sessions.
+
+    Args:
+        evaluator: Accepted for the gem's sake; changes nothing.
+        thread_pool_class: Likewise.
+        log_device_placement: Print each node's device when a run is first planned.
+        profile_enabled: Run op by op, keeping each node's value and time. This is slow.
+        precision: `"float32"`, or the faster `"tf32"` or `"bfloat16"`, for the products and
+            convolutions of float32 tensors.
+
+    Attributes:
+        closed: Whether `close` has been called.
+    """
+
+    def __init__(
+        self,
+        evaluator: Any = None,
+        thread_pool_class: Any = None,
+        log_device_placement: bool = False,
+        profile_enabled: bool = False,
+        *,
+        precision: str = "float32",
+    ) -> None:
+        if precision not in _PRECISIONS:
+            raise errors.ValueError(f"precision must be one of {_PRECISIONS}, not {precision!r}")
+        self.closed = False
+        self._placement = Placement((jax.local_devices()[0],), precision)
+        self._entropy = secrets.randbits(64)
+        self._logs_placement = log_device_placement
+        self._profile = Profile() if profile_enabled else None
+        self._graphs: WeakSet[Graph] = WeakSet()
+        self._last: tuple[Sequence[Tensor], Sequence[Any]] = (), ()
+
+    def run(self, *fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+        """Compute tensors. If this raises, no variable has changed.
+
+        Args:
+            fetches: Tensors, or nested lists, tuples and dicts of them. They are computed from
+                left to right, and each node at most once.
+            feed_dict: Values for placeholders, which may be given by name.
+
+        Returns:
+            For one fetch its value, and for several a list. A value is a NumPy array, a NumPy
+            scalar, a string, or `None` for an op without one.
+        """
+        # The usual calls, with one tensor or a flat list of them, need no restructuring.
+        single = len(fetches) == 1
+        if single and type(fetches[0]) is list:
+            single, tensors = False, tuple(fetches[0])
+        else:
+            tensors = fetches
+        feed = _NO_FEED if feed_dict is None else feed_dict
+        try:
+            binding = tensors[0]._graph._workspaces[self].bindings.get((tensors, *feed.keys()))
+        except (AttributeError, LookupError, TypeError):
+            binding = None
+        if binding is None or self._profile is not None:
+            return self._run_any(fetches, feed_dict)
+        try:
+            values = binding.run(feed.values())
+        except TensorFed:
+            values = None
+        if values is None:
+            return self._run_any(fetches, feed_dict)
+        self._last = tensors, values
+        return values[0] if single else list(values)
+
+    def _run_any(self, fetches: tuple[Any, ...], feed_dict: Mapping[Any, Any] | None) -> Any:
+        wanted, feed = fetching.split_feed(fetches, feed_dict)
+        tensors = tuple(fetching.leaves(wanted))
+        self._require_open()
+        values: list[Any] = []
+        if tensors:
+            fed_tensors = {key: value for key, value in feed.items() if isinstance(value, Tensor)}
+            binding = self._bind(tensors, list(feed), fed_tensors)
+            if self._profile is None:
+                values = binding.run(feed.values())
+            else:
+                values = binding.run_op_by_op(feed.values(), self._profile.restart())
+        self._last = tensors, values
+        return fetching.restructure(wanted, iter(values))
+
+    def _bind(
+        self,
+        tensors: tuple[Tensor, ...],
+        feed_keys: Sequence[Any],
+        fed_tensors: Mapping[Any, Tensor] = _NO_FEED,
+    ) -> Binding:
+        self._require_open()
+        graph = tensors[0].graph
+        workspace: Workspace | None = graph._workspaces.get(self)
+        if workspace is None:
+            fresh = Workspace(graph, self._placement, self._entropy)
+            workspace = graph._workspaces.setdefault(self, fresh)
+            self._graphs.add(graph)
+        key = (tensors, *feed_keys, *fed_tensors.items())
+        binding = workspace.bindings.get(key)
+        if binding is None:
+            binding = workspace.bindings.put(key, workspace.bind(tensors, feed_keys, fed_tensors))
+        return binding
+
+    def _require_open(self) -> None:
+        if self.closed:
+            raise errors.FailedPreconditionError("the session is closed")
+
+    def close(self) -> None:
+        """Refuse further runs. The variables live on in their graph."""
+        self.closed = True
+        for graph in list(self._graphs):
+            graph._workspaces.pop(self, None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def clear_session_cache(self) -> None:
+        """Drop the plans and compiled code of the graphs that this session has run."""
+        for graph in list(self._graphs):
+            graph._forget_programs()
+            graph._programs = None
+
+    def list_devices(self) -> list[Device]:
+        """The devices of this machine."""
+        return [Device(device.platform, device.platform) for device in jax.local_devices()]
+
+    @property
+    def last_session_context(self) -> dict[str, Any]:
+        """The last run's values by node name: its fetches or, when profiling, every node."""
+        fetched = {tensor.op.name: value for tensor, value in zip(*self._last)}
+        return fetched if self._profile is None else {**self._profile.values, **fetched}
+
+    def dump_ops(self, tensor: Tensor, selector: Callable[[str, Operation], object] | None) -> str:
+        """A line `NAME FORMULA = VALUE` for each node of the last run that `selector` accepts."""
+        return dump(tensor.graph, self.last_session_context, selector)
+
+    def dump_user_ops(self, tensor: Tensor) -> str:
+        """`dump_ops` for the nodes that the user made."""
+        return self.dump_ops(tensor, lambda _, node: not node.internal)
+
+    def dump_internal_ops(self, tensor: Tensor) -> str:
+        """`dump_ops` for the nodes that the package made."""
+        return self.dump_ops(tensor, lambda _, node: node.internal)
+
+    @staticmethod
+    def default_session() -> Session:
+        """The session that `Tensor.eval` uses."""
+        if _shared_session().closed:
+            _shared_session.cache_clear()
+        return _shared_session()
+
+
+@functools.cache
+def _shared_session() -> Session:
+    return Session()
+
+
+def session(
+    evaluator: Any = None,
+    thread_pool_class: Any = None,
+    log_device_placement: bool = False,
+    profile_enabled: bool = False,
+    *,
+    precision: str = "float32",
+) -> Session:
+    """A new `Session`, which see. Leaving `with ts.session()` closes it."""
+    return Session(
+        evaluator, thread_pool_class, log_device_placement, profile_enabled, precision=precision
+    )
+
+
+def _evaluate(tensor: Tensor, feed_dict: Mapping[Any, Any] | None) -> Any:
+    return Session.default_session().run(tensor, feed_dict=feed_dict)
+
+
+seam.evaluate = _evaluate

@@ -1,0 +1,79 @@
+"""What one session keeps about one graph."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+from tensorstream_jax import errors
+from tensorstream_jax._compiler.plan import make_plan
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.registry import SMALL, Kind, Value
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._runtime.binding import Binding
+from tensorstream_jax._runtime.devices import Placement
+from tensorstream_jax._runtime.feeds import resolve_placeholder
+from tensorstream_jax._runtime.programs import ProgramCache
+from tensorstream_jax._runtime.randomness import Stream
+from tensorstream_jax._support import RecentlyUsed
+
+BINDINGS_PER_GRAPH = 256
+
+
+class Workspace:
+    """Owned by the graph, so that a session never keeps a graph alive.
+
+    Attributes:
+        bindings: By the fetches and feed keys of a run.
+    """
+
+    def __init__(self, graph: Graph, placement: Placement, entropy: int) -> None:
+        self._graph, self._placement, self._entropy = graph, placement, entropy
+        self.bindings: RecentlyUsed[Hashable, Binding] = RecentlyUsed(BINDINGS_PER_GRAPH)
+        self._streams: dict[Operation, Stream] = {}
+        self._large_constants: WeakValueDictionary[Operation, Any] = WeakValueDictionary()
+
+    def bind(
+        self, fetches: Sequence[Tensor], feed_keys: Sequence[Any], fed_tensors: Mapping[Any, Tensor]
+    ) -> Binding:
+        """Plan a run. `fed_tensors` is the part of its feed whose values are tensors."""
+        graph = self._graph
+        placeholders = [resolve_placeholder(graph, key) for key in feed_keys]
+        if len(set(placeholders)) < len(placeholders):
+            twice = next(node for node in placeholders if placeholders.count(node) > 1)
+            raise errors.ValueError(f"placeholder {twice.name!r} is fed twice")
+        stand_ins = dict(self._stand_in(key, tensor) for key, tensor in fed_tensors.items())
+        plan, nodes = make_plan([graph._own(tensor) for tensor in fetches], stand_ins)
+        step_of = {nodes[index]: index for index in plan.of_kind(Kind.PLACEHOLDER)}
+        fed = tuple(step_of[node] for node in placeholders if node in step_of)
+        constants: dict[int, Any] = {i: nodes[i]._spec.value for i in plan.of_kind(Kind.CONSTANT)}
+        with graph._store.lock:
+            graph._programs = graph._programs or ProgramCache()
+            program = graph._programs.program(plan, self._placement, fed, constants)
+            supplied = [self._constant(nodes[i]) for i in program.source.supplied[len(fed) :]]
+            streams = [self._stream(nodes[index]) for index in plan.of_kind(Kind.RANDOM)]
+        feeds = [node if node in step_of else None for node in placeholders]
+        return Binding(program, self._placement, graph._store, nodes, feeds, supplied, streams)
+
+    def _stand_in(self, key: Any, tensor: Tensor) -> tuple[Operation, Operation]:
+        placeholder = resolve_placeholder(self._graph, key)
+        if tensor.dtype != placeholder.dtype:
+            cause = f"cannot feed {tensor!r} for dtype {placeholder.dtype}; use cast"
+            raise placeholder._blame(errors.ValueError(cause))
+        return placeholder, self._graph._own(tensor)
+
+    def _stream(self, node: Operation) -> Stream:
+        if node not in self._streams:
+            self._streams[node] = Stream(node, self._entropy)
+        return self._streams[node]
+
+    def _constant(self, node: Operation) -> Value:
+        value: Any = node._spec.value
+        if value.size <= SMALL or value.dtype == object:
+            return value
+        placed = self._large_constants.get(node)
+        if placed is None:
+            placed = self._large_constants[node] = self._placement.place(value)
+        return placed

@@ -1,0 +1,52 @@
+"""Plumbing that every layer shares."""
+
+import importlib
+import logging
+from collections import OrderedDict
+from collections.abc import Hashable
+from types import ModuleType
+from typing import Generic, TypeVar
+
+from tensorstream_jax import errors
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+logger = logging.getLogger("tensorstream_jax")
+
+
+def import_extra(module: str, *, package: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say what to install."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise errors.ImportError(f"{purpose} needs {package}: pip install {package}") from error
+
+
+class RecentlyUsed(Generic[K, V]):
+    """A cache that forgets the least recently used entry once it is full."""
+
+    __slots__ = ("_capacity", "_entries")
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._entries: OrderedDict[K, V] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def get(self, key: K) -> V | None:
+        try:
+            self._entries.move_to_end(key)
+            return self._entries[key]
+        except KeyError:
+            return None
+
+    def put(self, key: K, value: V) -> V:
+        self._entries[key] = value
+        if len(self._entries) > self._capacity:
+            self._entries.popitem(last=False)
+        return value
+
+    def clear(self) -> None:
+        self._entries.clear()

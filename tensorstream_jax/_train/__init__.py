@@ -1,0 +1,1 @@
+"""Optimizers, schedules, the global step and training loops."""

@@ -1,0 +1,41 @@
+"""The variable that counts training steps."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._graph.graph import Graph, GraphKeys
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._support import logger
+
+_NAME = "global_step"
+
+
+def create_global_step(graph: Graph | None = None) -> Variable:
+    """Make `global_step`: an untrainable int64 scalar that starts at 0. A graph has only one."""
+    graph = graph or Graph.get_default_graph()
+    if graph.get_collection(GraphKeys.GLOBAL_STEP) or get_global_step(graph) is not None:
+        raise errors.ValueError('"global_step" already exists.')
+    options = {"name": _NAME, "initializer": np.int64(0), "trainable": False, "graph": graph}
+    with graph._scopes.changed(name="", variables=None):
+        return Variable("int64", 0, [], {**options, "collections": [GraphKeys.GLOBAL_STEP]})
+
+
+def get_global_step(graph: Graph | None = None) -> Tensor | None:
+    """The member of the `GLOBAL_STEP` collection, else what is named `global_step`, else `None`."""
+    graph = graph or Graph.get_default_graph()
+    members: list[Tensor] = graph.get_collection(GraphKeys.GLOBAL_STEP)
+    if len(members) > 1:
+        logger.error("Multiple tensors in global_step collection.")
+        return None
+    for table in (graph._variables, graph.nodes):
+        members += [table[name] for name in (f"{_NAME}:0", _NAME) if name in table]
+    return members[0] if members else None
+
+
+def get_or_create_global_step(graph: Graph | None = None) -> Tensor:
+    """The global step, which is made if there is none."""
+    step = get_global_step(graph)
+    return create_global_step(graph) if step is None else step

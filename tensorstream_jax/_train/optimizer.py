@@ -1,0 +1,159 @@
+"""What all optimizers share: gradients, slots, and counting steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph.build import apply, composite, operands, value_dtype
+from tensorstream_jax._graph.graph import GraphKeys
+from tensorstream_jax._graph.literals import to_array
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import Variable, as_variable
+from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.differentiation import gradients
+from tensorstream_jax._ops.filling import fill
+from tensorstream_jax._ops.measuring import shape
+from tensorstream_jax._ops.plumbing import group, stop_gradient
+
+
+class Optimizer:
+    """The base of the optimizers.
+
+    Hyperparameters may be numbers, tensors, or callables that give either. `use_locking` is
+    accepted and ignored, since every run is atomic.
+
+    Attributes:
+        name: Names the optimizer's nodes and slots.
+        learning_rate: As given.
+    """
+
+    _op: str  # The update op: it takes the variable, its slots, the settings and the gradient.
+
+    def __init__(self, learning_rate: Any, name: str, *settings: Any) -> None:
+        self.name, self.learning_rate = name, learning_rate
+        self._other_settings = settings
+        self._slot_starts: dict[str, float] = {}  # Each slot's initial value.
+        self._slots: dict[Variable, dict[str, Variable]] = {}
+
+    def minimize(
+        self,
+        loss: Tensor,
+        var_list: Iterable[Variable] | None = None,
+        grad_loss: Any = None,
+        global_step: Variable | None = None,
+        name: str | None = None,
+    ) -> Tensor:
+        """An op for one step downhill: `compute_gradients`, then `apply_gradients`."""
+        pairs = self.compute_gradients(loss, var_list, grad_loss)
+        return self.apply_gradients(pairs, global_step, name)
+
+    def compute_gradients(
+        self, loss: Tensor, var_list: Iterable[Variable] | None = None, grad_loss: Any = None
+    ) -> list[tuple[Tensor, Variable]]:
+        """`[(gradient, variable)]`, by default for the trainable variables of the loss's graph.
+
+        A tensor `grad_loss` weights the loss. A list is taken as the gradients themselves.
+        """
+        if not isinstance(loss, Tensor):
+            raise errors.TypeError(f"the loss must be a tensor, not {loss!r}")
+        if isinstance(var_list, Tensor):
+            raise errors.TypeError(f"var_list must be a list of variables, not {var_list!r}")
+        if var_list is None:
+            trainable = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+            var_list = [v for v in trainable if v.dtype not in (Types.string, Types.boolean)]
+        variables = list(dict.fromkeys(map(as_variable, var_list)))
+        if not variables:
+            raise errors.ValueError("there are no variables to optimize")
+        if isinstance(grad_loss, list | tuple):
+            if len(grad_loss) != len(variables):
+                raise errors.ValueError(
+                    f"got {len(grad_loss)} gradients for {len(variables)} variables"
+                )
+            return list(zip(grad_loss, variables))
+        if grad_loss is not None:
+            loss = loss * stop_gradient(operands(loss, grad_loss, promoting=True)[1])
+        return list(zip(gradients(loss, variables), variables))
+
+    def apply_gradients(
+        self,
+        grads_and_vars: Iterable[tuple[Any, Variable]],
+        global_step: Variable | None = None,
+        name: str | None = None,
+    ) -> Tensor:
+        """An op that updates each variable by its gradient, skipping those that are `None`.
+
+        With `global_step`, the op then adds 1 to it and yields the new step.
+        """
+        pairs = [(g, as_variable(variable)) for g, variable in grads_and_vars if g is not None]
+        if not pairs:
+            raise errors.ValueError("there are no gradients to apply")
+        variables = [variable for _, variable in pairs]
+        self._make_state(variables)
+        with composite(self.name, *variables):
+            updates = self._updates([(operands(v, g)[1], v) for g, v in pairs])
+        if global_step is None:
+            return group(updates, name=name or f"{self.name}/flow_group")
+        with composite(self.name, *variables):
+            done = group(updates)
+        with variables[0].graph.control_dependencies([done]):
+            return as_variable(global_step).assign_add(1, name=name or self.name)
+
+    def get_slot(self, var: Variable, name: str) -> Variable | None:
+        """The variable in which this optimizer keeps `name` for `var`, if there is one."""
+        return self._slots.get(as_variable(var), {}).get(name)
+
+    def get_slot_names(self) -> list[str]:
+        """The sorted names of the slots made so far."""
+        return sorted({name for slots in self._slots.values() for name in slots})
+
+    def _make_state(self, variables: Sequence[Variable]) -> None:
+        for variable in variables:
+            if variable not in self._slots:
+                starts = self._slot_starts.items()
+                self._slots[variable] = {
+                    name: self._slot(variable, start) for name, start in starts
+                }
+
+    def _slot(self, variable: Variable, start: float) -> Variable:
+        def initial() -> Tensor:
+            return fill(shape(variable), to_array(start, variable.dtype))
+
+        name = f"{variable.op.name}/{self.name}"
+        return state_variable(variable, name, initial, node_scope=name)
+
+    def _updates(self, pairs: Sequence[tuple[Tensor, Variable]]) -> list[Tensor]:
+        given = (self.learning_rate, *self._other_settings)
+        values = [value() if callable(value) else value for value in given]
+        dtypes = dict.fromkeys(_working_dtype(variable) for _, variable in pairs)
+        settings = {dtype: [setting(value, dtype) for value in values] for dtype in dtypes}
+        updates = []
+        for gradient, variable in pairs:
+            with variable.graph.device(variable.device):
+                updates.append(self._update(variable, settings[_working_dtype(variable)], gradient))
+        return updates
+
+    def _update(self, variable: Variable, settings: Sequence[Tensor], gradient: Tensor) -> Tensor:
+        return apply(self._op, variable, *self._slots[variable].values(), *settings, gradient)
+
+
+def state_variable(beside: Variable, name: str, initial: Any, node_scope: str = "") -> Variable:
+    """An untrainable variable whose name, a checkpoint key, does not depend on the open scopes."""
+    graph = beside.graph
+    with graph._scopes.changed(
+        name=node_scope, variables=None, device=beside.device, internal=True
+    ):
+        options = {"name": name, "initializer": initial, "trainable": False, "graph": graph}
+        return Variable(None, None, None, options)
+
+
+def setting(value: Any, dtype: Types) -> Tensor:
+    """A hyperparameter as a tensor. A number goes straight to `dtype`, losing no digits."""
+    return cast(value if isinstance(value, Tensor) else to_array(value, dtype), dtype)
+
+
+def _working_dtype(variable: Variable) -> Types:
+    dtype = value_dtype(variable)
+    return dtype if dtype.is_floating else Types.float32

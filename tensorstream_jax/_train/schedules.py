@@ -1,0 +1,73 @@
+"""Learning rates that change with the global step."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph.build import composite, operands, value_dtype
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.binary import minimum, mul
+from tensorstream_jax._ops.gathering import where
+from tensorstream_jax._ops.plumbing import identity
+from tensorstream_jax._ops.unary import cos, floor
+from tensorstream_jax._train.optimizer import setting
+
+
+def _rate_and_progress(
+    learning_rate: Any, global_step: Any, decay_steps: Any
+) -> tuple[Tensor, Tensor]:
+    if global_step is None:
+        raise errors.ValueError("a decaying rate needs a global_step")
+    if not isinstance(decay_steps, Tensor) and decay_steps <= 0:
+        raise errors.ValueError(f"decay_steps must be positive, not {decay_steps}")
+    (rate,) = operands(learning_rate, default=Types.float32)
+    dtype = value_dtype(rate)
+    return rate, setting(global_step, dtype) / setting(decay_steps, dtype)
+
+
+def exponential_decay(
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    decay_rate: Any,
+    staircase: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """`learning_rate * decay_rate ** (global_step / decay_steps)`; `staircase` floors the power."""
+    with composite(name or "ExponentialDecay", learning_rate, global_step):
+        rate, progress = _rate_and_progress(learning_rate, global_step, decay_steps)
+        decay = setting(decay_rate, value_dtype(rate)) ** (
+            floor(progress) if staircase else progress
+        )
+    return mul(rate, decay, name=name or "ExponentialDecay")
+
+
+def cosine_decay(
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    alpha: Any = 0.0,
+    name: str | None = None,
+) -> Tensor:
+    """Falls along half a cosine wave to `alpha * learning_rate` at `decay_steps`, and stays there."""
+    with composite(name or "CosineDecay", learning_rate, global_step):
+        rate, progress = _rate_and_progress(learning_rate, global_step, decay_steps)
+        decay = (1 - alpha) * 0.5 * (1 + cos(math.pi * minimum(progress, 1))) + alpha
+    return mul(rate, decay, name=name or "CosineDecay")
+
+
+def piecewise_constant(
+    x: Any, boundaries: Sequence[Any], values: Sequence[Any], name: str | None = None
+) -> Tensor:
+    """`values[0]` while `x <= boundaries[0]`, then `values[1]` while `x <= boundaries[1]`, and so on."""
+    if len(values) != len(boundaries) + 1:
+        raise errors.ValueError(f"{len(boundaries)} boundaries need {len(boundaries) + 1} values")
+    with composite(name or "PiecewiseConstant", x):
+        (position,), (*earlier, result) = operands(x), operands(*values)
+        for boundary, value in reversed(list(zip(boundaries, earlier))):
+            result = where(position <= boundary, value, result)
+    return identity(result, name=name or "PiecewiseConstant")

@@ -1,0 +1,7 @@
+"""The gem's `math` namespace."""
+
+from tensorstream_jax._ops.norms import l2_normalize
+
+__all__ = [
+    "l2_normalize",
+]

@@ -1,0 +1,33 @@
+"""Training: optimizers, schedules, the global step and checkpoints."""
+
+from tensorstream_jax._train.global_step import (
+    create_global_step,
+    get_global_step,
+    get_or_create_global_step,
+)
+from tensorstream_jax._train.optimizer import Optimizer
+from tensorstream_jax._train.optimizers import (
+    AdadeltaOptimizer,
+    AdagradOptimizer,
+    AdamOptimizer,
+    GradientDescentOptimizer,
+    MomentumOptimizer,
+    RMSPropOptimizer,
+)
+from tensorstream_jax._train.schedules import cosine_decay, exponential_decay, piecewise_constant
+
+__all__ = [
+    "AdadeltaOptimizer",
+    "AdagradOptimizer",
+    "AdamOptimizer",
+    "GradientDescentOptimizer",
+    "MomentumOptimizer",
+    "Optimizer",
+    "RMSPropOptimizer",
+    "cosine_decay",
+    "create_global_step",
+    "exponential_decay",
+    "get_global_step",
+    "get_or_create_global_step",
+    "piecewise_constant",
+]
