@@ -51,7 +51,9 @@ class Types(StrEnum):
 
 
 _NUMPY_SPELLING = {Types.bfloat16: jnp.bfloat16, Types.boolean: bool, Types.string: object}
-_TO_NUMPY = {dtype: np.dtype(_NUMPY_SPELLING.get(dtype, dtype.value)) for dtype in Types}
+_TO_NUMPY: dict[Types, np.dtype[Any]] = {
+    dtype: np.dtype(_NUMPY_SPELLING.get(dtype, dtype.value)) for dtype in Types
+}
 _FROM_NUMPY = {numpy: dtype for dtype, numpy in _TO_NUMPY.items()}
 _SPELLINGS: dict[object, Types] = {
     **{dtype: dtype for dtype in Types},

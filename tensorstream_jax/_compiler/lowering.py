@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -89,7 +90,7 @@ class StepLowering:
 
 def any_check_failed(events: Sequence[Event]) -> Value:
     failures = (event.happened for event in events if event.is_check)
-    return functools.reduce(jnp.logical_or, failures, np.False_)
+    return functools.reduce(operator.or_, failures, np.False_)
 
 
 def loop_effect(action: Callable[..., object], values: Sequence[Value]) -> None:

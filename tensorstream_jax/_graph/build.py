@@ -31,11 +31,16 @@ def tensors_in(values: Iterable[Any]) -> Iterator[Tensor]:
             yield from tensors_in(value)
 
 
-def builder_for(*values: Any) -> Builder:
-    """Where an op on `values` goes: to their graph, else to the default."""
+def graph_of(*values: Any) -> Graph:
+    """The graph of the tensors among `values`, else the default."""
     for tensor in tensors_in(values):
         return tensor.graph
     return Graph.get_default_graph()
+
+
+def builder_for(*values: Any) -> Builder:
+    """Where an op on `values` goes."""
+    return graph_of(*values)
 
 
 @contextmanager

@@ -71,7 +71,7 @@ class Operation(Tensor):
         self._device = "default"
         self._internal = False
         self._source = users_line()
-        self._is_const = op.kind in _FOLDABLE_KINDS and all(node._is_const for node in inputs)
+        self._is_const: bool = op.kind in _FOLDABLE_KINDS and all(node._is_const for node in inputs)
         self._breakpoint: Callable[..., object] | None = None
         self._variable: Variable | None = None  # Of a `variable_v2` node.
         self._random_position = 0  # Among the graph's random ops.

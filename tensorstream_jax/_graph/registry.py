@@ -120,7 +120,7 @@ class Kind(Enum):
 
 
 class LoopLayout(NamedTuple):
-    """The inputs of a loop, in order. Its outputs are the final carried values, then the stacked."""
+    """The inputs of a loop, in order. It outputs the final carried values, then the stacked."""
 
     initial: Sequence[Any]  # The first values of what is carried from pass to pass.
     sequences: Sequence[Any]  # Each pass takes one row of each.
@@ -222,7 +222,9 @@ class OpDef:
             return spec
         if None in entries:
             return spec._replace(entries=entries)
-        return spec._replace(value=np.array(entries).astype(dtype).reshape(spec.dims))
+        return spec._replace(
+            value=np.array(entries).astype(dtype).reshape((-1,) * (spec.rank or 0))
+        )
 
     def result_spec(self, dtype: Any, dims: Any) -> Spec:
         """The spec for what the dtype and shape rules returned."""

@@ -16,7 +16,7 @@ graph_def_text: Callable[[Graph], str]
 parse_graph_def: Callable[[str | bytes], Graph]
 
 # The op functions behind the operators and methods of tensors and variables.
-functions: dict[str, Callable[..., Any]] = {}
+functions: dict[str, Callable[..., Tensor]] = {}
 
 
 def backs_method(function: F) -> F:

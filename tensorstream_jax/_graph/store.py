@@ -41,7 +41,7 @@ class Store:
         self.layout = object()
 
     def write(self, cells: Iterable[Cell], values: Iterable[Any]) -> None:
-        """Replace all the values or, if interrupted, none. The store keeps the arrays it is given."""
+        """Replace all the values or, if interrupted, none. The arrays are not copied."""
         cells, values = list(cells), list(values)
         with self.lock:
             self.layout = object()

@@ -151,7 +151,7 @@ class Tensor:
         }
 
     def to_math(self, name_only: bool = False, max_depth: int = 99) -> str:
-        """A formula for debugging, such as `(sin(x) + 1.0)`. `name_only` names the constants too."""
+        """A formula for debugging, such as `(sin(x) + 1.0)`. `name_only` names constants too."""
         return formula(self.op, name_only, max_depth)
 
     def auto_math(self, tensor: Any) -> Any:

@@ -9,7 +9,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, Types, optional_dtype
 from tensorstream_jax._graph import dims as shapes
 from tensorstream_jax._graph import seam
-from tensorstream_jax._graph.build import apply, builder_for, convert_to_tensor, value_dtype
+from tensorstream_jax._graph.build import apply, convert_to_tensor, graph_of, value_dtype
 from tensorstream_jax._graph.graph import Graph, GraphKeys
 from tensorstream_jax._graph.names import join
 from tensorstream_jax._graph.nodes import Operation
@@ -50,6 +50,8 @@ class Variable(Tensor):
 
     __slots__ = ("_cell", "_initializer", "_node", "_spec", "name", "trainable")
 
+    _initializer: Tensor | None
+
     def __init__(
         self,
         data_type: DTypeLike | None,
@@ -59,7 +61,7 @@ class Variable(Tensor):
     ) -> None:
         options = options or {}
         initializer = options.get("initializer")
-        graph = options.get("graph") or builder_for(initializer)
+        graph: Graph = options.get("graph") or graph_of(initializer)
         dims = shapes.unknown(rank) if shape is None else shapes.as_dims(shape)
         # Initialising must not set off the control dependencies under which a variable is made.
         with graph.as_default(), graph.control_dependencies(None):
@@ -81,7 +83,7 @@ class Variable(Tensor):
     def _attach(self, node: Operation, trainable: bool, collections: Iterable[str]) -> None:
         graph = node._graph
         self._node, self._spec, self._cell = node, node._spec, Cell(graph._store)
-        self._initializer: Tensor | None = None
+        self._initializer = None
         self.name, self.trainable = node._attrs["var_name"], bool(trainable)
         node._variable = graph._variables[self.name] = self
         keys = [GraphKeys.GLOBAL_VARIABLES, *[GraphKeys.TRAINABLE_VARIABLES] * self.trainable]
@@ -161,4 +163,5 @@ def _initial_value(initializer: Any, dims: shapes.Dims, dtype: Types | None) -> 
         initializer = seam.functions[name]()
     if isinstance(initializer, Initializer):
         return initializer(dims, dtype or Types.float32)
-    return seam.functions["cast"](t := convert_to_tensor(initializer, dtype), dtype or t.dtype)
+    tensor = convert_to_tensor(initializer, dtype)
+    return seam.functions["cast"](tensor, dtype or value_dtype(tensor))

@@ -13,7 +13,7 @@ from tensorstream_jax._graph.tensor import Tensor
 
 
 def check_if_dense(value: Any, expected_shape: Sequence[int] | None = None) -> None:
-    """Raise `ValueError` for a ragged list, or one not of `expected_shape`. Scalars and `[]` pass."""
+    """Raise `ValueError` for a ragged list, or one of another shape. Scalars and `[]` pass."""
     if not isinstance(value, list | tuple) or not value:
         return
     shape = shape_eval(value)
@@ -22,7 +22,7 @@ def check_if_dense(value: Any, expected_shape: Sequence[int] | None = None) -> N
 
 
 def check_data_types(*args: Any) -> Types | None:
-    """The dtype of the tensors among `args`, if there are any. Raises `ValueError` if they differ."""
+    """The dtype of the tensors among `args`, if any. Raises `ValueError` if they differ."""
     dtypes = list(dict.fromkeys(arg.dtype for arg in args if isinstance(arg, Tensor)))
     if len(dtypes) > 1:
         raise errors.ValueError(f"the tensors must have one dtype, not {dtypes}")

@@ -117,6 +117,7 @@ def common_structure(results: Sequence[Any]) -> tuple[Any, list[list[Any]]]:
         plain_list = isinstance(value, list) and next(tensors_in(value), None) is None
         return value is None or plain_list
 
+    structure: Any
     for result in results:
         structure = jax.tree.structure(result, is_leaf)
         if not jax.tree_util.treedef_is_leaf(structure):

@@ -30,7 +30,7 @@ def ones_initializer(dtype: DTypeLike = "float32") -> Initializer:
 def constant_initializer(
     value: Any, dtype: DTypeLike | None = None, verify_shape: bool = False
 ) -> Initializer:
-    """`value`, fitted to the shape as by `constant`; with `verify_shape` it must have that shape."""
+    """`value`, fitted to the shape as by `constant`; `verify_shape` demands an exact fit."""
 
     def make(shape: tuple[int, ...], dtype: Types) -> Tensor:
         own = nested_shape(value)

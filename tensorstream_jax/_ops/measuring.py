@@ -21,11 +21,11 @@ from tensorstream_jax._graph.build import (
 from tensorstream_jax._graph.dims import normalize_axis
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.rules import always, integer, ints
+from tensorstream_jax._ops.rules import always, ints, numeric
 
 
 def _out_type(*_: Spec, out_type: Types = Types.int32) -> Types:
-    return integer(Spec(out_type))
+    return numeric(Spec(out_type))
 
 
 def _sizes(ctx: Lowering, sizes: Any) -> Value:
@@ -74,7 +74,7 @@ def _measure(op: str, x: Tensor, known: Any, dtype: Types, name: str | None) -> 
     """A constant if the answer is `known`, so that `x` need not be computed or fed."""
     if known is None:
         return apply(op, x, out_type=dtype, name=name)
-    value = np.array(known, integer(Spec(dtype)).as_numpy_dtype)
+    value = np.array(known, numeric(Spec(dtype)).as_numpy_dtype)
     return builder_for(x)._constant(value, name or op, False)
 
 

@@ -18,7 +18,7 @@ from tensorstream_jax._graph.build import apply, integers, operands, outputs_of
 from tensorstream_jax._graph.dims import Dims, show
 from tensorstream_jax._graph.registry import HostLowering, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.rules import check_range, integer, zeros
+from tensorstream_jax._ops.rules import check_range, numeric, zeros
 
 
 def _row_dims(data: Spec, labels: Spec) -> Dims:
@@ -122,16 +122,16 @@ def _setdiff_shapes(x: Spec, y: Spec, **_: Any) -> list[Dims]:
 
 def _setdiff(ctx: Lowering, x: Value, y: Value, index_dtype: Types = Types.int32) -> Value:
     def absent(a: Value, b: Value) -> Value:
-        return np.flatnonzero(~np.isin(a, b)).astype(index_dtype.as_numpy_dtype)
+        return np.flatnonzero(~np.isin(a, b)).astype(np.int32)
 
     positions = ctx.on_host(absent, x, y)
-    return ctx.xp.asarray(x)[positions], positions
+    return ctx.xp.asarray(x)[positions], positions.astype(index_dtype.as_numpy_dtype)
 
 
 define(
     "setdiff1d",
     _setdiff,
-    dtype=lambda x, y, index_dtype=Types.int32: [x.dtype, integer(Spec(index_dtype))],
+    dtype=lambda x, y, index_dtype=Types.int32: [x.dtype, numeric(Spec(index_dtype))],
     shape=_setdiff_shapes,
     differentiable=(0,),
     multiple=True,

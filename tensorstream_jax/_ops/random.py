@@ -75,7 +75,7 @@ def random_uniform(
     maxval: Any = 1,
     seed: int | None = None,
 ) -> Tensor:
-    """Draws from the uniform distribution on `[minval, maxval)`; whole ones for an integer dtype."""
+    """Uniform draws from `[minval, maxval)`; whole ones for an integer dtype."""
     result, maxval = as_dtype(dtype), 1 if maxval is None else maxval
     if _are_numbers(minval, maxval):
         attrs = {"data_type": result, "minval": minval, "maxval": maxval, "seed": seed}

@@ -14,7 +14,7 @@ from tensorstream_jax._graph.build import apply, convert_to_tensor, integers, ou
 from tensorstream_jax._graph.dims import Dims, normalize_axis, show
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.rules import integer, ints, numeric
+from tensorstream_jax._ops.rules import ints, numeric
 
 
 class ArgExtreme(Protocol):
@@ -30,7 +30,7 @@ class ArgExtreme(Protocol):
 
 def _position_dtype(x: Spec, *_: Spec, output_type: Types = Types.int32) -> Types:
     numeric(x)
-    return integer(Spec(output_type))
+    return numeric(Spec(output_type))
 
 
 def _position_shape(x: Spec, axis: Spec | None = None, **_: Any) -> Dims:

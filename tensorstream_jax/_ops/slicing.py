@@ -68,7 +68,7 @@ define("slice", _slice, shape=_slice_shape, static=(2,), differentiable=(0,), fo
 
 
 def slice(input: Any, start: Any, size: Any, name: str | None = None) -> Tensor:
-    """The block of `input` that begins at `start` and has shape `size`, where -1 is "to the end"."""
+    """The block of `input` at `start` of shape `size`, where -1 is "to the end"."""
     x = convert_to_tensor(input)
     begin = integers(start, x)
     if next(tensors_in([size]), None) is not None:

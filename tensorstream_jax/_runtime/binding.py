@@ -139,7 +139,7 @@ class Binding:
 
     def prepare(self, feeds: Sequence[Value]) -> None:
         """Check the feeds' shapes, and see that the variables are on the session's devices."""
-        for placeholder, value in zip(filter(_is_needed, self.feeds), feeds):
+        for placeholder, value in zip([p for p in self.feeds if p is not None], feeds):
             feeding.check_shape(placeholder, value.shape)
         if self._layout is self.store.layout:
             return
@@ -301,16 +301,12 @@ class Binding:
         )
 
 
-def _is_needed(placeholder: Placeholder | None) -> bool:
-    return placeholder is not None
-
-
 def _conversion(placeholder: Placeholder | None) -> tuple[Placeholder, Any, bool] | None:
     if placeholder is None or placeholder.dtype is None:
         return None
     dtype = placeholder.dtype.as_numpy_dtype
     # Arrays of objects may hold anything, so they never pass unchecked.
-    return placeholder, None if dtype == object else dtype, placeholder.dtype.is_floating
+    return placeholder, None if dtype.hasobject else dtype, placeholder.dtype.is_floating
 
 
 def _is_lost(value: Value) -> bool:

@@ -35,7 +35,7 @@ def convert(placeholder: Placeholder, value: Any) -> Value:
     dtype = value_dtype(placeholder)
     if isinstance(value, Tensor):
         raise TensorFed
-    if isinstance(value, jax.Array) and dtype.as_numpy_dtype != object:
+    if isinstance(value, jax.Array) and not dtype.as_numpy_dtype.hasobject:
         if value.dtype == dtype.as_numpy_dtype and not value.weak_type:
             return value
         with jax.enable_x64(True):

@@ -50,7 +50,7 @@ class MomentumOptimizer(Optimizer):
 
 
 class AdamOptimizer(Optimizer):
-    """Steps by running means of `g` and `g²`, the slots `m` and `v`, corrected for their start at 0.
+    """Steps by running means of `g` and `g²`, the slots `m` and `v`, corrected for bias.
 
     `var -= learning_rate * sqrt(1 - beta2^t) / (1 - beta1^t) * m / (sqrt(v) + epsilon)`
     """

@@ -53,7 +53,7 @@ def cosine_decay(
     alpha: Any = 0.0,
     name: str | None = None,
 ) -> Tensor:
-    """Falls along half a cosine wave to `alpha * learning_rate` at `decay_steps`, and stays there."""
+    """Falls along half a cosine wave to `alpha * learning_rate` at `decay_steps`, and stays."""
     with composite(name or "CosineDecay", learning_rate, global_step):
         rate, progress = _rate_and_progress(learning_rate, global_step, decay_steps)
         decay = (1 - alpha) * 0.5 * (1 + cos(math.pi * minimum(progress, 1))) + alpha
@@ -63,7 +63,7 @@ def cosine_decay(
 def piecewise_constant(
     x: Any, boundaries: Sequence[Any], values: Sequence[Any], name: str | None = None
 ) -> Tensor:
-    """`values[0]` while `x <= boundaries[0]`, then `values[1]` while `x <= boundaries[1]`, and so on."""
+    """`values[i]` for the first `i` with `x <= boundaries[i]`, else the last value."""
     if len(values) != len(boundaries) + 1:
         raise errors.ValueError(f"{len(boundaries)} boundaries need {len(boundaries) + 1} values")
     with composite(name or "PiecewiseConstant", x):
