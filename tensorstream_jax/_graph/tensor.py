@@ -199,13 +199,13 @@ class Tensor:
 
     def matmul(self, other: Any) -> Tensor:
         """The matrix product `self @ other`."""
-        return self @ other
+        return seam.functions["binary_operator"]("mat_mul", self, other)
 
     dot = matmul
 
     def and_(self, other: Any) -> Tensor:
         """The element-wise `self & other`."""
-        return self & other
+        return seam.functions["logical_and"](self, other)
 
     def zero(self) -> Tensor:
         """Which elements are 0."""

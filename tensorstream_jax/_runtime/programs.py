@@ -63,7 +63,7 @@ class Program:
 
 
 class ProgramCache:
-    """One graph's programs. The plans of ops that users build in a loop differ only in constants."""
+    """One graph's programs. Ops built in a loop give plans that differ only in constants."""
 
     def __init__(self) -> None:
         self._programs: RecentlyUsed[Hashable, Program] = RecentlyUsed(PROGRAMS_PER_GRAPH)
