@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import pytest
+
+from compat_tests.replay import load_cases, replay
+
+HERE = Path(__file__).parent
+# The gem's own specs and data files are not ours to ship; they are replayed where present.
+GEM_CORPUS = HERE.parent / "../shared/conformance"
+FOLDERS = [HERE / "recordings", GEM_CORPUS / "gem-specs", GEM_CORPUS / "gem-files"]
+CASES = [case for folder in FOLDERS for case in load_cases(folder)]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
+def test_recording(case, tmp_path):
+    replay(case, tmp_path)
