@@ -1,0 +1,187 @@
+"""A checkpoint file: a YAML mapping of variable names to shapes and packed elements."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import reprlib
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import yaml
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types, as_dtype
+from tensorstream_jax._formats.checkpoint import packing
+from tensorstream_jax._formats.checkpoint.packing import Bytes
+from tensorstream_jax._formats.disk import read_bytes
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph.dims import Dims, show
+from tensorstream_jax._graph.literals import HostArray, natural_dtype, to_array
+
+FORMAT_VERSION = 1
+
+_MAX_RANK = 64  # NumPy's.
+_MAX_ELEMENTS = sys.maxsize // 16
+_LONG_DATA = re.compile(rb"  data: (?=[A-Za-z0-9+/]{256})")
+
+
+def checkpoint_text(values: Mapping[str, HostArray]) -> Iterator[bytes]:
+    """The content of a checkpoint, in pieces. The gem ignores `format_version` and `dtype`."""
+    yield f"---\nformat_version: {FORMAT_VERSION}\nvariables:{'' if values else ' {}'}\n".encode()
+    for name, array in values.items():
+        key = yaml.safe_dump(str(name), default_style='"', width=math.inf).strip()
+        # YAML wants a long key announced.
+        yield (f"  {key}:\n" if len(key) < 1000 else f"  ? {key}\n  :\n").encode()
+        yield f"    dtype: {as_dtype(array.dtype)}\n    shape: {list(array.shape)}\n".encode()
+        yield b"    data: "
+        yield from packing.pack(array)
+        yield b"\n"
+
+
+class Entry(NamedTuple):
+    """One variable as a file holds it."""
+
+    shape: tuple[int, ...]
+    dtype: Types | None  # The gem does not record it.
+    data: Bytes | HostArray  # Base64 text, or the elements themselves in the oldest files.
+
+
+class Checkpoint:
+    """A checkpoint of any version. Values are unpacked when asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        outline, self._lifted = _lift_data(read_bytes(path))
+        try:
+            document = _parse(outline)
+            self._entries = _variables_of(document)
+        except errors.ValueError as error:
+            raise errors.ValueError(f"{path}: {error}") from None
+        self._deflated = "format_version" in document or all(
+            packing.is_deflated(self._text(item["data"]))
+            for item in self._entries.values()
+            if isinstance(item, dict) and isinstance(item.get("data"), str)
+        )
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self._entries)
+
+    def entry(self, key: str) -> Entry:
+        try:
+            return self._entry(self._entries[key])
+        except errors.ValueError as error:
+            raise self._blame(key, error) from None
+
+    def value(self, key: str, dtype: Types, dims: Dims) -> HostArray:
+        """An entry's value for a variable of that dtype and static shape."""
+        entry = self.entry(key)
+        try:
+            if not shapes.compatible(dims, entry.shape):
+                raise errors.ValueError(
+                    f"it was saved with shape {show(entry.shape)}, but now has {show(dims)}"
+                )
+            if isinstance(entry.data, np.ndarray):
+                return to_array(entry.data, dtype, exact=True)
+            saved = entry.dtype or dtype
+            if not _converts(saved, dtype):
+                raise errors.ValueError(f"it was saved as {saved}, but is now {dtype}")
+            array = packing.unpack(entry.data, entry.shape, saved, deflated=self._deflated)
+            return packing.converted(array, dtype)
+        except errors.ValueError as error:
+            raise self._blame(key, error) from None
+        except MemoryError:
+            cause = errors.ResourceExhaustedError(f"no memory for shape {show(entry.shape)}")
+            raise self._blame(key, cause) from None
+
+    def _blame(self, key: str, error: Exception) -> Exception:
+        return type(error)(f"{self.path}: variable {key!r}: {error}")
+
+    def _entry(self, item: Any) -> Entry:
+        if not isinstance(item, dict):
+            array = to_array(item, _widest(item))
+            return Entry(array.shape, None, array)
+        if not isinstance(item.get("data"), str):
+            raise errors.ValueError("it has no base64 `data`")
+        dtype = item.get("dtype")
+        if not isinstance(dtype, str | None):
+            raise errors.ValueError(f"{reprlib.repr(dtype)} is not a dtype")
+        saved = as_dtype(dtype) if dtype else None
+        return Entry(_shape(item.get("shape")), saved, self._text(item["data"]))
+
+    def _text(self, data: str) -> Bytes:
+        lines = [self._lifted.get(line) or line.encode(errors="replace") for line in data.split()]
+        return lines[0] if len(lines) == 1 else b"".join(lines)
+
+
+def _lift_data(content: bytes) -> tuple[bytes, dict[str, memoryview]]:
+    """The content with a short label for each long run of base64, and the runs by label.
+
+    Parsing them as YAML would take most of the time of a restore, and make two more copies.
+    """
+    outline, lifted, end = [], dict[str, memoryview](), 0
+    while match := _LONG_DATA.search(content, end):
+        start, label = match.end(), f"lifted-{len(lifted)}"
+        outline += [content[end:start], label.encode()]
+        end = len(content)
+        for space in b"\n\r \t":
+            found = content.find(space, start, end)
+            end = end if found < 0 else found
+        lifted[label] = memoryview(content)[start:end]
+    return b"".join([*outline, content[end:]]), lifted
+
+
+def _parse(content: bytes) -> Any:
+    try:
+        return json.loads(content)  # As the oldest files are.
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return yaml.safe_load(content)
+    except yaml.YAMLError as error:
+        raise errors.ValueError(" ".join(str(error).split())) from None
+
+
+def _variables_of(document: Any) -> dict[str, Any]:
+    if not isinstance(document, dict):
+        raise errors.ValueError("it is empty" if document is None else "it is not a checkpoint")
+    require_known_version(document)
+    if not isinstance(document.get("variables"), dict):
+        raise errors.ValueError("it is not a checkpoint: it has no mapping of `variables`")
+    return {str(key): item for key, item in document["variables"].items()}
+
+
+def require_known_version(document: Mapping[str, Any]) -> None:
+    version = document.get("format_version", FORMAT_VERSION)
+    if type(version) is not int or version < 1:
+        raise errors.ValueError(f"{reprlib.repr(version)} is not a format version")
+    if version > FORMAT_VERSION:
+        raise errors.ValueError(
+            f"it has format version {version}, and this release reads up to {FORMAT_VERSION}; "
+            "upgrade tensorstream-jax"
+        )
+
+
+def _shape(sizes: Any) -> tuple[int, ...]:
+    if not (isinstance(sizes, list) and all(type(size) is int and size >= 0 for size in sizes)):
+        raise errors.ValueError(f"its shape must be a list of sizes, not {reprlib.repr(sizes)}")
+    if len(sizes) > _MAX_RANK or math.prod(filter(None, sizes)) > _MAX_ELEMENTS:
+        raise errors.ValueError(f"shape {reprlib.repr(sizes)} is too large")
+    return tuple(sizes)
+
+
+def _widest(elements: Any) -> Types:
+    dtype = natural_dtype(elements)
+    return Types.float64 if dtype.is_floating else dtype
+
+
+def _converts(saved: Types, wanted: Types) -> bool:
+    """Floats may change precision, and integers may widen."""
+    if saved.is_integer and wanted.is_integer:
+        return bool(np.can_cast(saved.as_numpy_dtype, wanted.as_numpy_dtype))
+    return saved == wanted or (saved.is_floating and wanted.is_floating)

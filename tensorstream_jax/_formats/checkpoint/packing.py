@@ -1,0 +1,121 @@
+"""One variable's elements as base64 of a zlib stream, a piece at a time to spare memory."""
+
+from __future__ import annotations
+
+import binascii
+import math
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import yaml
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types, as_dtype
+from tensorstream_jax._graph.dims import show
+from tensorstream_jax._graph.literals import HostArray
+
+Bytes: TypeAlias = bytes | bytearray | memoryview
+
+_PIECE = 1 << 18  # A multiple of 4, so that base64 can be cut there.
+_SAMPLE = 1 << 13
+# A shape does not bound the length of strings. They may take this, or as much as their file.
+_TEXT_BYTES = 64 << 20
+
+
+def pack(array: HostArray) -> Iterator[bytes]:
+    """The base64 text of an array, in pieces."""
+    dtype = as_dtype(array.dtype)
+    if dtype == Types.string:
+        items = [str(item) if isinstance(item, str) else item for item in array.flat]
+        text = yaml.safe_dump(items, explicit_start=True, default_style='"')
+        return _base64([zlib.compress(text.encode(), zlib.Z_NO_COMPRESSION)])
+    return _base64(_deflated(array.reshape(-1), _element(dtype)))
+
+
+def _element(dtype: Types) -> np.dtype[Any]:
+    """How the elements of a type are stored."""
+    narrow = dtype in (Types.float16, Types.bfloat16)
+    return (Types.float32 if narrow else dtype).as_numpy_dtype.newbyteorder("<")
+
+
+def _deflated(flat: HostArray, element: np.dtype[Any]) -> Iterator[bytes]:
+    # Trained weights shrink by a few percent, for most of the time of a save. Try a sample first.
+    sample = flat[:: max(1, flat.size // _SAMPLE)].astype(element).tobytes()
+    worthwhile = len(zlib.compress(sample, zlib.Z_BEST_SPEED)) < len(sample) // 2
+    stream = zlib.compressobj(zlib.Z_BEST_SPEED if worthwhile else zlib.Z_NO_COMPRESSION)
+    for start in range(0, flat.size, _PIECE):
+        yield stream.compress(flat[start : start + _PIECE].astype(element).data)
+    yield stream.flush()
+
+
+def _base64(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for piece in pieces:
+        data = memoryview(rest + piece)
+        whole = len(data) - len(data) % 3
+        yield binascii.b2a_base64(data[:whole], newline=False)
+        rest = bytes(data[whole:])
+    yield binascii.b2a_base64(rest, newline=False)
+
+
+def is_deflated(text: Bytes) -> bool:
+    """Whether base64 text starts like a zlib stream."""
+    return bytes(text[:2]) in (b"eA", b"eF", b"eJ", b"eN")
+
+
+def unpack(text: Bytes, shape: tuple[int, ...], dtype: Types, *, deflated: bool) -> HostArray:
+    """The array that base64 text holds. It is never inflated beyond what `shape` can take."""
+    count = math.prod(shape)
+    is_text = dtype == Types.string
+    limit = max(_TEXT_BYTES, len(text)) if is_text else count * _element(dtype).itemsize
+    data = _decoded(text, limit, deflated)
+    if is_text:
+        if len(data) > limit:
+            raise errors.ValueError(f"its strings inflate to more than {limit} bytes")
+        return _strings(data, shape)
+    element = _element(dtype)
+    if dtype == Types.float64 and len(data) == 4 * count:
+        element = _element(Types.float32)  # The gem packs every slot so.
+    elif len(data) != limit:
+        held = "more" if len(data) > limit else len(data)
+        raise errors.ValueError(
+            f"{dtype} of shape {show(shape)} takes {limit} bytes, but its data holds {held}"
+        )
+    if dtype == Types.boolean and np.frombuffer(data, np.uint8).max(initial=0) > 1:
+        raise errors.ValueError("its data is not boolean")
+    return converted(np.frombuffer(data, element).reshape(shape), dtype)
+
+
+def converted(array: HostArray, dtype: Types) -> HostArray:
+    with np.errstate(all="ignore"):
+        return array.astype(dtype.as_numpy_dtype, copy=False)
+
+
+def _decoded(text: Bytes, limit: int, deflated: bool) -> bytearray:
+    """The bytes, or the first of them if there are more than `limit`."""
+    data, stream = bytearray(), zlib.decompressobj()
+    try:
+        for start in range(0, len(text), _PIECE):
+            piece = binascii.a2b_base64(text[start : start + _PIECE], strict_mode=True)
+            data += stream.decompress(piece, limit + 1 - len(data)) if deflated else piece
+            if len(data) > limit:
+                return data
+    except (binascii.Error, zlib.error) as error:
+        raise errors.ValueError(f"its data is damaged or cut short ({error})") from None
+    if deflated and not stream.eof:
+        raise errors.ValueError("its data is cut short")
+    return data
+
+
+def _strings(data: bytearray, shape: tuple[int, ...]) -> HostArray:
+    try:
+        items = yaml.safe_load(bytes(data))
+    except yaml.YAMLError:
+        items = None
+    if not (isinstance(items, list) and all(isinstance(item, str | bytes) for item in items)):
+        raise errors.ValueError("its data is not a list of strings")
+    if len(items) != math.prod(shape):
+        raise errors.ValueError(f"{len(items)} strings do not fit shape {show(shape)}")
+    return np.array(items, object).reshape(shape)

@@ -1,0 +1,101 @@
+"""Between variables and the entries of a checkpoint."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._formats.checkpoint.file import Checkpoint
+from tensorstream_jax._formats.checkpoint.folder import existing_checkpoint
+from tensorstream_jax._formats.disk import PathLike
+from tensorstream_jax._graph.build import value_dtype
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.literals import HostArray
+from tensorstream_jax._graph.variable import Variable
+
+_NAMES_SHOWN = 8
+
+
+def snapshot(graph: Graph, variables: Mapping[str, Variable]) -> dict[str, HostArray]:
+    """Copies of the variables' values, all from between the same two runs."""
+    with graph._store.lock:
+        if unset := [key for key, variable in variables.items() if variable._cell.value is None]:
+            raise errors.FailedPreconditionError(
+                f"cannot save variables that are not initialised: {_listed(unset)}; "
+                "run their initializer first"
+            )
+        return {key: np.array(variable._cell.value) for key, variable in variables.items()}
+
+
+def restore_graph(graph: Graph, path: PathLike) -> None:
+    """Give every variable of a graph its value from a Saver folder or a checkpoint file."""
+    restore(graph, graph._variables, existing_checkpoint(path))
+
+
+def restore(graph: Graph, variables: Mapping[str, Variable], path: Path) -> None:
+    """Set all the variables from a checkpoint file or, if this raises, none."""
+    checkpoint = Checkpoint(path)
+    keys = match_keys(graph, variables, checkpoint)
+    values = [
+        checkpoint.value(keys[name], value_dtype(variable), variable._spec.dims)
+        for name, variable in variables.items()
+    ]
+    graph._store.write([variable._cell for variable in variables.values()], values)
+
+
+def match_keys(
+    graph: Graph, variables: Mapping[str, Variable], checkpoint: Checkpoint
+) -> dict[str, str]:
+    """The key of each variable's entry: its name, or else what the gem would have called it."""
+    present = set(checkpoint.keys)
+    absent = [name for name in variables if name not in present]
+    keys = {name: name for name in variables}
+    if not absent:
+        return keys
+    # Variables that are not being restored still have a claim to their entries.
+    names = {*graph._variables, *variables}
+    free = present - names
+    options = {name: _gem_spellings(graph, name) & free for name in names - present}
+    claims = Counter(key for found in options.values() for key in found)
+    if missing := [name for name in absent if not options[name]]:
+        raise _NotSaved(
+            f"{checkpoint.path} has no variable named {_listed(missing)}; "
+            f"it holds {_listed(checkpoint.keys) or 'none'}"
+        )
+    for name in absent:
+        keys[name], *others = found = sorted(options[name])
+        if others or claims[keys[name]] > 1:
+            raise _NotSaved(
+                f"{checkpoint.path} has no variable named {name!r}, and it is ambiguous whether "
+                f"{_listed(found)} stands for it; give Saver a dict of names to variables"
+            )
+    return keys
+
+
+class _NotSaved(errors.KeyError, errors.ValueError):
+    """A missing entry is both an unknown name and a file that does not fit."""
+
+
+def _gem_spellings(graph: Graph, name: str) -> set[str]:
+    owner, _, slot = name.rpartition("/")
+    node = graph.get_node(owner)
+    if node is not None and node._variable is not None:
+        # Up to 1.0.8 a slot is named after its variable, not after the variable's node.
+        owner = node._variable.name
+        return {f"{spelling}/{slot}" for spelling in (owner, *_without_outer_scopes(owner))}
+    return _without_outer_scopes(name)
+
+
+def _without_outer_scopes(name: str) -> set[str]:
+    """The gem keeps only the innermost variable scope: `b/v` for `a/b/v`."""
+    parts = name.split("/")
+    return {"/".join(parts[start:]) for start in range(1, len(parts) - 1)}
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,78 @@
+"""Reading files with clear errors, and writing them whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias
+
+from tensorstream_jax import errors
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_UNFINISHED = ".unfinished"
+
+
+def as_path(path: PathLike) -> Path:
+    try:
+        return Path(os.fsdecode(path))
+    except TypeError:
+        raise errors.TypeError(f"expected a path, not {path!r}") from None
+
+
+@contextmanager
+def reporting(action: str, path: Path) -> Iterator[None]:
+    """A block in which the system's errors become `cannot ACTION PATH: CAUSE`."""
+    try:
+        yield
+    except errors.TensorStreamError:
+        raise
+    except OSError as error:
+        raise errors.OSError(f"cannot {action} {path}: {error.strerror or error}") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    with reporting("read", path):
+        return path.read_bytes()
+
+
+def write_files(files: Mapping[Path, Iterable[bytes]]) -> None:
+    """Replace files, in order, once all their new contents are safely on the disk."""
+    token = secrets.token_hex(4)
+    drafts = {path: path.with_name(f".{path.name}.{token}{_UNFINISHED}") for path in files}
+    try:
+        for path, pieces in files.items():
+            with reporting("write", path), drafts[path].open("xb") as stream:
+                stream.writelines(pieces)
+                stream.flush()
+                os.fsync(stream.fileno())
+        for path, draft in drafts.items():
+            with reporting("write", path):
+                with suppress(OSError):  # There may be no earlier file.
+                    shutil.copymode(path, draft)
+                os.replace(draft, path)
+            _sync_folder(path.parent)
+    finally:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    """Keep renames in order through a power cut, on the systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def remove_unfinished(folder: Path, pattern: str) -> None:
+    """Remove what a killed `write_files` left of the files whose names match."""
+    for draft in folder.glob(f".{pattern}{_UNFINISHED}"):
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,136 @@
+"""Saving variables to a folder, and restoring them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._formats.checkpoint import folder
+from tensorstream_jax._formats.checkpoint.variables import restore, snapshot
+from tensorstream_jax._formats.disk import PathLike, as_path
+from tensorstream_jax._graph.build import graph_of
+from tensorstream_jax._graph.graph import Graph, GraphKeys
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import Variable, as_variable
+from tensorstream_jax._runtime.session import Session
+
+P = TypeVar("P", bound=PathLike)
+
+
+class Saver:
+    """Writes variables to a folder that the gem can read too, and reads them back.
+
+    Args:
+        var_list: The variables, or a dict of checkpoint keys to variables. By default, those
+            that the default graph has now.
+        max_to_keep: How many numbered checkpoints a save leaves in its folder, the most recently
+            written. `None` and 0 keep all.
+    """
+
+    def __init__(
+        self,
+        var_list: Iterable[Variable] | Mapping[str, Variable] | None = None,
+        *,
+        max_to_keep: int | None = None,
+    ) -> None:
+        if not isinstance(max_to_keep, int | np.integer | None) or (max_to_keep or 0) < 0:
+            raise errors.ValueError(f"max_to_keep must be a count or None, not {max_to_keep!r}")
+        self._max_to_keep = max_to_keep
+        self._variables = _by_key(var_list)
+        self._graph = graph_of(*self._variables.values())
+        for variable in self._variables.values():
+            self._graph._own(variable)
+
+    def save(
+        self,
+        session: Session,
+        outputdir: P,
+        global_step: int | Tensor | str | None = None,
+        latest_filename: str | None = None,
+        meta_graph_suffix: str = "meta",
+        write_meta_graph: bool = True,
+        write_state: bool = True,
+        strip_default_attrs: bool = False,
+    ) -> P:
+        """Write a checkpoint, and make it the folder's current one. Returns `outputdir`.
+
+        If this raises or is killed, the folder's last checkpoint still restores. Of several
+        hosts, only process 0 writes.
+
+        Args:
+            session: Computes `global_step`, if need be.
+            outputdir: The folder, which is made if it is missing.
+            global_step: The checkpoint's number: an integer, a tensor, or a tensor's name.
+            write_meta_graph: Write the graph too, as `model.yaml`.
+
+        The other arguments are accepted for the gem's sake, and change nothing.
+        """
+        _require_open(session)
+        path = as_path(outputdir)
+        with self._graph._store.lock:  # So that the step is that of the values.
+            step = self._step(session, global_step)
+            values = snapshot(self._graph, self._variables)
+        if jax.process_index() == 0:
+            graph_text = self._graph_text() if write_meta_graph else None
+            folder.write_folder(path, step, values, graph_text, self._max_to_keep)
+        return outputdir
+
+    def restore(self, session: Session, modelpath: PathLike) -> bool:
+        """Set the variables from a folder's current checkpoint, or from a checkpoint file.
+
+        No initializer need have run. If a variable is missing from the file or has another
+        shape there, or the file is damaged, this raises and changes nothing.
+
+        Returns:
+            `True`; or `False`, with a warning, where there is no checkpoint yet.
+        """
+        _require_open(session)
+        path = folder.find_checkpoint(modelpath)
+        if path is None:
+            warnings.warn(f"nothing restored: {folder.why_no_checkpoint(modelpath)}", stacklevel=2)
+            return False
+        restore(self._graph, self._variables, path)
+        return True
+
+    def _step(self, session: Session, step: Any) -> int | None:
+        if step is None:
+            return None
+        if isinstance(step, str):
+            step = self._graph.get_tensor_by_name(step)
+        value = np.asarray(session.run(step) if isinstance(step, Tensor) else step)
+        if value.size != 1 or value.dtype.kind not in "iuf" or not float(value.item()).is_integer():
+            raise errors.ValueError(f"global_step must be one whole number, not {value.tolist()!r}")
+        return int(value.item())
+
+    def _graph_text(self) -> bytes | None:
+        return None
+
+
+def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = None) -> str | None:
+    """The path of a folder's current checkpoint, which `Saver.restore` takes; `None` if none.
+
+    `latest_filename` changes nothing, as in `Saver.save`.
+    """
+    path = folder.find_checkpoint(checkpoint_dir)
+    return str(path) if path is not None and path.is_file() else None
+
+
+def _by_key(var_list: Any) -> dict[str, Variable]:
+    if var_list is None:
+        var_list = Graph.get_default_graph().get_collection(GraphKeys.GLOBAL_VARIABLES)
+    if isinstance(var_list, Mapping):
+        return {str(key): as_variable(item) for key, item in var_list.items()}
+    if isinstance(var_list, Tensor) or not isinstance(var_list, Iterable):
+        raise errors.TypeError(f"var_list must be a list or dict of variables, not {var_list!r}")
+    return {variable.name: variable for variable in map(as_variable, var_list)}
+
+
+def _require_open(session: Session) -> None:
+    if not isinstance(session, Session):
+        raise errors.TypeError(f"the first argument must be a session, not {session!r}")
+    session._require_open()
