@@ -14,6 +14,7 @@ from tensorstream_jax._train.optimizers import (
     MomentumOptimizer,
     RMSPropOptimizer,
 )
+from tensorstream_jax._train.saver import Saver, latest_checkpoint
 from tensorstream_jax._train.schedules import cosine_decay, exponential_decay, piecewise_constant
 
 __all__ = [
@@ -24,10 +25,12 @@ __all__ = [
     "MomentumOptimizer",
     "Optimizer",
     "RMSPropOptimizer",
+    "Saver",
     "cosine_decay",
     "create_global_step",
     "exponential_decay",
     "get_global_step",
     "get_or_create_global_step",
+    "latest_checkpoint",
     "piecewise_constant",
 ]

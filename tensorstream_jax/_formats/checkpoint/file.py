@@ -27,7 +27,7 @@ FORMAT_VERSION = 1
 
 _MAX_RANK = 64  # NumPy's.
 _MAX_ELEMENTS = sys.maxsize // 16
-_LONG_DATA = re.compile(rb"  data: (?=[A-Za-z0-9+/]{256})")
+_LONG_DATA = re.compile(rb"  data: ([A-Za-z0-9+/=]{256,}+)")
 
 
 def checkpoint_text(values: Mapping[str, HostArray]) -> Iterator[bytes]:
@@ -124,16 +124,14 @@ def _lift_data(content: bytes) -> tuple[bytes, dict[str, memoryview]]:
 
     Parsing them as YAML would take most of the time of a restore, and make two more copies.
     """
-    outline, lifted, end = [], dict[str, memoryview](), 0
-    while match := _LONG_DATA.search(content, end):
-        start, label = match.end(), f"lifted-{len(lifted)}"
-        outline += [content[end:start], label.encode()]
-        end = len(content)
-        for space in b"\n\r \t":
-            found = content.find(space, start, end)
-            end = end if found < 0 else found
-        lifted[label] = memoryview(content)[start:end]
-    return b"".join([*outline, content[end:]]), lifted
+    lifted: dict[str, memoryview] = {}
+
+    def label(match: re.Match[bytes]) -> bytes:
+        name = f"lifted-{len(lifted)}"
+        lifted[name] = memoryview(content)[match.start(1) : match.end(1)]
+        return f"  data: {name}".encode()
+
+    return _LONG_DATA.sub(label, content), lifted
 
 
 def _parse(content: bytes) -> Any:
