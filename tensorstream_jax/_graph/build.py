@@ -86,6 +86,12 @@ def operands(*values: Any, promoting: bool = False, default: Types | None = None
     return [t if t.dtype == dtype else apply("cast", t, data_type=dtype) for t in tensors]
 
 
+def tensor_beside(value: Any, *beside: Any) -> Tensor:
+    """`value` as a tensor. A literal goes to the graph of the op's other arguments."""
+    value = _resolve(value)
+    return _convert(builder_for(value, *beside), value, None)
+
+
 def integers(value: Any, *beside: Any) -> Tensor:
     """A tensor for axes, sizes or indices, in the graph of `beside`. Even `[]` is an integer."""
     value = _resolve(value)

@@ -18,6 +18,7 @@ from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.binary import maximum, mul
 from tensorstream_jax._ops.casting import cast
 from tensorstream_jax._ops.measuring import shape
+from tensorstream_jax._ops.options import real, whole
 from tensorstream_jax._ops.random import random_uniform
 from tensorstream_jax._ops.rules import floating, numeric
 
@@ -53,16 +54,20 @@ _normalizing("softmax", jax.nn.softmax)
 _normalizing("log_softmax", jax.nn.log_softmax)
 
 
+def _class_axis(axis: Any) -> int:
+    return -1 if axis is None else whole(axis, "axis")
+
+
 def softmax(logits: Any, axis: int | None = None, name: str | None = None) -> Tensor:
     """`exp(x) / sum(exp(x))` along `axis`, by default the last."""
     x = operands(logits, default=Types.float32)
-    return apply("softmax", *x, axis=-1 if axis is None else axis, name=name)
+    return apply("softmax", *x, axis=_class_axis(axis), name=name)
 
 
 def log_softmax(logits: Any, axis: int | None = -1, name: str | None = None) -> Tensor:
     """The logarithm of `softmax`, computed stably."""
     x = operands(logits, default=Types.float32)
-    return apply("log_softmax", *x, axis=-1 if axis is None else axis, name=name)
+    return apply("log_softmax", *x, axis=_class_axis(axis), name=name)
 
 
 def channel_axis(data_format: str | None) -> int:
@@ -95,6 +100,14 @@ def bias_add(
     return apply("bias_add", *operands(value, bias), data_format=data_format, name=name)
 
 
+def _noise_shape(x: Tensor, wanted: Any) -> Any:
+    if wanted is None:
+        return shape(x)
+    if not isinstance(wanted, list | tuple):
+        return wanted
+    return [shape(x)[i - len(wanted)] if size is None else size for i, size in enumerate(wanted)]
+
+
 def dropout(
     x: Any,
     keep_prob: Any,
@@ -104,20 +117,19 @@ def dropout(
 ) -> Tensor:
     """Keep each element with probability `keep_prob`, scaled by its inverse; zero the rest.
 
-    `keep_prob` may be a tensor. `noise_shape`, which broadcasts, lets elements share a draw.
+    `keep_prob` may be a tensor. `noise_shape`, which broadcasts, lets elements share a draw;
+    a `None` in it is the size of `x` along that axis.
     """
-    with composite(name or "dropout", x, keep_prob):
+    with composite(name or "dropout", x, keep_prob, noise_shape):
         (kept,) = operands(x)
         dtype = floating(Spec(value_dtype(kept)))
         if isinstance(keep_prob, Tensor):
             shapes.require_rank(keep_prob._spec.dims, 0, "keep_prob")
             keep_prob = cast(keep_prob, dtype)
-        elif not 0 < keep_prob <= 1:
+        elif not 0 < real(keep_prob, "keep_prob") <= 1:
             raise errors.ValueError(f"keep_prob must be in (0, 1], not {keep_prob}")
         elif keep_prob == 1:
             return kept
-        noise = random_uniform(
-            shape(kept) if noise_shape is None else noise_shape, None, dtype, seed=seed
-        )
+        noise = random_uniform(_noise_shape(kept, noise_shape), dtype=dtype, seed=seed)
         scale = cast(noise < keep_prob, dtype) / keep_prob
     return mul(kept, scale, name=name or "dropout")

@@ -7,9 +7,11 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype
-from tensorstream_jax._graph.build import operands
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph.build import operands, tensors_in
 from tensorstream_jax._graph.literals import nested_shape
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.options import listed
 
 
 def check_if_dense(value: Any, expected_shape: Sequence[int] | None = None) -> None:
@@ -17,8 +19,10 @@ def check_if_dense(value: Any, expected_shape: Sequence[int] | None = None) -> N
     if not isinstance(value, list | tuple) or not value:
         return
     shape = shape_eval(value)
-    if expected_shape is not None and shape != list(expected_shape):
-        raise errors.ValueError(f"expected shape {list(expected_shape)}, not {shape}")
+    if expected_shape is not None and not shapes.compatible(
+        tuple(shape), shapes.as_dims(expected_shape)
+    ):
+        raise errors.ValueError(f"expected shape {expected_shape}, not {shape}")
 
 
 def check_data_types(*args: Any) -> Types | None:
@@ -33,7 +37,7 @@ def check_allowed_types(input: Any, types: Iterable[DTypeLike]) -> Any:
     """Raise `ValueError` for a tensor whose dtype is not listed. Returns anything but a tensor."""
     if not isinstance(input, Tensor):
         return input
-    allowed = [as_dtype(dtype) for dtype in types]
+    allowed = [as_dtype(dtype) for dtype in listed(types, "types")]
     if input.dtype not in allowed:
         raise errors.ValueError(f"{input.name!r} is {input.dtype}, not one of {allowed}")
     return None
@@ -45,8 +49,14 @@ def apply_data_type_coercion(*args: Any) -> list[Tensor]:
 
 
 def shape_eval(input: Any) -> list[int]:
-    """The shape of a nested list."""
-    return list(nested_shape(input))
+    """The shape of a nested list, in which a tensor counts as one element."""
+    return list(nested_shape(_without_tensors(input)))
+
+
+def _without_tensors(value: Any) -> Any:
+    if next(tensors_in([value]), None) is None:
+        return value
+    return 0 if isinstance(value, Tensor) else [_without_tensors(item) for item in value]
 
 
 def fp_type(dtype: DTypeLike | None) -> bool:

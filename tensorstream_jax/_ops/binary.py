@@ -16,7 +16,16 @@ from tensorstream_jax._graph import seam
 from tensorstream_jax._graph.build import apply, operands
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.rules import always, boolean, broadcast, is_integer, numeric
+from tensorstream_jax._ops.options import listed
+from tensorstream_jax._ops.rules import (
+    always,
+    boolean,
+    broadcast,
+    comparable,
+    encoded,
+    is_integer,
+    numeric,
+)
 
 # Named functions refuse tensors of two dtypes. So do these operators; the others promote.
 _STRICT_OPERATORS = ("equal", "mod")
@@ -47,12 +56,8 @@ def binary_operator(op: str, a: Any, b: Any) -> Tensor:
     return apply(op, *operands(a, b, promoting=op not in _STRICT_OPERATORS))
 
 
-def _encoded(text: str | bytes) -> bytes:
-    return text.encode() if isinstance(text, str) else text
-
-
 def _join(a: Any, b: Any) -> Any:
-    return a + b if isinstance(a, str) and isinstance(b, str) else _encoded(a) + _encoded(b)
+    return a + b if isinstance(a, str) and isinstance(b, str) else encoded(a) + encoded(b)
 
 
 def _add(ctx: Lowering, a: Value, b: Value) -> Value:
@@ -95,12 +100,24 @@ _power.defjvps(
 )
 
 
+def _integer_power(x: Value, y: Value) -> Value:
+    """JAX reads only six bits of an integer exponent, so it is given one such digit at a time."""
+    bits = int(y.max(initial=0)).bit_length() if isinstance(y, np.ndarray) else 8 * y.dtype.itemsize
+    result = jnp.power(x, y & 63)
+    for shift in range(6, bits, 6):
+        x = jax.lax.integer_pow(x, 64)
+        result *= jnp.power(x, (y >> shift) & 63)
+    return result
+
+
 def _pow(ctx: Lowering, x: Value, y: Value) -> Value:
     if is_integer(x):
         negative = errors.InvalidArgumentError("an integer cannot be raised to a negative power")
         ctx.check((y >= 0).all(), lambda: negative)
-    if is_integer(x) or ctx.xp is np:
-        return ctx.xp.power(x, y)
+    if ctx.xp is np:
+        return np.power(x, y)
+    if is_integer(x):
+        return _integer_power(x, y)
     if isinstance(y, np.ndarray) and y.ndim == 0 and y.item() in (2, 3, 4):
         return jax.lax.integer_pow(x, int(y))
     return _power(*jnp.broadcast_arrays(x, y))
@@ -116,9 +133,7 @@ def _extreme(prefers_first: str) -> Callable[..., Value]:
 
 def _equality(function: str) -> Callable[..., Value]:
     def lower(ctx: Lowering, a: Value, b: Value) -> Value:
-        if a.dtype == object and ctx.xp is np:
-            a, b = (np.asarray(np.frompyfunc(_encoded, 1, 1)(x), object) for x in (a, b))
-        return getattr(ctx.xp, function)(a, b)
+        return getattr(ctx.xp, function)(comparable(ctx, a), comparable(ctx, b))
 
     return lower
 
@@ -180,4 +195,4 @@ define(
 
 def add_n(inputs: Iterable[Any], name: str | None = None) -> Tensor:
     """The element-wise sum of a list of tensors."""
-    return apply("add_n", *operands(*inputs), name=name)
+    return apply("add_n", *operands(*listed(inputs, "inputs")), name=name)

@@ -10,12 +10,21 @@ import jax
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph import context
 from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.build import apply, composite, operands, outputs_of, tensors_in
+from tensorstream_jax._graph.build import (
+    apply,
+    builder_for,
+    composite,
+    operands,
+    outputs_of,
+    tensors_in,
+)
 from tensorstream_jax._graph.dims import Dims
 from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._ops.options import listed
 from tensorstream_jax._ops.rules import AFTER_FIRST, boolean
 
 
@@ -66,6 +75,8 @@ define(
 
 def cond(pred: Any, true_fn: Any, false_fn: Any, name: str | None = None) -> Any:
     """`true_fn` if the scalar `pred` holds, else `false_fn`. See `case`."""
+    if true_fn is None or false_fn is None:
+        raise errors.ValueError("cond needs both branches; for one that does nothing, give no_op")
     return case([(pred, true_fn)], false_fn, name=name)
 
 
@@ -82,17 +93,16 @@ def case(
     or dicts of tensors, all of one structure. Only the chosen branch runs, with its side effects
     and errors, wherever it was built. With `exclusive`, two true predicates are an error.
     """
-    pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, Mapping) else pred_fn_pairs)
-    if not pairs:
-        raise errors.ValueError("case needs at least one pair of predicate and branch")
+    pairs = _pairs(pred_fn_pairs)
     conditions = [predicate for predicate, _ in pairs]
-    with composite(None, *conditions):
+    with composite(None, pairs, default):
         predicates = apply("stack", *operands(*conditions), axis=0)
     attrs: dict[str, Any] = {"exclusive": bool(exclusive), "name": name or "case"}
-    results = [_result(branch) for _, branch in pairs]
     if default is None:
         attrs["total"] = True
-    results.insert(0, results[-1] if default is None else _result(default))
+    with context.entered(builder_for(predicates)):
+        results = [_result(branch) for _, branch in pairs]
+        results.insert(0, results[-1] if default is None else _result(default))
     structure, columns = common_structure(results)
     with composite(None, predicates):
         columns = [_alike(column) for column in columns]
@@ -104,6 +114,13 @@ def case(
         return apply("case", predicates, *branches, **attrs)
     chosen = apply("case_n", predicates, *branches, **attrs)
     return jax.tree.unflatten(structure, outputs_of(chosen, len(columns)))
+
+
+def _pairs(given: Any) -> list[Any]:
+    pairs = listed(given.items() if isinstance(given, Mapping) else given, "pred_fn_pairs")
+    if not pairs or not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
+        raise errors.ValueError("case needs one or more pairs of predicate and branch")
+    return pairs
 
 
 def _result(branch: Any) -> Any:

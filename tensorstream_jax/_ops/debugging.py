@@ -9,14 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._graph import seam
-from tensorstream_jax._graph.build import apply, operands, tensors_in
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph import context, seam
+from tensorstream_jax._graph.build import apply, builder_for, operands, tensors_in
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.rows import dense
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.rules import always, broadcast, floating
+from tensorstream_jax._ops.options import optional_whole
+from tensorstream_jax._ops.rules import always, broadcast, comparable, floating
 
 
 def _written(value: Value, limit: int | None = None) -> str:
@@ -47,7 +49,11 @@ def print(input: Any, data: Any, message: str | None = None, name: str | None = 
 
     `data` is a tensor or a list of tensors.
     """
-    return apply("print", input, *_several(data), message=message, name=name)
+    return apply("print", input, *_several(data), message=_text(message), name=name)
+
+
+def _text(message: Any) -> str | None:
+    return None if message is None else str(message)
 
 
 def _several(data: Any) -> list[Any]:
@@ -73,7 +79,8 @@ _CHECK_NUMERICS = define(
 
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
     """`tensor`, unless it holds NaN or infinity: then the run raises `InvalidArgumentError`."""
-    return apply("check_numerics", tensor, message=str(message), name=name)
+    (x,) = operands(tensor, default=Types.float32)
+    return apply("check_numerics", x, message=str(message), name=name)
 
 
 def add_check_numerics_ops() -> None:
@@ -83,11 +90,8 @@ def add_check_numerics_ops() -> None:
 
     def checked(node: Operation, user: Operation) -> Operation:
         spec = node._spec
-        if (
-            spec.outputs
-            or not (spec.dtype and spec.dtype.is_floating)
-            or node._op is _CHECK_NUMERICS
-        ):
+        is_float = spec.dtype is not None and spec.dtype.is_floating and not spec.outputs
+        if not is_float or node._op is _CHECK_NUMERICS:
             return node
         # An op under control dependencies reads its variables afresh, and so must its check.
         afresh = node._variable is not None and bool(user._controls)
@@ -119,12 +123,12 @@ def _assert_equal(
     def error(a: Value, b: Value, *shown: Value) -> Exception:
         limit = 3 if summarize is None else None if summarize < 0 else summarize
         left, right = (side.ravel() for side in np.broadcast_arrays(a, b))
-        at = int(np.argmax(left != right))
-        parts = [message or "assertion failed:", f"{left[at]} is not {right[at]};"]
+        at = int(np.argmax(comparable(ctx, left) != comparable(ctx, right)))
+        parts = [f"{message or 'assertion failed'}:", f"{left[at]} is not {right[at]};"]
         details = [_written(value, limit) for value in shown or (a, b)]
         return errors.InvalidArgumentError(" ".join([*parts, *details]))
 
-    ctx.check((x == y).all(), error, x, y, *data)
+    ctx.check((comparable(ctx, x) == comparable(ctx, y)).all(), error, x, y, *data)
 
 
 def _assert_shape(x: Spec, y: Spec, *_: Spec, **__: Any) -> None:
@@ -161,5 +165,7 @@ def assert_equal(
     The error holds `message` and the first `summarize` elements of `data`, by default `x` and `y`.
     """
     shown = [] if data is None else _several(data)
-    inputs = *operands(x, y), *shown
-    return apply("assert_equal", *inputs, message=message, summarize=summarize, name=name)
+    with context.entered(builder_for(x, y, shown)):
+        inputs = *operands(x, y), *shown
+    attrs: Any = {"message": _text(message), "summarize": optional_whole(summarize, "summarize")}
+    return apply("assert_equal", *inputs, name=name, **attrs)

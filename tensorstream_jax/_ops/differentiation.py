@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types, is_number
-from tensorstream_jax._graph.build import apply, outputs_of
+from tensorstream_jax._graph.build import apply, outputs_of, value_dtype
 from tensorstream_jax._graph.registry import Kind, Spec, define, no_lowering
 from tensorstream_jax._graph.tensor import Tensor
 
@@ -44,6 +44,8 @@ def gradients(
     """
     ys, xs = _listed(tensor_ys), _listed(wrt_xs)
     stops = [] if stop_gradients is None else _listed(stop_gradients)
+    for y in ys:
+        value_dtype(y)
     if not xs:
         return []
     node = apply("gradients", *ys, *xs, *stops, targets=len(ys), sources=len(xs), name=name)
@@ -51,11 +53,8 @@ def gradients(
 
 
 def _listed(tensors: Any) -> list[Any]:
-    items = (
-        list(tensors)
-        if isinstance(tensors, Iterable) and not isinstance(tensors, Tensor)
-        else [tensors]
-    )
+    several = isinstance(tensors, Iterable) and not isinstance(tensors, Tensor)
+    items = list(tensors) if several else [tensors]
     for item in items:
         if not isinstance(item, Tensor):
             raise errors.TypeError(f"gradients takes tensors, not {item!r}")

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types, promote
 from tensorstream_jax._graph.build import composite, integers, operands, value_dtype
 from tensorstream_jax._graph.literals import nested_shape
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops import filling
 from tensorstream_jax._ops.binary import add_n, maximum, minimum
+from tensorstream_jax._ops.casting import cast
 from tensorstream_jax._ops.gathering import gather, where
 from tensorstream_jax._ops.measuring import rank, shape
 from tensorstream_jax._ops.norms import clip_by_norm
@@ -66,6 +68,7 @@ def _shards(params: Any) -> Sequence[Any]:
 def _locate(shards: Sequence[Tensor], ids: Tensor, strategy: str) -> tuple[Tensor, Tensor]:
     """Each id's shard, and its row there. An id out of range gets a row out of range."""
     count = len(shards)
+    ids = cast(ids, promote(value_dtype(ids), Types.int32))  # Narrow ids would wrap around.
     if strategy == "mod":
         return ids % count, ids // count
     total = add_n([shape(shard, out_type=value_dtype(ids))[0] for shard in shards])

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
+import numpy as np
+
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype, optional_dtype
+from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype, optional_dtype, promote
 from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.build import apply, convert_to_tensor, integers
+from tensorstream_jax._graph.build import apply, convert_to_tensor, integers, value_dtype
 from tensorstream_jax._graph.dims import Dims
-from tensorstream_jax._graph.literals import to_array
+from tensorstream_jax._graph.literals import natural_dtype, to_array
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops import rules
@@ -19,6 +22,12 @@ from tensorstream_jax._ops.rules import ints, numeric, requested_shape
 
 
 def _dtype(*_: Spec, data_type: Types = Types.float32) -> Types:
+    return data_type
+
+
+def _not_text(*_: Spec, data_type: Types = Types.float32) -> Types:
+    if data_type == Types.string:
+        raise errors.ValueError("there are no ones of dtype string")
     return data_type
 
 
@@ -97,7 +106,7 @@ def fill(dims: Any, value: Any, name: str | None = None) -> Tensor:
 define(
     "eye",
     lambda ctx, rows, columns, **_: ctx.xp.eye(*ints(rows), *ints(columns), dtype=ctx.dtype),
-    dtype=_dtype,
+    dtype=_not_text,
     shape=lambda rows, columns, **_: shapes.as_dims([rows.int("rows"), columns.int("columns")]),
     static=(0, 1),
     folds=True,
@@ -118,7 +127,7 @@ def _progression(*bounds: Value) -> tuple[Any, Any, int]:
     start, limit, delta = (bound.item() for bound in bounds)
     if limit == 0 and start * delta > 0:
         start, limit = 0, start
-    if delta == 0 or (limit - start) * delta < 0:
+    if delta == 0 or (limit - start) * delta < 0 or not math.isfinite((limit - start) / delta):
         raise errors.InvalidArgumentError(f"steps of {delta} do not lead from {start} to {limit}")
     if isinstance(delta, int):
         return start, delta, -((start - limit) // delta)
@@ -141,17 +150,27 @@ def _range_shape(*bounds: Spec, **_: Any) -> Dims:
 
 def _range(ctx: Lowering, start: Value, limit: Value, delta: Value, **_: Any) -> Value:
     first, step, length = _progression(start, limit, delta)
+    if length and np.issubdtype(ctx.dtype, np.integer):
+        to_array([first, first + step * (length - 1)], as_dtype(ctx.dtype))  # Both ends must fit.
     return first + step * ctx.xp.arange(length, dtype=start.dtype)
 
 
 define(
     "range",
     _range,
-    dtype=lambda start, *_, dtype=None, **__: dtype or numeric(start),
+    dtype=lambda start, *_, dtype=None, **__: numeric(Spec(dtype or start.dtype)),
     shape=_range_shape,
     static=(0, 1, 2),
     folds=True,
 )
+
+
+def _bounds_dtype(bounds: list[Any]) -> Types:
+    """The widest of the bounds' dtypes, but a float tensor's holds against literals."""
+    tensors = [value_dtype(bound) for bound in bounds if isinstance(bound, Tensor)]
+    literals = [natural_dtype(bound) for bound in bounds if not isinstance(bound, Tensor)]
+    decisive = [dtype for dtype in tensors if dtype.is_floating] or tensors + literals
+    return functools.reduce(promote, decisive)
 
 
 def range(
@@ -167,9 +186,8 @@ def range(
     The dtype is `dtype`, else floating-point if an argument is, else `output_type`.
     """
     bounds = [start, 0 if limit is None else limit, delta]
-    found = [Tensor.detect_type(bound) for bound in bounds]
-    floats = [item for item in found if item is not None and item.is_floating]
-    result = optional_dtype(dtype) or (floats[0] if floats else as_dtype(output_type))
-    working = floats[0] if floats and not result.is_floating else result
+    own = _bounds_dtype(bounds)
+    result = optional_dtype(dtype) or (own if own.is_floating else as_dtype(output_type))
+    working = result if result.is_floating else promote(own, Types.int32)
     inputs = [cast(b, working) if isinstance(b, Tensor) else to_array(b, working) for b in bounds]
     return apply("range", *inputs, dtype=result, name=name)

@@ -13,7 +13,16 @@ from tensorstream_jax._graph.build import apply, composite, convert_to_tensor, i
 from tensorstream_jax._graph.dims import Dims
 from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.rules import always, boolean, broadcast, check_range, integer, is_integer
+from tensorstream_jax._ops.options import optional_whole
+from tensorstream_jax._ops.rules import (
+    always,
+    as_indices,
+    boolean,
+    broadcast,
+    check_range,
+    integer,
+    zeros,
+)
 
 
 def _gather_shape(params: Spec, indices: Spec, axis: int = 0) -> Dims:
@@ -23,9 +32,10 @@ def _gather_shape(params: Spec, indices: Spec, axis: int = 0) -> Dims:
 
 
 def _gather(ctx: Lowering, params: Value, indices: Value, axis: int = 0) -> Value:
-    if not is_integer(indices):  # The gem's files are loosely typed.
-        indices = indices.astype(np.int32)
+    indices = as_indices(indices)
     check_range(ctx, indices, 0, params.shape[axis])
+    if params.shape[axis] == 0:  # The check has failed, unless there is nothing to take.
+        return zeros(ctx, shapes.replace(params.shape, axis, *indices.shape))
     return ctx.xp.take(params, indices, axis, mode="clip")
 
 
@@ -44,6 +54,7 @@ def gather(
     params: Any, indices: Any, validate_indices: Any = None, name: str | None = None, axis: int = 0
 ) -> Tensor:
     """The slices of `params` at `indices` along `axis`. Indices are always validated."""
+    axis = optional_whole(axis, "axis") or 0
     return apply("gather", params, integers(indices, params), axis=axis, name=name)
 
 

@@ -12,12 +12,13 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype
 from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.build import apply
+from tensorstream_jax._graph.build import apply, convert_to_tensor
 from tensorstream_jax._graph.dims import Dims, show
 from tensorstream_jax._graph.literals import HostArray
 from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.rules import dtype_rule, numeric
+from tensorstream_jax._ops.options import whole, wholes
+from tensorstream_jax._ops.rules import dtype_rule, encoded, numeric
 from tensorstream_jax._support import import_extra
 
 _LUMA = (0.3, 0.59, 0.11)
@@ -31,11 +32,9 @@ def _pillow() -> ModuleType:
 
 def _read(contents: Value, format: str) -> tuple[HostArray, bool]:
     """The RGBA pixels, and whether the file is grey."""
-    pillow, data = _pillow(), contents.item()
+    pillow, data = _pillow(), encoded(contents.item())
     try:
-        image = pillow.open(
-            io.BytesIO(data.encode() if isinstance(data, str) else data), "r", [format]
-        )
+        image = pillow.open(io.BytesIO(data), formats=[format])
         if image.mode == "I;16":  # Pillow would clip these to 255 instead of scaling them.
             image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         return np.asarray(image.convert("RGBA")), pillow.getmodebase(image.mode) == "L"
@@ -101,6 +100,18 @@ _decoder("decode_png", "PNG", (1, 3, 4))
 _decoder("decode_jpg", "JPEG", (1, 3))
 
 
+def _new_shape(new_shape: Any) -> tuple[int, ...] | None:
+    return None if new_shape is None else wholes(new_shape, "new_shape")
+
+
+def _decode(
+    op: str, contents: Any, channels: int, dtype: DTypeLike, name: str | None, new_shape: Any
+) -> Tensor:
+    _pillow()
+    attrs: dict[str, Any] = {"channels": whole(channels, "channels"), "data_type": as_dtype(dtype)}
+    return apply(op, contents, name=name, new_shape=_new_shape(new_shape), **attrs)
+
+
 def decode_png(
     contents: Any,
     channels: int = 0,
@@ -113,13 +124,7 @@ def decode_png(
     `channels` is 1 for grey, 3 for RGB, and 0 or 4 for RGBA. `new_shape`, `[height, width]`,
     resamples bilinearly.
     """
-    _pillow()
-    attrs: dict[str, Any] = {
-        "channels": channels,
-        "data_type": as_dtype(dtype),
-        "new_shape": new_shape,
-    }
-    return apply("decode_png", contents, name=name, **attrs)
+    return _decode("decode_png", contents, channels, dtype, name, new_shape)
 
 
 def decode_jpeg(
@@ -130,13 +135,7 @@ def decode_jpeg(
     new_shape: Sequence[int] | None = None,
 ) -> Tensor:
     """Like `decode_png`, for JPEG. `channels` is 0 or 3 for RGB, or 1 for a grey file."""
-    _pillow()
-    attrs: dict[str, Any] = {
-        "channels": channels,
-        "data_type": as_dtype(dtype),
-        "new_shape": new_shape,
-    }
-    return apply("decode_jpg", contents, name=name, **attrs)
+    return _decode("decode_jpg", contents, channels, dtype, name, new_shape)
 
 
 def _encoded_dtype(image: Spec, **_: Any) -> Types:
@@ -166,6 +165,8 @@ def _encode_png(
 ) -> bytes:
     if image.max(initial=0) > 255:
         raise errors.InvalidArgumentError(f"pixels range from 0 to 255, but one is {image.max()}")
+    if not image.size:
+        raise errors.InvalidArgumentError(f"an image of shape {show(image.shape)} has no pixels")
     pixels = _resized(image, new_shape, resample_method or "bilinear").astype(np.uint8)
     file = io.BytesIO()
     picture = _pillow().fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
@@ -188,5 +189,9 @@ def encode_png(
     `compression` is zlib's level. `new_shape` resamples, by `"bilinear"` or `"nearest_neighbor"`.
     """
     _pillow()
-    attrs: dict[str, Any] = {"new_shape": new_shape, "resample_method": resample_method}
-    return apply("encode_png", contents, compression=compression, name=name, **attrs)
+    level = whole(compression, "compression")
+    if not -1 <= level <= 9:
+        raise errors.ValueError(f"compression is from 0 to 9, or -1 for the default, not {level}")
+    attrs: dict[str, Any] = {"new_shape": _new_shape(new_shape), "resample_method": resample_method}
+    pixels = convert_to_tensor(contents, None if hasattr(contents, "dtype") else Types.uint8)
+    return apply("encode_png", pixels, compression=level, name=name, **attrs)

@@ -9,12 +9,13 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph import seam
-from tensorstream_jax._graph.build import apply, convert_to_tensor, integers
+from tensorstream_jax._graph.build import apply, integers, tensor_beside
 from tensorstream_jax._graph.dims import Dims, Size, show
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.measuring import shape
-from tensorstream_jax._ops.rules import check_range, ints
+from tensorstream_jax._ops.options import optional_whole
+from tensorstream_jax._ops.rules import as_indices, check_range, ints
 from tensorstream_jax._ops.slicing import sliced_size, strided_slice
 
 # A subscript's pattern lists one word per item: "index", "new", "...", or for a slice which of
@@ -36,8 +37,7 @@ def _index_entries(x: Spec, position: Spec) -> Dims:
 
 
 def _position(ctx: Lowering, position: Value, size: int) -> Value:
-    if position.dtype.kind == "f":  # The gem's files are loosely typed.
-        position = position.astype(np.int32)
+    position = as_indices(position)
     check_range(ctx, position, -size, size)
     return int(position) if isinstance(position, np.ndarray) and not position.ndim else position
 
@@ -103,8 +103,8 @@ define(
 @seam.backs_method
 def index(tensor: Any, sel: Any, name: str | None = None) -> Tensor:
     """`tensor[sel]`: integers, slices, `None` and `...` as in NumPy. Integers may be tensors."""
-    x = convert_to_tensor(tensor)
     items = sel if isinstance(sel, tuple) else (sel,)
+    x = tensor_beside(tensor, items)
     if len(items) == 1 and items[0] is not None and items[0] is not Ellipsis:
         # These forms keep to ops that the gem runs.
         if not isinstance(items[0], slice):
@@ -134,15 +134,8 @@ def _leading_slice(x: Tensor, part: slice, name: str) -> Tensor:
     start, stop = 0 if part.start is None else part.start, part.stop
     length = (x._spec.dims or (None,))[0]
     if length is not None and not isinstance(start, Tensor) and not isinstance(stop, Tensor):
-        start, stop, _ = slice(*(b if b is None else _whole(b) for b in (start, stop))).indices(
-            length
-        )
+        bounds = (optional_whole(bound, "a slice's bound") for bound in (start, stop))
+        start, stop, _ = slice(*bounds).indices(length)
     elif stop is None:
         stop = shape(x)[0]
     return strided_slice(x, [start], [stop], [1], name=name)
-
-
-def _whole(bound: Any) -> int:
-    if not isinstance(bound, int | np.integer):
-        raise errors.ValueError(f"the bounds of a slice are integers, not {bound!r}")
-    return int(bound)

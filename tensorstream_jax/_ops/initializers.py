@@ -7,12 +7,11 @@ from typing import Any
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, Types
 from tensorstream_jax._graph import seam
-from tensorstream_jax._graph.build import apply, integers
 from tensorstream_jax._graph.literals import nested_shape, to_array
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Initializer
 from tensorstream_jax._ops.filling import fill, ones, zeros
-from tensorstream_jax._ops.random import random_normal, random_uniform, truncated_normal
+from tensorstream_jax._ops.random import draw, random_normal, random_uniform, truncated_normal
 from tensorstream_jax._ops.sources import constant
 
 
@@ -46,10 +45,7 @@ def glorot_uniform_initializer(
     seed: int | None = None, dtype: DTypeLike | None = None
 ) -> Initializer:
     """Uniform within `±sqrt(6 / (fan_in + fan_out))`."""
-    return Initializer(
-        lambda shape, dtype: apply("glorot_uniform", integers(shape), data_type=dtype, seed=seed),
-        dtype,
-    )
+    return Initializer(lambda shape, dtype: draw("glorot_uniform", shape, dtype, seed), dtype)
 
 
 def random_uniform_initializer(

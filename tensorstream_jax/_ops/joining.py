@@ -8,11 +8,21 @@ from itertools import accumulate
 from typing import Any
 
 from tensorstream_jax import errors
+from tensorstream_jax._graph import context
 from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.build import apply, convert_to_tensor, integers, operands, outputs_of
+from tensorstream_jax._graph.build import (
+    apply,
+    builder_for,
+    convert_to_tensor,
+    integers,
+    operands,
+    outputs_of,
+    tensor_beside,
+)
 from tensorstream_jax._graph.dims import Dims, Size, normalize_axis, show
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.options import listed, optional_whole, whole
 from tensorstream_jax._ops.rules import ints
 
 
@@ -26,12 +36,11 @@ def _concat_shape(axis: Spec, *parts: Spec) -> Dims:
     if chosen is None or not ranked:
         return shapes.unknown(len(ranked[0])) if ranked else None
     try:
-        rest = functools.reduce(
-            shapes.merge, (shapes.replace(d, chosen, None) for d in ranked), None
-        )
+        masked: list[Dims] = [shapes.replace(dims, chosen, None) for dims in ranked]
+        rest = functools.reduce(shapes.merge, masked)
     except errors.ValueError:
-        listed = ", ".join(map(show, ranked))
-        raise errors.ValueError(f"cannot join shapes {listed} along axis {chosen}") from None
+        shown = ", ".join(map(show, ranked))
+        raise errors.ValueError(f"cannot join shapes {shown} along axis {chosen}") from None
     lengths = [None if part.dims is None else part.dims[chosen] for part in parts]
     total = None if None in lengths else sum(filter(None, lengths))
     return shapes.replace(rest or (), chosen, total)
@@ -52,7 +61,9 @@ define(
 
 def concat(values: Iterable[Any], axis: Any, name: str | None = "concat") -> Tensor:
     """Tensors joined along an axis that they already have."""
-    parts = operands(*values, promoting=True)
+    values = listed(values, "values")
+    with context.entered(builder_for(values, axis)):
+        parts = operands(*values, promoting=True)
     return apply("concat", integers(axis, *parts), *parts, name=name)
 
 
@@ -77,7 +88,8 @@ define(
 
 def stack(values: Iterable[Any], axis: int = 0, name: str | None = "stack") -> Tensor:
     """Tensors of one shape, joined along a new axis."""
-    return apply("stack", *operands(*values, promoting=True), axis=axis, name=name)
+    parts = operands(*listed(values, "values"), promoting=True)
+    return apply("stack", *parts, axis=whole(axis, "axis"), name=name)
 
 
 def pack(values: Iterable[Any], axis: int = 0, name: str | None = "pack") -> Tensor:
@@ -109,8 +121,8 @@ def unstack(
     value: Any, num: int | None = None, axis: int = 0, name: str | None = "unstack"
 ) -> list[Tensor]:
     """The slices of `value` along `axis`, as a list. `num` is needed if that size is unknown."""
-    x = convert_to_tensor(value)
-    parts = _unstack_shapes(x._spec, axis, num)
+    x, axis = convert_to_tensor(value), whole(axis, "axis")
+    parts = _unstack_shapes(x._spec, axis, optional_whole(num, "num"))
     if parts is None:
         raise errors.ValueError(f"the size of axis {axis} of {x!r} is unknown; give num")
     return outputs_of(apply("unstack", x, axis=axis, num=len(parts), name=name), len(parts))
@@ -146,9 +158,9 @@ def _split_shapes(x: Spec, pieces: Spec, axis: Spec, num: int | None = None) -> 
     wanted, chosen = pieces.sizes(), axis.int("axis")
     if wanted is None or (pieces.rank == 0 and None in wanted):
         return None if num is None else [shapes.unknown(x.rank)] * num
-    total = (
-        None if x.dims is None or chosen is None else x.dims[normalize_axis(chosen, len(x.dims))]
-    )
+    total = None
+    if x.dims is not None and chosen is not None:
+        total = x.dims[normalize_axis(chosen, len(x.dims))]
     lengths = _lengths(total, wanted, evenly=pieces.rank == 0)
     if num not in (None, len(lengths)):
         raise errors.ValueError(f"num is {num}, but there are {len(lengths)} pieces")
@@ -177,7 +189,7 @@ def split(
 
     One size may be -1, for the rest. `num` is needed if the number of pieces is unknown.
     """
-    x = convert_to_tensor(value)
+    x, num = tensor_beside(value, num_or_size_splits, axis), optional_whole(num, "num")
     inputs = x, integers(num_or_size_splits, x), integers(axis, x)
     parts = _split_shapes(inputs[0]._spec, inputs[1]._spec, inputs[2]._spec, num)
     if parts is None:

@@ -13,14 +13,13 @@ from tensorstream_jax._dtypes import Types
 from tensorstream_jax._graph import dims as shapes
 from tensorstream_jax._graph.build import apply, composite, integers, operands, value_dtype
 from tensorstream_jax._graph.dims import Dims, show
-from tensorstream_jax._graph.literals import to_array
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.binary import add
-from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.casting import as_type
 from tensorstream_jax._ops.gathering import where
 from tensorstream_jax._ops.plumbing import stop_gradient
-from tensorstream_jax._ops.rules import check_range, floating, is_integer
+from tensorstream_jax._ops.rules import as_indices, check_range, floating
 from tensorstream_jax._ops.unary import exp, log1p
 
 
@@ -43,6 +42,7 @@ def _loss_and_slope_shapes(dims: Dims) -> list[Dims]:
 
 
 def _dense_shapes(logits: Spec, labels: Spec) -> list[Dims]:
+    _loss_and_slope_shapes(logits.dims)
     if logits.dims and labels.dims and not shapes.compatible(logits.dims[-1:], labels.dims[-1:]):
         raise errors.ValueError(
             f"labels of {show(labels.dims)} do not fit logits of {show(logits.dims)}"
@@ -65,13 +65,11 @@ def _sparse_shapes(logits: Spec, labels: Spec) -> list[Dims]:
 
 
 def _sparse(ctx: Lowering, logits: Value, labels: Value) -> Value:
-    if not is_integer(labels):  # The gem's files are loosely typed.
-        labels = labels.astype(np.int32)
+    labels = as_indices(labels)
     check_range(ctx, labels, 0, logits.shape[-1], "label")
     chosen = labels[..., None] == jnp.arange(logits.shape[-1], dtype=np.int32)
-    return -jnp.where(chosen, jax.nn.log_softmax(logits), 0).sum(-1), jax.nn.softmax(
-        logits
-    ) - chosen
+    losses = -jnp.where(chosen, jax.nn.log_softmax(logits), 0).sum(-1)
+    return losses, jax.nn.softmax(logits) - chosen
 
 
 # Like the gem's and TensorFlow's, these ops give the loss and its slope in the logits.
@@ -103,16 +101,8 @@ def _logits(labels: Any, logits: Any) -> Tensor:
 
 
 def _dense_labels(labels: Any, logits: Tensor) -> Tensor:
-    dtype = value_dtype(logits)
     with composite(None, logits):
-        return cast(labels if isinstance(labels, Tensor) else _literal(labels, dtype), dtype)
-
-
-def _literal(labels: Any, dtype: Types) -> Any:
-    try:
-        return to_array(labels, dtype)
-    except errors.TypeError:
-        return labels  # A list of tensors.
+        return as_type(labels, value_dtype(logits))
 
 
 def _loss(op: str, logits: Tensor, labels: Tensor, name: str | None) -> Tensor:

@@ -17,10 +17,12 @@ from tensorstream_jax._graph.build import (
     convert_to_tensor,
     integers,
     outputs_of,
+    value_dtype,
 )
 from tensorstream_jax._graph.dims import normalize_axis
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.options import listed
 from tensorstream_jax._ops.rules import always, ints, numeric
 
 
@@ -72,6 +74,7 @@ define(
 
 def _measure(op: str, x: Tensor, known: Any, dtype: Types, name: str | None) -> Tensor:
     """A constant if the answer is `known`, so that `x` need not be computed or fed."""
+    value_dtype(x)
     if known is None:
         return apply(op, x, out_type=dtype, name=name)
     value = np.array(known, numeric(Spec(dtype)).as_numpy_dtype)
@@ -86,7 +89,7 @@ def shape(input: Any, name: str | None = None, out_type: DTypeLike = "int32") ->
 
 def size(input: Any, name: str | None = None, out_type: DTypeLike = "int32") -> Tensor:
     """The number of elements in `input`."""
-    return apply("size", input, out_type=as_dtype(out_type), name=name)
+    return _measure("size", convert_to_tensor(input), None, as_dtype(out_type), name)
 
 
 def rank(input: Any, name: str | None = None) -> Tensor:
@@ -99,7 +102,7 @@ def shape_n(
     inputs: Iterable[Any], name: str | None = None, out_type: DTypeLike = "int32"
 ) -> list[Tensor]:
     """The `shape` of each of `inputs`."""
-    return [shape(item, name, out_type) for item in inputs]
+    return [shape(item, name, out_type) for item in listed(inputs, "inputs")]
 
 
 def _broadcast_axes(ctx: Lowering, a: Value, b: Value) -> tuple[Value, ...]:

@@ -17,7 +17,7 @@ def l2_normalize(
     x: Any, axis: Any = None, epsilon: float = 1e-12, name: str | None = None
 ) -> Tensor:
     """`x / sqrt(max(sum(x ** 2), epsilon))`, summing over `axis`, by default all axes."""
-    with composite(name or "l2_normalize", x):
+    with composite(name or "l2_normalize", x, axis):
         (x,) = operands(x, default=Types.float32)
         scale = rsqrt(maximum(reduce_sum(square(x), axis, keepdims=True), epsilon))
     return mul(x, scale, name=name or "l2_normalize")
@@ -25,7 +25,7 @@ def l2_normalize(
 
 def clip_by_norm(tensor: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor:
     """`tensor`, scaled down where its Euclidean length over `axes` exceeds `clip_norm`."""
-    with composite(name or "clip_by_norm", tensor, clip_norm):
+    with composite(name or "clip_by_norm", tensor, clip_norm, axes):
         x, limit = operands(tensor, clip_norm, default=Types.float32)
         squares = reduce_sum(square(x), axes, keepdims=True)
         # The root's slope at 0 is infinite, so it is kept away from there.

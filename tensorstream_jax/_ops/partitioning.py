@@ -13,12 +13,14 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype
+from tensorstream_jax._graph import context
 from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.build import apply, integers, operands, outputs_of
+from tensorstream_jax._graph.build import apply, builder_for, integers, operands, outputs_of
 from tensorstream_jax._graph.dims import Dims, show
 from tensorstream_jax._graph.registry import HostLowering, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.rules import check_range, numeric, zeros
+from tensorstream_jax._ops.options import listed, whole
+from tensorstream_jax._ops.rules import check_range, comparable, numeric, zeros
 
 
 def _row_dims(data: Spec, labels: Spec) -> Dims:
@@ -66,9 +68,8 @@ def dynamic_partition(
     data: Any, partitions: Any, num_partitions: int, name: str | None = None
 ) -> list[Tensor]:
     """The rows of `data` in `num_partitions` tensors; `partitions` gives each row's number."""
-    inputs = data, integers(partitions, data)
-    parts = apply("dynamic_partition", *inputs, num_partitions=num_partitions, name=name)
-    return outputs_of(parts, num_partitions)
+    inputs, count = (data, integers(partitions, data)), whole(num_partitions, "num_partitions")
+    return outputs_of(apply("dynamic_partition", *inputs, num_partitions=count, name=name), count)
 
 
 def _stitch_shape(*inputs: Spec, n: int) -> Dims:
@@ -107,7 +108,9 @@ define(
 
 def dynamic_stitch(indices: Iterable[Any], data: Iterable[Any], name: str | None = None) -> Tensor:
     """The tensor with `result[indices[m][i]] = data[m][i]`. Later writes win; gaps are zero."""
-    parts = operands(*data, promoting=True)
+    indices, data = listed(indices, "indices"), listed(data, "data")
+    with context.entered(builder_for(data, indices)):
+        parts = operands(*data, promoting=True)
     places = [integers(item, *parts) for item in indices]
     if len(places) != len(parts):
         raise errors.ValueError(f"got {len(places)} index tensors for {len(parts)} data tensors")
@@ -124,7 +127,7 @@ def _setdiff(ctx: Lowering, x: Value, y: Value, index_dtype: Types = Types.int32
     def absent(a: Value, b: Value) -> Value:
         return np.flatnonzero(~np.isin(a, b)).astype(np.int32)
 
-    positions = ctx.on_host(absent, x, y)
+    positions = ctx.on_host(absent, comparable(ctx, x), comparable(ctx, y))
     return ctx.xp.asarray(x)[positions], positions.astype(index_dtype.as_numpy_dtype)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph.build import apply
@@ -60,7 +61,9 @@ def no_op(name: str | None = None) -> Tensor:
 
 
 def _flattened(inputs: Any) -> list[Any]:
-    if isinstance(inputs, Tensor | str) or not isinstance(inputs, Iterable):
+    if isinstance(inputs, Mapping):
+        inputs = inputs.values()
+    if isinstance(inputs, Tensor | str | bytes | np.ndarray) or not isinstance(inputs, Iterable):
         return [] if inputs is None else [inputs]
     return [op for item in inputs for op in _flattened(item)]
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype
@@ -15,13 +16,14 @@ from tensorstream_jax._graph.literals import nested_shape
 from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.binary import add
-from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.casting import as_type, cast
+from tensorstream_jax._ops.options import optional_whole, real
 from tensorstream_jax._ops.rules import floating, ints, numeric, requested_shape
 from tensorstream_jax._ops.unary import floor
 
 
 def _random_op(
-    op: str, draw: Callable[..., Value], accepts: Callable[..., Types] = floating
+    op: str, sample: Callable[..., Value], accepts: Callable[..., Types] = floating
 ) -> None:
     def dtype(shape: Spec, data_type: Types = Types.float32, **_: Any) -> Types:
         return accepts(Spec(data_type))
@@ -29,17 +31,29 @@ def _random_op(
     def lower(
         ctx: Lowering, shape: Value, data_type: Any = None, seed: Any = None, **attrs: Any
     ) -> Value:
-        return draw(ctx.key(), ints(shape), ctx.dtype, **attrs)
+        return sample(ctx.key(), ints(shape), ctx.dtype, **attrs)
 
     define(op, lower, kind=Kind.RANDOM, dtype=dtype, shape=requested_shape, static=(0,))
 
 
+def _integer_span(minval: float, maxval: float, dtype: Any) -> tuple[int, int]:
+    """The first whole number in `[minval, maxval)`, and how many there are."""
+    limits = np.iinfo(dtype)
+    if not limits.min <= minval <= maxval <= limits.max + 1 or int(minval) == int(maxval):
+        raise errors.ValueError(f"cannot draw {dtype} numbers from [{minval}, {maxval})")
+    return int(minval), int(maxval) - int(minval)
+
+
 def _uniform(key: Value, shape: Any, dtype: Any, minval: float = 0, maxval: float = 1) -> Value:
     if dtype.kind not in "iu":
-        return jax.random.uniform(key, shape, dtype, minval, maxval)
-    if minval >= maxval:
-        raise errors.ValueError(f"there is no integer in [{minval}, {maxval})")
-    return jax.random.randint(key, shape, int(minval), int(maxval), dtype)
+        return jax.random.uniform(key, shape, dtype, min(minval, maxval), max(minval, maxval))
+    low, span = _integer_span(minval, maxval, dtype)
+    # Counting from `low` in unsigned numbers reaches the very ends of the dtype.
+    unsigned = np.dtype(f"uint{8 * dtype.itemsize}").type
+    if span > np.iinfo(unsigned).max:
+        return jax.random.bits(key, shape, unsigned)
+    offsets = jax.random.randint(key, shape, unsigned(0), unsigned(span), unsigned)
+    return offsets.astype(dtype) + dtype.type(low)
 
 
 def _normal(key: Value, shape: Any, dtype: Any, mean: float = 0, stddev: float = 1) -> Value:
@@ -62,6 +76,15 @@ _random_op("truncated_normal", _truncated)
 _random_op("glorot_uniform", _glorot)
 
 
+def draw(
+    op: str, shape: Any, dtype: Types, seed: Any, name: str | None = None, **numbers: Any
+) -> Tensor:
+    """Apply a random op whose other attributes are all numbers."""
+    attrs: dict[str, Any] = {key: real(value, key) for key, value in numbers.items()}
+    seed = optional_whole(seed, "seed")
+    return apply(op, integers(shape), data_type=dtype, **attrs, seed=seed, name=name)
+
+
 def _are_numbers(*values: Any) -> bool:
     """Whether these fit in attributes. Tensors and arrays scale a standard draw instead."""
     return next(tensors_in(values), None) is None and not any(map(nested_shape, values))
@@ -78,25 +101,26 @@ def random_uniform(
     """Uniform draws from `[minval, maxval)`; whole ones for an integer dtype."""
     result, maxval = as_dtype(dtype), 1 if maxval is None else maxval
     if _are_numbers(minval, maxval):
-        attrs = {"data_type": result, "minval": minval, "maxval": maxval, "seed": seed}
-        return apply("random_uniform", integers(shape), name=name, **attrs)
+        return draw("random_uniform", shape, result, seed, name, minval=minval, maxval=maxval)
     with composite(None, shape, minval, maxval):
         working = result if result.is_floating else Types.float64
-        span = cast(maxval, working) - cast(minval, working)
+        span = as_type(maxval, working) - as_type(minval, working)
         offset = random_uniform(shape, dtype=working, seed=seed) * span
         offset = offset if result.is_floating else cast(floor(offset), result)
-    return add(offset, cast(minval, result), name=name)
+        low = as_type(minval, result)
+    return add(offset, low, name=name)
 
 
 def _scaled(
     op: str, shape: Any, dtype: DTypeLike, mean: Any, stddev: Any, seed: Any, name: str | None
 ) -> Tensor:
+    result = as_dtype(dtype)
     if _are_numbers(mean, stddev):
-        attrs = {"data_type": as_dtype(dtype), "mean": mean, "stddev": stddev, "seed": seed}
-        return apply(op, integers(shape), name=name, **attrs)
+        return draw(op, shape, result, seed, name, mean=mean, stddev=stddev)
     with composite(None, shape, mean, stddev):
-        spread = _scaled(op, shape, dtype, 0.0, 1.0, seed, None) * cast(stddev, dtype)
-    return add(spread, cast(mean, dtype), name=name)
+        spread = _scaled(op, shape, dtype, 0.0, 1.0, seed, None) * as_type(stddev, result)
+        centre = as_type(mean, result)
+    return add(spread, centre, name=name)
 
 
 def random_normal(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Protocol
 
 import jax
@@ -10,7 +11,12 @@ import jax.numpy as jnp
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype
 from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.build import apply, convert_to_tensor, integers, outputs_of
+from tensorstream_jax._graph.build import (
+    apply,
+    integers,
+    outputs_of,
+    tensor_beside,
+)
 from tensorstream_jax._graph.dims import Dims, normalize_axis, show
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
@@ -60,7 +66,7 @@ def _arg_extreme(extreme: str, word: str) -> ArgExtreme:
         dimension: Any = None,
         output_type: DTypeLike = "int32",
     ) -> Tensor:
-        x = convert_to_tensor(input_a)
+        x = tensor_beside(input_a, axis, dimension)
         chosen = next(item for item in (axis, dimension, 0) if item is not None)
         return apply(op, x, integers(chosen, x), output_type=as_dtype(output_type), name=name)
 
@@ -80,9 +86,7 @@ def _top_k_shape(x: Spec, k: Spec, **_: Any) -> list[Dims]:
     count = k.int("k")
     if x.dims is None:
         return [None, None]
-    if not x.dims or not 0 <= (count or 0) <= (
-        x.dims[-1] if x.dims[-1] is not None else count or 0
-    ):
+    if not x.dims or not 0 <= (count or 0) <= (math.inf if x.dims[-1] is None else x.dims[-1]):
         raise errors.ValueError(f"cannot take the top {count} of shape {show(x.dims)}")
     return [(*x.dims[:-1], count)] * 2
 
@@ -100,5 +104,5 @@ define(
 
 def top_k(input: Any, k: Any = 1, sorted: bool = True, name: str | None = None) -> list[Tensor]:
     """`[values, indices]` of the `k` largest along the last axis, always in descending order."""
-    x = convert_to_tensor(input)
+    x = tensor_beside(input, k)
     return outputs_of(apply("top_k", x, integers(k, x), sorted=bool(sorted), name=name), 2)

@@ -11,10 +11,11 @@ import jax.numpy as jnp
 from tensorstream_jax import errors
 from tensorstream_jax._graph import dims as shapes
 from tensorstream_jax._graph import seam
-from tensorstream_jax._graph.build import apply, convert_to_tensor, integers
+from tensorstream_jax._graph.build import apply, integers, tensor_beside
 from tensorstream_jax._graph.dims import Dims, normalize_axis
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.options import whole
 from tensorstream_jax._ops.rules import ints, is_integer, numeric
 
 
@@ -54,7 +55,7 @@ def reduction(op: str, doc: str, function: Callable[..., Value], **rules: Any) -
     def public(
         input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
     ) -> Tensor:
-        x = convert_to_tensor(input_tensor)
+        x = tensor_beside(input_tensor, axis)
         axes = [] if axis is None else [integers(axis, x)]
         return apply(op, x, *axes, keepdims=bool(keepdims), name=name)
 
@@ -63,26 +64,31 @@ def reduction(op: str, doc: str, function: Callable[..., Value], **rules: Any) -
     return public
 
 
-def _own_dtype(x: Value) -> Any:
-    """Keeps NumPy and JAX from widening integers, and lets them add up halves in float32."""
-    return x.dtype if is_integer(x) else None
+def _accumulator(x: Value) -> Any:
+    """The dtype to total `x` in: its own, but at least 32 bits wide."""
+    if x.dtype.itemsize >= 4:
+        return x.dtype
+    return "int32" if is_integer(x) else "float32"
 
 
 def _sum(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
-    return xp.sum(x, axes, _own_dtype(x), keepdims=keepdims)
+    return xp.sum(x, axes, _accumulator(x), keepdims=keepdims)
 
 
 def _prod(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
-    return xp.prod(x, axes, _own_dtype(x), keepdims=keepdims)
+    return xp.prod(x, axes, _accumulator(x), keepdims=keepdims)
 
 
 def _mean(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
     count = math.prod(x.shape[axis] for axis in axes)
-    if is_integer(x):
-        total = xp.sum(x, axes, "int32" if x.dtype.itemsize < 4 else x.dtype, keepdims=keepdims)
-        return xp.sign(total) * (xp.abs(total) // (count or 1))
-    wide = "float32" if x.dtype.itemsize < 4 else x.dtype
-    return xp.sum(x, axes, wide, keepdims=keepdims) / count
+    if not is_integer(x):
+        return _sum(xp, x, axes, keepdims) / count
+    # The total may overflow where the mean does not, so each element is divided first.
+    x, count = x.astype(_accumulator(x)), count or 1
+    rests = xp.fmod(x, count)
+    carry, rest = xp.divmod(_sum(xp, rests, axes, keepdims), count)
+    floored = _sum(xp, (x - rests) // count, axes, keepdims) + carry
+    return floored + ((floored < 0) & (rest > 0))
 
 
 sum = reduce_sum = reduction("sum", "The sum", _sum)
@@ -96,7 +102,7 @@ def reduce(
 ) -> Tensor:
     """The reduction that `op` names: `"sum"`, `"prod"` or `"mean"`."""
     functions = {"sum": reduce_sum, "prod": reduce_prod, "mean": reduce_mean}
-    if op not in functions:
+    if not isinstance(op, str) or op not in functions:
         raise errors.ValueError(f"cannot reduce with {op!r}; choose from {', '.join(functions)}")
     return functions[op](input, axis, keepdims, name)
 
@@ -137,7 +143,8 @@ def accumulation(op: str, doc: str, function: Callable[..., Value], neutral: int
         reverse: bool = False,
         name: str | None = None,
     ) -> Tensor:
-        return apply(op, x, axis=axis, exclusive=bool(exclusive), reverse=bool(reverse), name=name)
+        attrs: dict[str, Any] = {"exclusive": bool(exclusive), "reverse": bool(reverse)}
+        return apply(op, x, axis=whole(axis, "axis"), **attrs, name=name)
 
     public.__name__ = public.__qualname__ = op
     public.__doc__ = f"{doc} along `axis`; `exclusive` leaves out each element itself."

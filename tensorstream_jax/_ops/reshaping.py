@@ -15,7 +15,8 @@ from tensorstream_jax._graph.build import apply, integers
 from tensorstream_jax._graph.dims import Dims, normalize_axis, show
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.rules import ints
+from tensorstream_jax._ops.options import wholes
+from tensorstream_jax._ops.rules import ints, zeros
 
 _REARRANGES: dict[str, Any] = {"static": (1,), "folds": True}
 
@@ -94,7 +95,7 @@ define(
 
 def squeeze(value: Any, axis: int | Sequence[int] | None = (), name: str | None = None) -> Tensor:
     """`value` without the given axes of size 1, by default all of them."""
-    return apply("squeeze", value, axis=() if axis is None else axis, name=name)
+    return apply("squeeze", value, axis=() if axis is None else wholes(axis, "axis"), name=name)
 
 
 def _transpose_shape(x: Spec, perm: Spec | None = None) -> Dims:
@@ -119,9 +120,8 @@ define(
 
 def transpose(tensor: Any, perm: Any = None, name: str | None = "transpose") -> Tensor:
     """`tensor` with its axes in the order `perm`, by default reversed."""
-    return apply(
-        "transpose", tensor, *([] if perm is None else [integers(perm, tensor)]), name=name
-    )
+    order = [] if perm is None else [integers(perm, tensor)]
+    return apply("transpose", tensor, *order, name=name)
 
 
 def _tile_shape(x: Spec, multiples: Spec) -> Dims:
@@ -168,7 +168,7 @@ def _pad_shape(x: Spec, paddings: Spec, mode: str = "CONSTANT") -> Dims:
 
 
 def _pad(ctx: Lowering, x: Value, paddings: Value, mode: str = "CONSTANT") -> Value:
-    blank = {"constant_values": ""} if ctx.dtype == object and mode == "CONSTANT" else {}
+    blank = {"constant_values": zeros(ctx, ())} if mode == "CONSTANT" else {}
     return ctx.xp.pad(x, np.reshape(ints(paddings), (-1, 2)), mode.lower(), **blank)
 
 

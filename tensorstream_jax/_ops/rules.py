@@ -65,9 +65,25 @@ def is_integer(value: Value) -> bool:
     return bool(jnp.issubdtype(value.dtype, jnp.integer))
 
 
-def zeros(ctx: Lowering, shape: tuple[int, ...]) -> Value:
+def zeros(ctx: Lowering, shape: tuple[Any, ...]) -> Value:
     """Zeros of the result's dtype; for strings, empty ones."""
     return ctx.xp.full(shape, "" if ctx.dtype == object else 0, ctx.dtype)
+
+
+def encoded(text: str | bytes) -> bytes:
+    return text.encode() if isinstance(text, str) else text
+
+
+def comparable(ctx: Lowering, x: Value) -> Value:
+    """`x`, with text as its bytes, so that `"a"` equals `b"a"`."""
+    if x.dtype == object and ctx.xp is np:
+        return np.asarray(np.frompyfunc(encoded, 1, 1)(x), object)
+    return x
+
+
+def as_indices(x: Value) -> Value:
+    """`x` in an integer dtype that holds any size. The gem's files even have float indices."""
+    return x if is_integer(x) and x.dtype.itemsize >= 4 else x.astype(np.int32)
 
 
 def check_range(ctx: Lowering, indices: Value, start: int, stop: int, what: str = "index") -> None:
@@ -78,6 +94,9 @@ def check_range(ctx: Lowering, indices: Value, start: int, stop: int, what: str 
         first = values[(values < start) | (values >= stop)][0]
         return errors.InvalidArgumentError(f"{what} {first} is not in [{start}, {stop})")
 
+    if isinstance(stop, int) and stop <= start:
+        ctx.check(np.bool_(indices.size == 0), error, indices)
+        return
     # A bound that the dtype cannot hold would wrap around, and cannot be crossed anyway.
     limits = np.iinfo(indices.dtype)
     last = min(stop - 1, limits.max) if isinstance(stop, int) else stop - 1

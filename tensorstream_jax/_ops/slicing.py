@@ -12,12 +12,18 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.build import apply, convert_to_tensor, integers, tensors_in
+from tensorstream_jax._graph.build import (
+    apply,
+    integers,
+    tensor_beside,
+    tensors_in,
+)
 from tensorstream_jax._graph.dims import Dims, Size, show
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.measuring import shape
-from tensorstream_jax._ops.rules import ints
+from tensorstream_jax._ops.options import wholes
+from tensorstream_jax._ops.rules import as_indices, ints
 
 
 def _known(*values: Value) -> bool:
@@ -42,7 +48,7 @@ def _slice_shape(x: Spec, begin: Spec, sizes: Spec | None = None, size: Any = No
 
 def _slice(ctx: Lowering, x: Value, begin: Value, sizes: Value = None, size: Any = None) -> Value:
     wanted = ints(size if sizes is None else sizes)
-    begin = begin.ravel().astype(np.int32)
+    begin = as_indices(begin.ravel())
     lengths = list(wanted)
     if -1 in wanted:
         starts = ints(ctx.known(begin * np.equal(wanted, -1)))
@@ -69,12 +75,13 @@ define("slice", _slice, shape=_slice_shape, static=(2,), differentiable=(0,), fo
 
 def slice(input: Any, start: Any, size: Any, name: str | None = None) -> Tensor:
     """The block of `input` at `start` of shape `size`, where -1 is "to the end"."""
-    x = convert_to_tensor(input)
+    x = tensor_beside(input, start, size)
     begin = integers(start, x)
     if next(tensors_in([size]), None) is not None:
         return apply("slice", x, begin, integers(size, x), name=name)
-    starts, lengths = begin._spec.entries, ints(size)
-    if starts and -1 in lengths and all(s is not None for s, n in zip(starts, lengths) if n == -1):
+    starts, lengths = begin._spec.entries or (), wholes(size, "size")
+    open_starts = [at for at, length in zip(starts, lengths) if length == -1]
+    if open_starts and None not in open_starts and len(starts) == len(lengths):
         # Spelling those lengths out frees them from the other, computed offsets.
         ends = shape(x)
         spelled = [ends[i] - starts[i] if n == -1 else n for i, n in enumerate(lengths)]
@@ -118,7 +125,7 @@ def _strided_slice(
         dims = np.array(x.shape[: begin.size], np.int32)
         start, stop = (
             jnp.clip(jnp.where(bound < 0, bound + dims, bound), 0, dims).astype(np.int32)
-            for bound in (begin.ravel(), end.ravel())
+            for bound in map(as_indices, (begin.ravel(), end.ravel()))
         )
         lengths, rest = ints(ctx.known(jnp.maximum(stop - start, 0))), x.shape[begin.size :]
         return jax.lax.dynamic_slice(x, [*start, *np.zeros(len(rest), np.int32)], (*lengths, *rest))
@@ -141,6 +148,8 @@ def strided_slice(
     input: Any, _begin: Any, _end: Any, strides: Any = None, name: str | None = None
 ) -> Tensor:
     """Python's slices `_begin[i]:_end[i]:strides[i]` along the leading axes of `input`."""
-    x = convert_to_tensor(input)
-    bounds = [integers(bound, x) for bound in (_begin, _end, strides) if bound is not None]
+    x = tensor_beside(input, _begin, _end, strides)
+    bounds = [integers(bound, x) for bound in (_begin, _end)]
+    if strides is not None:
+        bounds.append(integers(strides, x))
     return apply("strided_slice", x, *bounds, name=name)

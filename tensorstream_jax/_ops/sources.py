@@ -11,6 +11,7 @@ from tensorstream_jax._graph.build import builder_for, convert_to_tensor, tensor
 from tensorstream_jax._graph.literals import fit_to_shape, to_array
 from tensorstream_jax._graph.registry import Kind, define, no_lowering
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.casting import cast
 from tensorstream_jax._ops.rules import from_attr
 
 define("const", no_lowering, kind=Kind.CONSTANT)
@@ -33,14 +34,15 @@ def constant(
         name: The node's name.
     """
     if shape is None and next(tensors_in([value]), None) is not None:
-        return convert_to_tensor(value, name=name)
+        tensor = convert_to_tensor(value, name=name)
+        return tensor if dtype is None else cast(tensor, dtype)
     array = to_array(value, optional_dtype(dtype))
     dims = shapes.as_dims(shape)
     if dims is not None:
         if None in dims:
             raise errors.ValueError(f"a constant needs a full shape, not {shapes.show(dims)}")
         array = fit_to_shape(array, tuple(size or 0 for size in dims))
-    return builder_for()._constant(array, name, internal)
+    return builder_for()._constant(array, name, bool(internal))
 
 
 _PLACEHOLDER = define(

@@ -18,6 +18,7 @@ from tensorstream_jax._graph.literals import natural_dtype, nested_shape
 from tensorstream_jax._graph.registry import Kind, Spec, Value, define, no_lowering
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Initializer, Variable, as_variable
+from tensorstream_jax._ops.options import listed
 from tensorstream_jax._ops.plumbing import group
 from tensorstream_jax._ops.rules import broadcast, numeric
 
@@ -38,6 +39,8 @@ def variable(
     Shape and dtype come from the initial value, except that a list of whole numbers gives
     float32, as in the gem.
     """
+    if not isinstance(graph, Graph | None):
+        raise errors.TypeError(f"graph must be a Graph, not {graph!r}")
     initial, dims = value if initializer is None else initializer, None
     if initial is None:
         raise errors.ValueError("a variable needs an initial value")
@@ -60,7 +63,8 @@ def variable(
 @seam.backs_method
 def variables_initializer(var_list: Iterable[Variable], name: str | None = None) -> Tensor:
     """An op that gives each of the variables its initial value, in order."""
-    return group([as_variable(item).initializer for item in var_list], name=name)
+    variables = map(as_variable, listed(var_list, "var_list"))
+    return group([item.initializer for item in variables], name=name)
 
 
 def global_variables_initializer() -> Tensor:

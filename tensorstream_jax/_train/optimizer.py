@@ -12,10 +12,11 @@ from tensorstream_jax._graph.graph import GraphKeys
 from tensorstream_jax._graph.literals import to_array
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable
-from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.casting import as_type
 from tensorstream_jax._ops.differentiation import gradients
 from tensorstream_jax._ops.filling import fill
 from tensorstream_jax._ops.measuring import shape
+from tensorstream_jax._ops.options import listed
 from tensorstream_jax._ops.plumbing import group, stop_gradient
 
 
@@ -64,7 +65,7 @@ class Optimizer:
         if var_list is None:
             trainable = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
             var_list = [v for v in trainable if v.dtype not in (Types.string, Types.boolean)]
-        variables = list(dict.fromkeys(map(as_variable, var_list)))
+        variables = list(dict.fromkeys(map(as_variable, listed(var_list, "var_list"))))
         if not variables:
             raise errors.ValueError("there are no variables to optimize")
         if isinstance(grad_loss, list | tuple):
@@ -87,7 +88,10 @@ class Optimizer:
 
         With `global_step`, the op then adds 1 to it and yields the new step.
         """
-        pairs = [(g, as_variable(variable)) for g, variable in grads_and_vars if g is not None]
+        given = listed(grads_and_vars, "grads_and_vars")
+        if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in given):
+            raise errors.TypeError("grads_and_vars must hold pairs of gradient and variable")
+        pairs = [(g, as_variable(variable)) for g, variable in given if g is not None]
         if not pairs:
             raise errors.ValueError("there are no gradients to apply")
         variables = [variable for _, variable in pairs]
@@ -128,7 +132,7 @@ class Optimizer:
         given = (self.learning_rate, *self._other_settings)
         values = [value() if callable(value) else value for value in given]
         dtypes = dict.fromkeys(_working_dtype(variable) for _, variable in pairs)
-        settings = {dtype: [setting(value, dtype) for value in values] for dtype in dtypes}
+        settings = {dtype: [as_type(value, dtype) for value in values] for dtype in dtypes}
         updates = []
         for gradient, variable in pairs:
             with variable.graph.device(variable.device):
@@ -147,11 +151,6 @@ def state_variable(beside: Variable, name: str, initial: Any, node_scope: str = 
     ):
         options = {"name": name, "initializer": initial, "trainable": False, "graph": graph}
         return Variable(None, None, None, options)
-
-
-def setting(value: Any, dtype: Types) -> Tensor:
-    """A hyperparameter as a tensor. A number goes straight to `dtype`, losing no digits."""
-    return cast(value if isinstance(value, Tensor) else to_array(value, dtype), dtype)
 
 
 def _working_dtype(variable: Variable) -> Types:

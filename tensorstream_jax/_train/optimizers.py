@@ -12,7 +12,9 @@ from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._ops import updates  # noqa: F401  (Registers the update ops.)
-from tensorstream_jax._train.optimizer import Optimizer, setting, state_variable
+from tensorstream_jax._ops.casting import as_type
+from tensorstream_jax._ops.options import real
+from tensorstream_jax._train.optimizer import Optimizer, state_variable
 
 
 class GradientDescentOptimizer(Optimizer):
@@ -72,7 +74,7 @@ class AdamOptimizer(Optimizer):
 
     def _beta(self, number: int) -> Tensor:
         beta = self._other_settings[number]
-        return setting(beta() if callable(beta) else beta, Types.float32)
+        return as_type(beta() if callable(beta) else beta, Types.float32)
 
     def _make_state(self, variables: Sequence[Variable]) -> None:
         first = variables[0]
@@ -124,7 +126,7 @@ class AdagradOptimizer(Optimizer):
         use_locking: bool = False,
         name: str = "Adagrad",
     ) -> None:
-        if initial_accumulator_value <= 0:
+        if real(initial_accumulator_value, "initial_accumulator_value") <= 0:
             raise errors.ValueError(
                 f"initial_accumulator_value must be positive, not {initial_accumulator_value}"
             )

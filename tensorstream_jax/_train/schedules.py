@@ -11,10 +11,11 @@ from tensorstream_jax._dtypes import Types
 from tensorstream_jax._graph.build import composite, operands, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.binary import minimum, mul
+from tensorstream_jax._ops.casting import as_type
 from tensorstream_jax._ops.gathering import where
+from tensorstream_jax._ops.options import listed, real
 from tensorstream_jax._ops.plumbing import identity
 from tensorstream_jax._ops.unary import cos, floor
-from tensorstream_jax._train.optimizer import setting
 
 
 def _rate_and_progress(
@@ -22,11 +23,11 @@ def _rate_and_progress(
 ) -> tuple[Tensor, Tensor]:
     if global_step is None:
         raise errors.ValueError("a decaying rate needs a global_step")
-    if not isinstance(decay_steps, Tensor) and decay_steps <= 0:
+    if not isinstance(decay_steps, Tensor) and real(decay_steps, "decay_steps") <= 0:
         raise errors.ValueError(f"decay_steps must be positive, not {decay_steps}")
     (rate,) = operands(learning_rate, default=Types.float32)
     dtype = value_dtype(rate)
-    return rate, setting(global_step, dtype) / setting(decay_steps, dtype)
+    return rate, as_type(global_step, dtype) / as_type(decay_steps, dtype)
 
 
 def exponential_decay(
@@ -40,9 +41,8 @@ def exponential_decay(
     """`learning_rate * decay_rate ** (global_step / decay_steps)`; `staircase` floors the power."""
     with composite(name or "ExponentialDecay", learning_rate, global_step):
         rate, progress = _rate_and_progress(learning_rate, global_step, decay_steps)
-        decay = setting(decay_rate, value_dtype(rate)) ** (
-            floor(progress) if staircase else progress
-        )
+        exponent = floor(progress) if staircase else progress
+        decay = as_type(decay_rate, value_dtype(rate)) ** exponent
     return mul(rate, decay, name=name or "ExponentialDecay")
 
 
@@ -56,6 +56,7 @@ def cosine_decay(
     """Falls along half a cosine wave to `alpha * learning_rate` at `decay_steps`, and stays."""
     with composite(name or "CosineDecay", learning_rate, global_step):
         rate, progress = _rate_and_progress(learning_rate, global_step, decay_steps)
+        alpha = as_type(alpha, value_dtype(rate))
         decay = (1 - alpha) * 0.5 * (1 + cos(math.pi * minimum(progress, 1))) + alpha
     return mul(rate, decay, name=name or "CosineDecay")
 
@@ -64,6 +65,7 @@ def piecewise_constant(
     x: Any, boundaries: Sequence[Any], values: Sequence[Any], name: str | None = None
 ) -> Tensor:
     """`values[i]` for the first `i` with `x <= boundaries[i]`, else the last value."""
+    boundaries, values = listed(boundaries, "boundaries"), listed(values, "values")
     if len(values) != len(boundaries) + 1:
         raise errors.ValueError(f"{len(boundaries)} boundaries need {len(boundaries) + 1} values")
     with composite(name or "PiecewiseConstant", x):
