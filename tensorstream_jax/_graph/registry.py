@@ -170,7 +170,8 @@ class OpDef:
         reads_first: The written variables count as read before the op runs.
         overwrites: The written variables need not be initialised.
         aliases: Other names in graph files.
-        tensorflow: TensorFlow's op type, where it takes the same inputs in the same order.
+        tensorflow: TensorFlow's op type, where it takes the same inputs in the same order: a
+            name, or with several dtypes or attrs a signature (`_ops/tensorflow/signature.py`).
     """
 
     name: str

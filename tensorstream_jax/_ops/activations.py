@@ -90,7 +90,9 @@ def _bias_add(ctx: Lowering, value: Value, bias: Value, data_format: str | None 
     return jnp.add(value, bias.reshape(bias.size, *[1] * trailing))
 
 
-define("bias_add", _bias_add, dtype=numeric, shape=_bias_shape, tensorflow="BiasAdd")
+define(
+    "bias_add", _bias_add, dtype=numeric, shape=_bias_shape, tensorflow="BiasAdd(T, T; data_format)"
+)
 
 
 def bias_add(

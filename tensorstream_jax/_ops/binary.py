@@ -180,8 +180,20 @@ less = _ordering("less", "<")
 less_equal = _ordering("less_equal", "<=")
 greater = _ordering("greater", ">")
 greater_equal = _ordering("greater_equal", ">=")
-logical_and = binary("logical_and", "Where both are true.", "logical_and", dtype=boolean)
-logical_or = binary("logical_or", "Where either is true.", "logical_or", dtype=boolean)
+logical_and = binary(
+    "logical_and",
+    "Where both are true.",
+    "logical_and",
+    dtype=boolean,
+    tensorflow="LogicalAnd(boolean, boolean)",
+)
+logical_or = binary(
+    "logical_or",
+    "Where either is true.",
+    "logical_or",
+    dtype=boolean,
+    tensorflow="LogicalOr(boolean, boolean)",
+)
 
 define(
     "add_n",
@@ -189,7 +201,7 @@ define(
     dtype=numeric,
     shape=broadcast,
     folds=True,
-    tensorflow="AddN",
+    tensorflow="AddN(T*)",
 )
 
 

@@ -54,7 +54,14 @@ def _entries(x: Spec, data_type: Types) -> Dims:
     return x.entries if data_type in (Types.int32, Types.int64) else None
 
 
-define("cast", _cast, dtype=from_attr("data_type"), entries=_entries, folds=True)
+define(
+    "cast",
+    _cast,
+    dtype=from_attr("data_type"),
+    entries=_entries,
+    folds=True,
+    tensorflow="Cast(SrcT; DstT=data_type)",
+)
 
 
 @seam.backs_method

@@ -56,7 +56,13 @@ def lower_conv2d(
     return ctx.product(convolve, images, filter)
 
 
-define("conv2d", lower_conv2d, dtype=floating, shape=conv2d_shape, tensorflow="Conv2D")
+define(
+    "conv2d",
+    lower_conv2d,
+    dtype=floating,
+    shape=conv2d_shape,
+    tensorflow="Conv2D(T, T; strides, padding)",
+)
 
 
 def conv2d(

@@ -73,7 +73,7 @@ def _check_numerics(ctx: Lowering, x: Value, message: str = "") -> Value:
 
 
 _CHECK_NUMERICS = define(
-    "check_numerics", _check_numerics, dtype=floating, tensorflow="CheckNumerics"
+    "check_numerics", _check_numerics, dtype=floating, tensorflow="CheckNumerics(T; message)"
 )
 
 

@@ -94,7 +94,7 @@ define(
     shape=_fill_shape,
     static=(0,),
     folds=True,
-    tensorflow="Fill",
+    tensorflow="Fill(index_type, T)",
 )
 
 

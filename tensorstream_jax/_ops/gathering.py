@@ -46,7 +46,6 @@ define(
     differentiable=(0,),
     folds=True,
     gathers_rows=lambda axis=0: axis == 0,
-    tensorflow="Gather",
 )
 
 
@@ -83,7 +82,7 @@ define(
     differentiable=(1, 2),
     folds=True,
     aliases=("select",),
-    tensorflow="Select",
+    tensorflow="Select(boolean, T, T)",
 )
 define(
     "coordinates",

@@ -111,6 +111,12 @@ def index(tensor: Any, sel: Any, name: str | None = None) -> Tensor:
             return apply("index", x, integers(items[0], x), name=name)
         if items[0].step is None:
             return _leading_slice(x, items[0], name or "index")
+    inputs, pattern = subscript_of(x, items)
+    return apply("subscript", x, *inputs, pattern=pattern, name=name or "index")
+
+
+def subscript_of(x: Tensor, items: Sequence[Any]) -> tuple[list[Tensor], list[str]]:
+    """The further inputs and the pattern of the `subscript` op for `x[items]`."""
     pattern: list[str] = []
     bounds: list[Any] = []
     offsets: list[Any] = []
@@ -127,7 +133,7 @@ def index(tensor: Any, sel: Any, name: str | None = None) -> Tensor:
     inputs = [integers(numbers, x) for numbers in (bounds, offsets)]
     if pattern.count("...") > 1 or any(numbers.rank not in (None, 1) for numbers in inputs):
         raise errors.ValueError("index with scalars, slices, None and one `...`, or use gather")
-    return apply("subscript", x, *inputs, pattern=pattern, name=name or "index")
+    return inputs, pattern
 
 
 def _leading_slice(x: Tensor, part: slice, name: str) -> Tensor:

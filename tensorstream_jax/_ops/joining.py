@@ -82,7 +82,7 @@ define(
     entries=lambda *parts, **_: tuple(part.int("each part") for part in parts),
     folds=True,
     packs=True,
-    tensorflow="Pack",
+    tensorflow="Pack(T*; axis)",
 )
 
 
@@ -113,7 +113,7 @@ define(
     shape=_unstack_shapes,
     multiple=True,
     folds=True,
-    tensorflow="Unpack",
+    tensorflow="Unpack(T; num, axis)",
 )
 
 

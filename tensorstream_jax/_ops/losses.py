@@ -89,7 +89,7 @@ define(
     shape=_sparse_shapes,
     differentiable=(0,),
     multiple=True,
-    tensorflow="SparseSoftmaxCrossEntropyWithLogits",
+    tensorflow="SparseSoftmaxCrossEntropyWithLogits(T, Tlabels)",
 )
 
 

@@ -43,7 +43,7 @@ define(
     lambda ctx, x, **_: _sizes(ctx, x.shape),
     shape=lambda x, **_: (x.rank,),
     entries=lambda x, **_: x.dims,
-    tensorflow="Shape",
+    tensorflow="Shape(T; out_type)",
     **_QUERY,
 )
 define(
@@ -51,7 +51,7 @@ define(
     lambda ctx, x, **_: _sizes(ctx, math.prod(x.shape)),
     shape=always(()),
     entries=lambda x, **_: (shapes.element_count(x.dims),),
-    tensorflow="Size",
+    tensorflow="Size(T; out_type)",
     **_QUERY,
 )
 define(
@@ -67,7 +67,7 @@ define(
     lambda ctx, *xs, **_: tuple(_sizes(ctx, x.shape) for x in xs),
     shape=lambda *xs, **_: [(x.rank,) for x in xs],
     multiple=True,
-    tensorflow="ShapeN",
+    tensorflow="ShapeN(T*; out_type)",
     **_QUERY,
 )
 

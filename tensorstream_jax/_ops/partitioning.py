@@ -60,7 +60,7 @@ define(
     differentiable=(0,),
     multiple=True,
     folds=True,
-    tensorflow="DynamicPartition",
+    tensorflow="DynamicPartition(T, int32; num_partitions)",
 )
 
 
@@ -139,6 +139,7 @@ define(
     differentiable=(0,),
     multiple=True,
     folds=True,
+    tensorflow="ListDiff(T, T; out_idx=index_dtype)",
 )
 
 

@@ -98,7 +98,7 @@ define(
     shape=_top_k_shape,
     static=(1,),
     multiple=True,
-    tensorflow="TopKV2",
+    tensorflow="TopKV2(T, Tk; sorted)",
 )
 
 

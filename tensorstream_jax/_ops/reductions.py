@@ -50,7 +50,9 @@ def reduction(op: str, doc: str, function: Callable[..., Value], **rules: Any) -
     def lower(ctx: Lowering, x: Value, axes: Value = None, keepdims: bool = False) -> Value:
         return function(ctx.xp, x, _axes(None if axes is None else ints(axes), x.ndim), keepdims)
 
-    define(op, lower, shape=_reduced, static=(1,), **{"dtype": numeric, "folds": True, **rules})
+    tensorflow = f"{op.removeprefix('reduce_').title()}(T, Tidx; keep_dims=keepdims)"
+    defaults = {"dtype": numeric, "folds": True, "tensorflow": tensorflow}
+    define(op, lower, shape=_reduced, static=(1,), **{**defaults, **rules})
 
     def public(
         input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None

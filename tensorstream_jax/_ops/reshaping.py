@@ -40,7 +40,7 @@ define(
     "reshape",
     lambda ctx, x, shape: ctx.xp.reshape(x, ints(shape)),
     shape=_reshape_shape,
-    tensorflow="Reshape",
+    tensorflow="Reshape(T, Tshape)",
     **_REARRANGES,
 )
 
@@ -64,7 +64,7 @@ define(
     lambda ctx, x, axis=0: ctx.xp.expand_dims(x, ints(axis)),
     shape=_expand_shape,
     entries=lambda x, *_: x.sizes(),
-    tensorflow="ExpandDims",
+    tensorflow="ExpandDims(T, Tdim)",
     **_REARRANGES,
 )
 
@@ -90,6 +90,7 @@ define(
     lambda ctx, x, axis=(): ctx.xp.squeeze(x, ints(axis) or None),
     shape=_squeeze_shape,
     folds=True,
+    tensorflow="Squeeze(T; squeeze_dims=axis)",
 )
 
 
@@ -138,7 +139,7 @@ define(
     "tile",
     lambda ctx, x, multiples: ctx.xp.tile(x, ints(multiples)),
     shape=_tile_shape,
-    tensorflow="Tile",
+    tensorflow="Tile(T, Tmultiples)",
     **_REARRANGES,
 )
 

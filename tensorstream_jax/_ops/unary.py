@@ -77,7 +77,9 @@ sqrt = unary("sqrt", "The square root of each element.", "sqrt")
 rsqrt = unary("rsqrt", "`1 / sqrt(x)` of each element.", lax.rsqrt)
 exp = unary("exp", "`e ** x` of each element.", lax.exp)
 log = unary("log", "The natural logarithm of each element.", lax.log)
-log1p = unary("log1p", "`log(1 + x)` of each element, accurate near 0.", lax.log1p)
+log1p = unary(
+    "log1p", "`log(1 + x)` of each element, accurate near 0.", lax.log1p, tensorflow="Log1p"
+)
 sin = unary("sin", "The sine of each element.", lax.sin)
 cos = unary("cos", "The cosine of each element.", lax.cos)
 tan = unary("tan", "The tangent of each element.", lax.tan)
@@ -90,4 +92,10 @@ sigmoid = unary("sigmoid", "`1 / (1 + exp(-x))` of each element.", lax.logistic)
 floor = unary("floor", "Each element rounded down.", "floor", differentiable=())
 ceil = unary("ceil", "Each element rounded up.", "ceil", differentiable=())
 round = unary("round", "Each element rounded; halves go to the even.", "round", differentiable=())
-logical_not = unary("logical_not", "The negation of each element.", "logical_not", dtype=boolean)
+logical_not = unary(
+    "logical_not",
+    "The negation of each element.",
+    "logical_not",
+    dtype=boolean,
+    tensorflow="LogicalNot(boolean)",
+)

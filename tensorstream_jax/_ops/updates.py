@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Container
 from typing import Any
 
@@ -48,6 +49,9 @@ def _update(tensorflow: str, slots: int, takes_rows: Container[int] = ()) -> Cal
             updated = step(*rows, *settings, sums, **attrs)
             return tuple(ctx.set_rows(table, indices, new) for table, new in zip(tables, updated))
 
+        parameters = list(inspect.signature(rule).parameters.values())
+        attrs = [item.name for item in parameters if item.default is not item.empty]
+        inputs = ["T"] * (1 + len(parameters) - len(attrs))
         define(
             f"apply{rule.__name__}",
             lower,
@@ -57,7 +61,7 @@ def _update(tensorflow: str, slots: int, takes_rows: Container[int] = ()) -> Cal
             writes=slots + 1,
             reads_first=True,
             takes_rows=takes_rows,
-            tensorflow=tensorflow,
+            tensorflow=f"{tensorflow}({', '.join(inputs)}; {', '.join(attrs)})",
         )
         return rule
 

@@ -1,0 +1,58 @@
+"""TensorFlow's constants, placeholders, variables and random draws, and its checks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph.build import apply, value_dtype
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._ops.debugging import assert_equal
+from tensorstream_jax._ops.gathering import gather
+from tensorstream_jax._ops.measuring import shape
+from tensorstream_jax._ops.plumbing import group, identity
+from tensorstream_jax._ops.random import random_normal, random_uniform, truncated_normal
+from tensorstream_jax._ops.sources import constant, placeholder
+from tensorstream_jax._ops.tensorflow.table import op_type
+
+op_type("Const()")(lambda *, value, dtype=None: constant(value, dtype))
+op_type("Placeholder()", "PlaceholderV2()")(lambda *, dtype, shape=None: placeholder(dtype, shape))
+op_type("VariableV2()")(lambda *, dtype, shape: Variable(dtype, None, shape))
+op_type("Assert(boolean, T...)")(lambda holds, *data: assert_equal(holds, True, list(data) or None))
+op_type("Print(T, U...)")(lambda *inputs, message="": apply("print", *inputs, message=message))
+
+# A resource handle is the variable itself.
+op_type("ReadVariableOp(resource)")(identity)
+op_type("VariableShape(resource)")(lambda ref, *, out_type=Types.int32: shape(ref, None, out_type))
+op_type("ResourceGather(resource, Tindices)")(gather)
+
+
+def _resource_write(signature: str, op: str) -> None:
+    op_type(signature)(lambda *inputs: group([apply(op, *inputs)]))
+
+
+_resource_write("AssignVariableOp(resource, dtype)", "assign")
+_resource_write("AssignAddVariableOp(resource, dtype)", "assign_add")
+_resource_write("AssignSubVariableOp(resource, dtype)", "assign_sub")
+
+
+def _op_seed(seed: int, seed2: int) -> int | None:
+    """TensorFlow's graph seed and op seed as one number. Two zeros mean none."""
+    return (seed * 0x9E3779B1 + seed2) % 2**31 if seed or seed2 else None
+
+
+def _draw(name: str, function: Callable[..., Tensor]) -> None:
+    @op_type(f"{name}(T)")
+    def make(sizes: Tensor, *, dtype: Types, seed: int = 0, seed2: int = 0) -> Tensor:
+        return function(sizes, dtype=dtype, seed=_op_seed(seed, seed2))
+
+
+_draw("RandomUniform", random_uniform)
+_draw("RandomStandardNormal", random_normal)
+_draw("TruncatedNormal", truncated_normal)
+
+
+@op_type("RandomUniformInt(T, Tout, Tout)")
+def _integers(sizes: Tensor, low: Tensor, high: Tensor, *, seed: int = 0, seed2: int = 0) -> Tensor:
+    return random_uniform(sizes, None, value_dtype(low), low, high, _op_seed(seed, seed2))
