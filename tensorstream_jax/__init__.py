@@ -6,6 +6,8 @@ import types as _types
 
 from tensorstream_jax import errors, image, math, nn, train
 from tensorstream_jax._dtypes import Types
+from tensorstream_jax._formats.yaml_graph.loader import YamlLoader
+from tensorstream_jax._formats.yaml_graph.serializer import Yaml
 from tensorstream_jax._graph.build import convert_to_tensor
 from tensorstream_jax._graph.defaults import (
     add_to_collection,
@@ -230,6 +232,8 @@ __all__ = [
     "ValueError",
     "Variable",
     "VariableScope",
+    "Yaml",
+    "YamlLoader",
     "__version__",
     "abs",
     "acos",

@@ -1,5 +1,6 @@
 """Training: optimizers, schedules, the global step and checkpoints."""
 
+from tensorstream_jax._formats.graph_writing import write_graph
 from tensorstream_jax._train.global_step import (
     create_global_step,
     get_global_step,
@@ -33,4 +34,5 @@ __all__ = [
     "get_or_create_global_step",
     "latest_checkpoint",
     "piecewise_constant",
+    "write_graph",
 ]

@@ -1,0 +1,165 @@
+"""Adding the nodes of a YAML file to a graph: all of them, or none."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._formats.disk import PathLike
+from tensorstream_jax._formats.yaml_graph.drafts import Draft, Drafter
+from tensorstream_jax._formats.yaml_graph.gem_variables import link_variables, slot_primaries
+from tensorstream_jax._formats.yaml_graph.records import GraphFile, Header, Record, parse
+from tensorstream_jax._formats.yaml_reader import read_document, read_file
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.names import NameCounter
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.registry import Kind
+from tensorstream_jax._graph.variable import Variable
+
+
+class YamlLoader:
+    """Reads the YAML graphs that the gem, since 0.9.9, and this package write.
+
+    A node or variable whose name is taken gets a numbered one. A file that cannot be loaded
+    leaves the graph as it was.
+
+    Attributes:
+        graph: What is loaded into; by default the default graph at construction.
+    """
+
+    def __init__(self, graph: Graph | None = None) -> None:
+        self.graph = graph or Graph.get_default_graph()
+
+    def load_from_file(self, filename: PathLike) -> Graph:
+        """Add the nodes in a file to the graph, and return the graph."""
+        return self._load(parse(read_file(filename), str(filename)))
+
+    def load_from_string(self, buffer: str | bytes) -> Graph:
+        """Add the nodes in a YAML text to the graph, and return the graph."""
+        if not isinstance(buffer, str | bytes):
+            raise errors.TypeError(f"expected YAML text, not {buffer!r}; see load_from_file")
+        return self._load(parse(read_document(buffer, "<string>"), "<string>"))
+
+    def _load(self, file: GraphFile) -> Graph:
+        link_variables(file, self.graph)
+        ordered = file.in_building_order(self.graph.nodes)
+        drafter = _draft(file, ordered, self.graph)
+        if file.header is None and _learn_variable_shapes(file, drafter.named):
+            drafter = _draft(file, ordered, self.graph)
+        _check_references(file, drafter.named)
+        # Nothing can fail from here on.
+        _commit(file, drafter, self.graph)
+        return self.graph
+
+
+def _draft(file: GraphFile, ordered: list[Record], graph: Graph) -> Drafter:
+    drafter = Drafter(file, graph)
+    for record in ordered:
+        drafter.add(record)
+    return drafter
+
+
+def _learn_variable_shapes(file: GraphFile, drafts: Mapping[str, Draft]) -> bool:
+    """Fill in what the gem does not write from the initial values. Returns whether any was."""
+    shapeless = [r for r in file.records.values() if r.op == "variable_v2"]
+    shapeless = [record for record in shapeless if record.attrs.get("shape") is None]
+    for variable in shapeless:
+        if variable.initializer in drafts:
+            variable.attrs["shape"] = drafts[variable.initializer].spec.dims
+    for slot, primary in slot_primaries(file).items():
+        if slot.attrs.get("shape") is None:
+            slot.attrs["shape"] = primary.attrs.get("shape")
+    return any(variable.attrs.get("shape") is not None for variable in shapeless)
+
+
+def _check_references(file: GraphFile, drafts: Mapping[str, Draft]) -> None:
+    for record in file.records.values():
+        if record.initializer is not None and record.initializer not in drafts:
+            cause = f"its initializer {record.initializer!r} is not in the file"
+            raise file.error(record, cause, errors.KeyError)
+    for key, members in file.header.collections.items() if file.header else ():
+        for member in members:
+            name = member.get("variable", member.get("node"))
+            found = drafts.get(name) if isinstance(name, str) else None
+            fits = found and ("variable" not in member or found.op.kind is Kind.VARIABLE)
+            if not fits and "value" not in member:
+                cause = f"the collection {key!r} lists {name!r}, which is not in the file"
+                raise errors.KeyError(f"{file.origin}: {cause}")
+
+
+def _commit(file: GraphFile, drafter: Drafter, graph: Graph) -> None:
+    collections = {key: len(members) for key, members in graph.collections.items()}
+    first_stream = graph._random_ops
+    node_names = _Renaming(file.records, graph.nodes)
+    variables = [draft for draft in drafter.drafts if draft.op.kind is Kind.VARIABLE]
+    variable_names = _Renaming([draft.attrs["var_name"] for draft in variables], graph._variables)
+    with graph._scopes.changed(name="", controls=()):
+        for draft in drafter.drafts:
+            record = draft.record
+            if draft.helper:
+                name = node_names.new(f"{record.name}/{draft.op.name}")
+            else:
+                name = node_names.kept(record.name)
+            if draft.op.kind is Kind.VARIABLE:
+                draft.attrs = {"var_name": variable_names.kept(draft.attrs["var_name"])}
+            node = _add(draft, name, graph)
+            node._source = file.origin, record.line
+            if draft.op.kind is Kind.RANDOM and record.stream is not None:
+                node._random_position = first_stream + record.stream
+                graph._random_ops = max(graph._random_ops, node._random_position + 1)
+    for draft in variables:
+        variable = Variable._of_node(_node(draft), draft.record.attrs.get("trainable", True))
+        if draft.record.initializer is not None:
+            variable._initializer = _node(drafter.named[draft.record.initializer])
+    if file.header:
+        # Making a variable has listed it, but the file's own collections are the truth.
+        for key, members in graph.collections.items():
+            del members[collections.get(key, 0) :]
+        _apply_header(file.header, drafter.named, graph)
+
+
+def _add(draft: Draft, name: str, graph: Graph) -> Operation:
+    inputs = tuple(map(_node, draft.inputs))
+    node = draft.node = graph._add(draft.op, inputs, draft.attrs, draft.spec, name)
+    node._controls = tuple(map(_node, draft.controls))
+    node._internal = draft.helper or draft.record.internal
+    if draft.record.device != "default":
+        node._device = draft.record.device
+    return node
+
+
+def _node(draft: Draft) -> Operation:
+    assert draft.node is not None
+    return draft.node
+
+
+def _apply_header(header: Header, drafts: Mapping[str, Draft], graph: Graph) -> None:
+    def member_of(fields: Mapping[str, Any]) -> Any:
+        if "value" in fields:
+            return fields["value"]
+        if "variable" in fields:
+            return _node(drafts[fields["variable"]])._variable
+        return _node(drafts[fields["node"]])
+
+    if graph.random_seed is None and header.seed is not None:
+        graph.random_seed = header.seed
+    for key, members in header.collections.items():
+        graph.collections.setdefault(key, []).extend(map(member_of, members))
+
+
+class _Renaming:
+    """Finds free names, without handing out one that a later node of the file will want."""
+
+    def __init__(self, wanted: Collection[str], existing: Mapping[str, Any]) -> None:
+        self._existing, self._counter = existing, NameCounter()
+        self._taken = ChainMap(dict.fromkeys(wanted), existing)  # type: ignore[arg-type]
+
+    def kept(self, name: str) -> str:
+        return self.new(name) if name in self._existing else name
+
+    def new(self, name: str) -> str:
+        name = self._counter.unique(name, self._taken)
+        self._taken[name] = None
+        return name

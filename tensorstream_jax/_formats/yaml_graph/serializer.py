@@ -1,0 +1,185 @@
+"""Writing a graph as YAML: the gem's format, with what it lacks in keys that it ignores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._formats.disk import PathLike, as_path, write_files
+from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS
+from tensorstream_jax._formats.yaml_graph.records import FORMAT_VERSION
+from tensorstream_jax._formats.yaml_reader import Symbol
+from tensorstream_jax._formats.yaml_writer import write_document
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.names import NameCounter
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.registry import OPS, Kind
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._support import logger
+
+Entry = dict[str, Any]
+
+
+class UnwritableNode(errors.ValueError):
+    """A node holds something that only this process has, such as a Python function."""
+
+
+class Yaml:
+    """Writes graphs in the format that `YamlLoader` and the gem read."""
+
+    def get_string(
+        self,
+        tensor_or_graph: Tensor | Graph,
+        session: Any = None,
+        graph_keys: Iterable[str] | None = None,
+    ) -> str:
+        """The text of a graph. A tensor stands for its whole graph.
+
+        `graph_keys` names the nodes to keep. `session` is not needed: values are not written.
+        """
+        graph = tensor_or_graph.graph if isinstance(tensor_or_graph, Tensor) else tensor_or_graph
+        if not isinstance(graph, Graph):
+            raise errors.TypeError(f"expected a graph or a tensor, not {graph!r}")
+        nodes = dict(graph.nodes)
+        if graph_keys is not None:
+            keys = [graph_keys] if isinstance(graph_keys, str) else graph_keys
+            kept = {graph.get_tensor_by_name(key).op.name for key in keys}
+            nodes = {name: node for name, node in nodes.items() if name in kept}
+        entries = list(_Entries(graph, nodes))
+        if entries:
+            entries[0]["graph"] = _header(graph, nodes, entries[-1]["name"])
+        try:
+            return write_document([_with_symbols(entry) for entry in entries])
+        except UnicodeError as error:
+            raise UnwritableNode(f"the graph holds text that is not Unicode: {error}") from None
+
+    def serialize(
+        self,
+        filename: PathLike,
+        tensor: Tensor | Graph,
+        session: Any = None,
+        graph_keys: Iterable[str] | None = None,
+    ) -> None:
+        """Write `get_string` to a file, which is replaced whole or not at all."""
+        write_files({as_path(filename): [self.get_string(tensor, session, graph_keys).encode()]})
+
+
+class _Entries:
+    """The entries for some nodes. The gem needs a few that our graphs do without."""
+
+    def __init__(self, graph: Graph, nodes: Mapping[str, Operation]) -> None:
+        self._nodes, self._taken, self._names = nodes, set(graph.nodes), NameCounter()
+
+    def __iter__(self) -> Iterator[Entry]:
+        for node in self._nodes.values():
+            entry = self._entry(node)
+            if node.operation == "output":
+                entry["op"], entry["extra_attrs"], entry["attrs"] = "index", entry["attrs"], {}
+                yield self._last_input(entry, node._attrs["index"], [])
+            elif node.operation == "strided_slice" and len(node._inputs) == 3:
+                count = len(node._inputs[1]._spec.sizes() or ())
+                yield self._last_input(entry, [1] * count, [count])
+            yield from self._controlled(entry, node) if node._controls else [entry]
+
+    def _entry(self, node: Operation) -> Entry:
+        op, variable = node.operation, node._variable
+        if op not in OPS:
+            raise UnwritableNode(f"cannot write {node.name!r}: {op} is not an op of graph files")
+        inputs, attrs = list(node._inputs), _attrs(node)
+        if op in ASSIGNMENTS and len(inputs) == 2 and inputs[0]._variable is not None:
+            attrs["var_name"] = inputs.pop(0)._attrs["var_name"]
+        entry: Entry = {"op": op, "name": node.name, "data_type": _plain(node, node.dtype)}
+        if node._device != "default":
+            entry["device"] = node._device
+        if node._internal:
+            entry["internal"] = True
+        if node._op.kind is Kind.RANDOM:
+            entry["stream"] = node._random_position
+        initializer = None if variable is None else variable._initializer
+        if initializer is not None and initializer.op.name in self._nodes:
+            entry["initializer"] = initializer.op.name
+        if op in GEM_OPS and (extra := [key for key in attrs if key not in GEM_OPS[op].attrs]):
+            entry["extra_attrs"] = {key: attrs.pop(key) for key in extra}
+        return {**entry, "attrs": attrs, "inputs": [item.name for item in inputs]}
+
+    def _name(self, user: Entry, role: str) -> str:
+        name = self._names.unique(f"{user['name']}/{role}", self._taken)
+        self._taken.add(name)
+        return name
+
+    def _last_input(self, user: Entry, value: Any, shape: list[int]) -> Entry:
+        name = self._name(user, "const")
+        user["inputs"].append(name)
+        attrs = {"value": value, "data_type": Symbol(":int32"), "shape": shape}
+        return _for_gem("const", name, attrs, [])
+
+    def _controlled(self, entry: Entry, node: Operation) -> list[Entry]:
+        """The gem's spelling of control inputs. The wrapper takes the name, as users fetch it."""
+        controls = [control.name for control in node._controls]
+        bundle = _for_gem("no_op", self._name(entry, "control_inputs"), {}, controls)
+        entry["name"] = self._name(entry, "controlled")
+        return [bundle, entry, _for_gem("identity", node.name, {}, [entry["name"], bundle["name"]])]
+
+
+def _for_gem(op: str, name: str, attrs: Entry, inputs: list[str]) -> Entry:
+    return {"op": op, "name": name, "gem_only": True, "attrs": attrs, "inputs": inputs}
+
+
+def _attrs(node: Operation) -> Entry:
+    spec, attrs = node._spec, dict(node._attrs)
+    if node._op.kind in (Kind.CONSTANT, Kind.VARIABLE):
+        attrs.update(data_type=spec.dtype, shape=spec.dims)
+    if node._variable is not None:
+        attrs["trainable"] = node._variable.trainable
+    attrs = {key: _plain(node, value) for key, value in attrs.items()}
+    return {**attrs, "value": spec.value} if node._op.kind is Kind.CONSTANT else attrs
+
+
+def _plain(node: Operation, attr: Any) -> Any:
+    if isinstance(attr, Types):
+        return Symbol(f":{attr}")
+    if isinstance(attr, tuple):
+        return [_plain(node, item) for item in attr]
+    if not isinstance(attr, bool | int | float | str | bytes | None):
+        raise UnwritableNode(
+            f"cannot write {node.operation} {node.name!r}, made at {node.source}: "
+            f"it holds a Python {type(attr).__name__}, and a graph file holds only data"
+        )
+    return attr
+
+
+def _header(graph: Graph, nodes: Mapping[str, Operation], last_node: str) -> Entry:
+    collections: dict[str, list[Entry]] = {}
+    for key, members in graph.collections.items():
+        for member in members:
+            if isinstance(member, Tensor):
+                if nodes.get(member.op.name) is member.op:
+                    kind = ":variable" if isinstance(member, Variable) else ":node"
+                    collections.setdefault(str(key), []).append({Symbol(kind): member.op.name})
+            elif isinstance(member, bool | int | float | str | bytes | None):
+                collections.setdefault(str(key), []).append({Symbol(":value"): member})
+            else:
+                kind = type(member).__name__
+                logger.warning("A %s in the collection %r is left out of the file.", kind, key)
+    return {
+        "format_version": FORMAT_VERSION,
+        "last_node": last_node,
+        "seed": None if graph.random_seed is None else int(graph.random_seed),
+        "collections": collections,
+    }
+
+
+def _with_symbols(entry: Entry) -> Entry:
+    """An entry with symbols for keys. `:inputs` ends it, so that a cut anywhere is noticed."""
+
+    def keyed(fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        return {Symbol(f":{key}"): value for key, value in fields.items()}
+
+    inputs = entry.pop("inputs")
+    fields = {key: keyed(value) for key, value in entry.items()}
+    return keyed({**fields, "op": Symbol(f":{entry['op']}"), "inputs": inputs})
