@@ -70,6 +70,7 @@ from tensorstream_jax._ops.binary import (
 )
 from tensorstream_jax._ops.branching import case, cond
 from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.contractions import einsum, tensordot
 from tensorstream_jax._ops.debugging import (
     add_check_numerics_ops,
     assert_equal,
@@ -77,8 +78,18 @@ from tensorstream_jax._ops.debugging import (
     print,
 )
 from tensorstream_jax._ops.differentiation import gradients
-from tensorstream_jax._ops.filling import eye, fill, ones, ones_like, range, zeros, zeros_like
-from tensorstream_jax._ops.gathering import gather, invert_permutation, where
+from tensorstream_jax._ops.filling import (
+    eye,
+    fill,
+    linspace,
+    one_hot,
+    ones,
+    ones_like,
+    range,
+    zeros,
+    zeros_like,
+)
+from tensorstream_jax._ops.gathering import gather, gather_nd, invert_permutation, where
 from tensorstream_jax._ops.indexing import index
 from tensorstream_jax._ops.initializers import (
     constant_initializer,
@@ -91,6 +102,7 @@ from tensorstream_jax._ops.initializers import (
 )
 from tensorstream_jax._ops.joining import concat, pack, split, stack, unpack, unstack
 from tensorstream_jax._ops.linalg import mat_mul, matmul
+from tensorstream_jax._ops.looping import scan, while_loop
 from tensorstream_jax._ops.measuring import (
     broadcast_gradient_args,
     rank,
@@ -99,23 +111,43 @@ from tensorstream_jax._ops.measuring import (
     shape_n,
     size,
 )
-from tensorstream_jax._ops.norms import clip_by_norm
+from tensorstream_jax._ops.norms import clip_by_global_norm, clip_by_norm, clip_by_value, norm
 from tensorstream_jax._ops.partitioning import dynamic_partition, dynamic_stitch, setdiff1d
 from tensorstream_jax._ops.plumbing import group, identity, no_op, stop_gradient
-from tensorstream_jax._ops.random import random_normal, random_uniform, truncated_normal
+from tensorstream_jax._ops.random import (
+    multinomial,
+    random_normal,
+    random_shuffle,
+    random_uniform,
+    truncated_normal,
+)
 from tensorstream_jax._ops.ranking import argmax, argmin, top_k
 from tensorstream_jax._ops.reductions import (
     cumprod,
+    cumsum,
     prod,
     reduce,
+    reduce_all,
+    reduce_any,
+    reduce_max,
     reduce_mean,
+    reduce_min,
     reduce_prod,
     reduce_sum,
     sum,
 )
-from tensorstream_jax._ops.reshaping import expand_dims, pad, reshape, squeeze, tile, transpose
+from tensorstream_jax._ops.reshaping import (
+    expand_dims,
+    pad,
+    reshape,
+    reverse,
+    squeeze,
+    tile,
+    transpose,
+)
+from tensorstream_jax._ops.scattering import scatter_add, scatter_update, unsorted_segment_sum
 from tensorstream_jax._ops.slicing import slice, strided_slice
-from tensorstream_jax._ops.sources import constant, placeholder
+from tensorstream_jax._ops.sources import constant, placeholder, placeholder_with_default
 from tensorstream_jax._ops.state import (
     assign,
     assign_add,
@@ -124,6 +156,7 @@ from tensorstream_jax._ops.state import (
     variable,
     variables_initializer,
 )
+from tensorstream_jax._ops.statistics import reduce_logsumexp
 from tensorstream_jax._ops.unary import (
     abs,
     acos,
@@ -131,8 +164,11 @@ from tensorstream_jax._ops.unary import (
     atan,
     ceil,
     cos,
+    erf,
     exp,
     floor,
+    is_finite,
+    is_nan,
     log,
     log1p,
     logical_not,
@@ -260,7 +296,9 @@ __all__ = [
     "check_data_types",
     "check_if_dense",
     "check_numerics",
+    "clip_by_global_norm",
     "clip_by_norm",
+    "clip_by_value",
     "colocate_with",
     "concat",
     "cond",
@@ -270,11 +308,14 @@ __all__ = [
     "convert_to_tensor",
     "cos",
     "cumprod",
+    "cumsum",
     "device",
     "div",
     "dynamic_partition",
     "dynamic_stitch",
+    "einsum",
     "equal",
+    "erf",
     "errors",
     "exp",
     "expand_dims",
@@ -287,6 +328,7 @@ __all__ = [
     "floor_div",
     "fp_type",
     "gather",
+    "gather_nd",
     "get_collection",
     "get_default_graph",
     "get_variable",
@@ -308,8 +350,11 @@ __all__ = [
     "int64",
     "int_type",
     "invert_permutation",
+    "is_finite",
+    "is_nan",
     "less",
     "less_equal",
+    "linspace",
     "log",
     "log1p",
     "logger",
@@ -325,39 +370,53 @@ __all__ = [
     "minimum",
     "mod",
     "mul",
+    "multinomial",
     "multiply",
     "name_scope",
     "negate",
     "negative",
     "nn",
     "no_op",
+    "norm",
     "not_equal",
+    "one_hot",
     "ones",
     "ones_initializer",
     "ones_like",
     "pack",
     "pad",
     "placeholder",
+    "placeholder_with_default",
     "pow",
     "print",
     "prod",
     "program",
     "random_normal",
     "random_normal_initializer",
+    "random_shuffle",
     "random_uniform",
     "random_uniform_initializer",
     "range",
     "rank",
     "reciprocal",
     "reduce",
+    "reduce_all",
+    "reduce_any",
+    "reduce_logsumexp",
+    "reduce_max",
     "reduce_mean",
+    "reduce_min",
     "reduce_prod",
     "reduce_sum",
     "reduced_shape",
     "reset_default_graph",
     "reshape",
+    "reverse",
     "round",
     "rsqrt",
+    "scan",
+    "scatter_add",
+    "scatter_update",
     "sec",
     "session",
     "set_random_seed",
@@ -384,6 +443,7 @@ __all__ = [
     "sum",
     "tan",
     "tanh",
+    "tensordot",
     "tile",
     "top_k",
     "train",
@@ -396,12 +456,14 @@ __all__ = [
     "uint32",
     "uint64",
     "unpack",
+    "unsorted_segment_sum",
     "unstack",
     "variable",
     "variable_scope",
     "variables_initializer",
     "version",
     "where",
+    "while_loop",
     "zeros",
     "zeros_initializer",
     "zeros_like",

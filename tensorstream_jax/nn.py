@@ -1,7 +1,18 @@
 """Building blocks of neural networks."""
 
-from tensorstream_jax._ops.activations import bias_add, dropout, log_softmax, relu, relu6, softmax
-from tensorstream_jax._ops.convolution import conv2d
+from tensorstream_jax._ops.activations import (
+    bias_add,
+    dropout,
+    elu,
+    gelu,
+    leaky_relu,
+    log_softmax,
+    relu,
+    relu6,
+    softmax,
+    softplus,
+)
+from tensorstream_jax._ops.convolution import conv2d, conv2d_transpose, depthwise_conv2d
 from tensorstream_jax._ops.embedding import embedding_lookup
 from tensorstream_jax._ops.losses import (
     sigmoid_cross_entropy_with_logits,
@@ -9,17 +20,30 @@ from tensorstream_jax._ops.losses import (
     softmax_cross_entropy_with_logits_v2,
     sparse_softmax_cross_entropy_with_logits,
 )
-from tensorstream_jax._ops.norms import l2_normalize
-from tensorstream_jax._ops.ranking import top_k
+from tensorstream_jax._ops.norms import l2_loss, l2_normalize
+from tensorstream_jax._ops.pooling import avg_pool, max_pool
+from tensorstream_jax._ops.ranking import in_top_k, top_k
+from tensorstream_jax._ops.statistics import batch_normalization, moments
 from tensorstream_jax._ops.unary import sigmoid, tanh
 
 __all__ = [
+    "avg_pool",
+    "batch_normalization",
     "bias_add",
     "conv2d",
+    "conv2d_transpose",
+    "depthwise_conv2d",
     "dropout",
+    "elu",
     "embedding_lookup",
+    "gelu",
+    "in_top_k",
+    "l2_loss",
     "l2_normalize",
+    "leaky_relu",
     "log_softmax",
+    "max_pool",
+    "moments",
     "relu",
     "relu6",
     "sigmoid",
@@ -27,6 +51,7 @@ __all__ = [
     "softmax",
     "softmax_cross_entropy_with_logits",
     "softmax_cross_entropy_with_logits_v2",
+    "softplus",
     "sparse_softmax_cross_entropy_with_logits",
     "tanh",
     "top_k",

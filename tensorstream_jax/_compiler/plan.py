@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -86,12 +86,27 @@ class Plan:
 
 
 def make_plan(
-    fetches: Sequence[Operation], fed_tensors: Mapping[Operation, Operation]
+    fetches: Sequence[Operation],
+    fed_tensors: Mapping[Operation, Operation],
+    fed: Container[Operation] = (),
 ) -> tuple[Plan, list[Operation]]:
     """The plan for `fetches`, and the node behind each step.
 
-    `fed_tensors` maps placeholders to the nodes that stand in for them.
+    `fed_tensors` maps placeholders to the nodes that stand in for them. A placeholder's
+    default stands in for it unless it is among the `fed`.
     """
+
+    def stand_in(node: Operation) -> Operation | None:
+        if node._op.kind is not Kind.PLACEHOLDER:
+            return None
+        return fed_tensors.get(node, node._inputs[0] if node._inputs and node not in fed else None)
+
+    def needs(node: Operation) -> Iterator[Operation]:
+        if node._op.kind is not Kind.PLACEHOLDER:
+            return iter((*node._controls, *node._inputs))
+        other = stand_in(node)
+        return iter(() if other is None else (other,))
+
     indices: dict[Operation, int] = {}
     steps: list[Step] = []
     nodes: list[Operation] = []
@@ -106,14 +121,13 @@ def make_plan(
             if parent is not None:
                 open_nodes.remove(parent)
                 indices[parent] = len(steps)
-                steps.append(_step(parent, indices, fed_tensors.get(parent)))
+                steps.append(_step(parent, indices, stand_in(parent)))
                 nodes.append(parent)
         elif node in open_nodes:
             raise errors.ValueError(f"{node.name!r} depends on itself through a fed tensor")
         elif node not in indices:
             open_nodes.add(node)
-            fed = fed_tensors.get(node)
-            stack.append((node, iter((*node._controls, *node._inputs) if fed is None else (fed,))))
+            stack.append((node, needs(node)))
     return Plan(steps, [indices[node] for node in fetches]), nodes
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,10 +18,12 @@ from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.binary import maximum, mul
 from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.gathering import where
 from tensorstream_jax._ops.measuring import shape
 from tensorstream_jax._ops.options import real, whole
 from tensorstream_jax._ops.random import random_uniform
 from tensorstream_jax._ops.rules import floating, numeric
+from tensorstream_jax._ops.unary import erf, tanh
 
 
 def relu(features: Any, name: str | None = None) -> Tensor:
@@ -39,6 +42,42 @@ define(
 def relu6(features: Any, name: str | None = None) -> Tensor:
     """`min(max(0, x), 6)` of each element."""
     return apply("relu6", features, name=name)
+
+
+define("elu", lambda ctx, x: jax.nn.elu(x), dtype=floating, tensorflow="Elu")
+define("softplus", lambda ctx, x: jax.nn.softplus(x), dtype=floating, tensorflow="Softplus")
+
+
+def elu(features: Any, name: str | None = None) -> Tensor:
+    """`x` where it is positive, else `exp(x) - 1`."""
+    return apply("elu", *operands(features, default=Types.float32), name=name)
+
+
+def softplus(features: Any, name: str | None = None) -> Tensor:
+    """`log(1 + exp(x))` of each element, computed stably."""
+    return apply("softplus", *operands(features, default=Types.float32), name=name)
+
+
+def leaky_relu(features: Any, alpha: Any = 0.2, name: str | None = None) -> Tensor:
+    """`x` where it is positive, else `alpha * x`. Integers become float32."""
+    with composite(name or "LeakyRelu", features, alpha):
+        (x,) = operands(features)
+        x = cast(x, Types.float32) if value_dtype(x).is_integer else x
+        positive, leaked = x > 0, mul(x, alpha)
+    return where(positive, x, leaked, name=name or "LeakyRelu")
+
+
+def gelu(features: Any, approximate: bool = False, name: str | None = None) -> Tensor:
+    """`x` times the normal distribution function of `x`, which `approximate` takes by a tanh."""
+    with composite(name or "Gelu", features):
+        (x,) = operands(features, default=Types.float32)
+        floating(x._spec)
+        if approximate:
+            odd = tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
+        else:
+            odd = erf(x * math.sqrt(0.5))
+        weight = 0.5 + 0.5 * odd
+    return mul(x, weight, name=name or "Gelu")
 
 
 def _normalizing(op: str, function: Callable[..., Value]) -> None:

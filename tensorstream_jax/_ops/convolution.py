@@ -1,20 +1,26 @@
-"""Two-dimensional convolution."""
+"""Two-dimensional convolutions."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import jax
+import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.build import apply, operands
+from tensorstream_jax._graph.build import apply, composite, integers, operands
 from tensorstream_jax._graph.dims import Dims, Size, show
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.activations import channel_axis
 from tensorstream_jax._ops.conv_kernels import cpu_conv2d, native_conv2d
-from tensorstream_jax._ops.rules import floating
+from tensorstream_jax._ops.gathering import gather
+from tensorstream_jax._ops.reshaping import transpose
+from tensorstream_jax._ops.rules import floating, ints
 
 
 def spatial(sizes: Sequence[int], what: str) -> tuple[int, int]:
@@ -23,6 +29,30 @@ def spatial(sizes: Sequence[int], what: str) -> tuple[int, int]:
     if not whole or len(sizes) != 4 or sizes[0] != 1 or sizes[3] != 1 or min(sizes) < 1:
         raise errors.ValueError(f"{what} must be [1, height, width, 1], not {sizes!r}")
     return sizes[1], sizes[2]
+
+
+def per_axis(sizes: Any, what: str, data_format: str | None = None) -> tuple[int, ...]:
+    """`[1, height, width, 1]` from one number, two, or four in the order of `data_format`."""
+    listed = np.ravel(sizes).tolist()
+    if len(listed) in (1, 2):
+        listed = [1, listed[0], listed[-1], 1]
+    elif len(listed) == 4 and channel_axis(data_format) == 1:
+        listed.append(listed.pop(1))
+    return 1, *spatial(listed, what), 1
+
+
+def with_channels_last(
+    function: Callable[[Tensor, str | None], Tensor],
+    images: Tensor,
+    data_format: str | None,
+    name: str | None,
+) -> Tensor:
+    """`function(images, name)`, which takes and gives NHWC, for images in `data_format`."""
+    if channel_axis(data_format) == -1:
+        return function(images, name)
+    with composite(name, images):
+        result = function(transpose(images, [0, 2, 3, 1]), None)
+    return transpose(result, [0, 3, 1, 2], name=name)
 
 
 def window_count(size: Size, window: Size, stride: int, padding: str) -> Size:
@@ -80,3 +110,131 @@ def conv2d(
     """
     inputs = operands(input, filter, default=Types.float32)
     return apply("conv2d", *inputs, strides=strides, padding=padding, name=name)
+
+
+def _transposed_shape(
+    sizes: Spec, filter: Spec, value: Spec, strides: Sequence[int], padding: str
+) -> Dims:
+    wanted = shapes.require_rank(shapes.as_dims(sizes.sizes()), 4, "the output")
+    convolved = conv2d_shape(Spec(None, wanted), filter, strides, padding)
+    if not shapes.compatible(convolved, value.dims):
+        raise errors.ValueError(
+            f"convolving an output of shape {show(wanted)} gives {show(convolved)}, "
+            f"but the input has shape {show(value.dims)}"
+        )
+    return wanted
+
+
+def _transposed(
+    ctx: Lowering, sizes: Value, filter: Value, value: Value, strides: Sequence[int], padding: str
+) -> Value:
+    def spread(value: Value, filter: Value, precision: Any) -> Value:
+        def convolve(images: Value) -> Value:
+            return native_conv2d(images, filter, spatial(strides, "strides"), padding, precision)
+
+        images = jax.ShapeDtypeStruct(ints(sizes), value.dtype)
+        return jax.linear_transpose(convolve, images)(value)[0]
+
+    return ctx.product(spread, value, filter)
+
+
+define(
+    "conv2d_transpose",
+    _transposed,
+    dtype=lambda sizes, filter, value, **_: floating(value),
+    shape=_transposed_shape,
+    static=(0,),
+)
+
+
+def conv2d_transpose(
+    value: Any,
+    filter: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: str = "SAME",
+    data_format: str = "NHWC",
+    name: str | None = None,
+) -> Tensor:
+    """The transpose of the `conv2d` that takes images of `output_shape` to the shape of `value`.
+
+    `filter` has shape `[height, width, output channels, input channels]`.
+    """
+    value, filter = operands(value, filter, default=Types.float32)
+    sizes = integers(output_shape, value)
+    if channel_axis(data_format) == 1:
+        sizes = gather(sizes, [0, 2, 3, 1])
+    attrs = {"strides": per_axis(strides, "strides", data_format), "padding": padding}
+
+    def spread(images: Tensor, name: str | None) -> Tensor:
+        return apply("conv2d_transpose", sizes, filter, images, name=name, **attrs)
+
+    return with_channels_last(spread, value, data_format, name)
+
+
+def _depthwise_shape(
+    images: Spec,
+    filter: Spec,
+    strides: Sequence[int],
+    padding: str,
+    dilations: Sequence[int] = (1, 1, 1, 1),
+) -> Dims:
+    *window, channels, multiplier = shapes.require_rank(filter.dims, 4, "the filter")
+    rates = spatial(dilations, "rate")
+    reach = [size and (size - 1) * rate + 1 for size, rate in zip(window, rates)]
+    features = channels and multiplier and channels * multiplier
+    return conv2d_shape(images, Spec(None, (*reach, channels, features)), strides, padding)
+
+
+def _depthwise(
+    ctx: Lowering,
+    images: Value,
+    filter: Value,
+    strides: Sequence[int],
+    padding: str,
+    dilations: Sequence[int] = (1, 1, 1, 1),
+) -> Value:
+    convolve = functools.partial(
+        jax.lax.conv_general_dilated,
+        window_strides=spatial(strides, "strides"),
+        padding=padding,
+        rhs_dilation=spatial(dilations, "rate"),
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        feature_group_count=filter.shape[2],
+    )
+    return ctx.product(convolve, images, filter.reshape(*filter.shape[:2], 1, -1))
+
+
+define(
+    "depthwise_conv2d",
+    _depthwise,
+    dtype=floating,
+    shape=_depthwise_shape,
+    tensorflow="DepthwiseConv2dNative",
+)
+
+
+def depthwise_conv2d(
+    input: Any,
+    filter: Any,
+    strides: Any,
+    padding: str,
+    rate: Any = None,
+    name: str | None = None,
+    data_format: str | None = None,
+) -> Tensor:
+    """Convolve each channel by itself, with a `filter` of `[height, width, channels, multiplier]`.
+
+    The result has `channels * multiplier` channels. `rate` spaces out the filter's taps.
+    """
+    input, filter = operands(input, filter, default=Types.float32)
+    attrs = {
+        "strides": per_axis(strides, "strides", data_format),
+        "padding": padding,
+        "dilations": per_axis(1 if rate is None else rate, "rate", data_format),
+    }
+
+    def convolve(images: Tensor, name: str | None) -> Tensor:
+        return apply("depthwise_conv2d", images, filter, name=name, **attrs)
+
+    return with_channels_last(convolve, input, data_format, name)

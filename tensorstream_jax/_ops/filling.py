@@ -11,7 +11,14 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype, optional_dtype, promote
 from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.build import apply, convert_to_tensor, integers, value_dtype
+from tensorstream_jax._graph.build import (
+    apply,
+    composite,
+    convert_to_tensor,
+    integers,
+    operands,
+    value_dtype,
+)
 from tensorstream_jax._graph.dims import Dims
 from tensorstream_jax._graph.literals import natural_dtype, to_array
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
@@ -191,3 +198,84 @@ def range(
     working = result if result.is_floating else promote(own, Types.int32)
     inputs = [cast(b, working) if isinstance(b, Tensor) else to_array(b, working) for b in bounds]
     return apply("range", *inputs, dtype=result, name=name)
+
+
+def _linspace_shape(start: Spec, stop: Spec, num: Spec) -> Dims:
+    for bound in (start, stop):
+        shapes.require_rank(bound.dims, 0, "start and stop")
+    return shapes.as_dims([num.int("num")])
+
+
+define(
+    "linspace",
+    lambda ctx, start, stop, num: ctx.xp.linspace(start, stop, *ints(num), dtype=ctx.dtype),
+    dtype=rules.floating,
+    shape=_linspace_shape,
+    static=(2,),
+    tensorflow="LinSpace",
+)
+
+
+def linspace(start: Any, stop: Any, num: Any, name: str | None = None) -> Tensor:
+    """`num` evenly spaced numbers from `start` to `stop`, both included."""
+    with composite(None, start, stop, num):
+        inputs = *operands(start, stop, default=Types.float32), integers(num)
+    return apply("linspace", *inputs, name=name)
+
+
+def _one_hot_shape(indices: Spec, depth: Spec, on: Spec, off: Spec, axis: int = -1) -> Dims:
+    for value in (on, off):
+        shapes.require_rank(value.dims, 0, "on_value and off_value")
+    classes = shapes.as_dims([depth.int("depth")]) or ()
+    if indices.dims is None:
+        return None
+    axis = shapes.normalize_axis(axis, len(indices.dims) + 1)
+    return (*indices.dims[:axis], *classes, *indices.dims[axis:])
+
+
+def _one_hot(
+    ctx: Lowering, indices: Value, depth: Value, on: Value, off: Value, axis: int = -1
+) -> Value:
+    chosen = indices[..., None] == ctx.xp.arange(*ints(depth), dtype="int32")
+    return ctx.xp.where(ctx.xp.moveaxis(chosen, -1, axis), on, off)
+
+
+define(
+    "one_hot",
+    _one_hot,
+    dtype=lambda indices, depth, on, off, **_: on.dtype,
+    shape=_one_hot_shape,
+    static=(1,),
+    differentiable=(2, 3),
+    folds=True,
+    tensorflow="OneHot",
+)
+
+
+def one_hot(
+    indices: Any,
+    depth: Any,
+    on_value: Any = None,
+    off_value: Any = None,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """A new `axis`, by default the last, of size `depth`: `on_value` at each index, else off.
+
+    The values default to 1 and 0, and the dtype to theirs or float32. An index out of range
+    gives a row that is all `off_value`.
+    """
+    with composite(None, indices, depth, on_value, off_value):
+        given = [value for value in (on_value, off_value) if value is not None]
+        found = [Tensor.detect_type(value) or Types.float32 for value in given] or [Types.float32]
+        result = optional_dtype(dtype) or functools.reduce(promote, found)
+        values = [
+            value if isinstance(value, Tensor) else convert_to_tensor(value, result)
+            for value in (
+                1 if on_value is None else on_value,
+                0 if off_value is None else off_value,
+            )
+        ]
+        inputs = integers(indices), integers(depth), *(cast(value, result) for value in values)
+    return apply("one_hot", *inputs, axis=-1 if axis is None else axis, name=name)

@@ -57,6 +57,51 @@ def gather(
     return apply("gather", params, integers(indices, params), axis=axis, name=name)
 
 
+def _gather_nd_shape(params: Spec, indices: Spec, batch_dims: int = 0) -> Dims:
+    if params.dims is None or indices.dims is None:
+        return None
+    misfit = errors.ValueError(
+        f"indices of shape {shapes.show(indices.dims)} with {batch_dims} batch axes "
+        f"do not address a tensor of shape {shapes.show(params.dims)}"
+    )
+    batches = params.dims[:batch_dims], indices.dims[:batch_dims]
+    if not 0 <= batch_dims < len(indices.dims) or not shapes.compatible(*batches):
+        raise misfit
+    depth = indices.dims[-1]
+    if depth is not None and batch_dims + depth > len(params.dims):
+        raise misfit
+    return None if depth is None else (*indices.dims[:-1], *params.dims[batch_dims + depth :])
+
+
+def _gather_nd(ctx: Lowering, params: Value, indices: Value, batch_dims: int = 0) -> Value:
+    *outer, depth = indices.shape
+    coordinates = [indices[..., axis] for axis in range(depth)]
+    for size, along_axis in zip(params.shape[batch_dims:], coordinates):
+        check_range(ctx, along_axis, 0, size)
+    batches = ctx.xp.indices(outer, sparse=True)[:batch_dims]
+    found = ctx.xp.asarray(params)[(*batches, *coordinates, ...)]
+    return ctx.xp.broadcast_to(found, (*outer, *params.shape[batch_dims + depth :]))
+
+
+define(
+    "gather_nd",
+    _gather_nd,
+    shape=_gather_nd_shape,
+    differentiable=(0,),
+    folds=True,
+    tensorflow="GatherNd",
+)
+
+
+def gather_nd(params: Any, indices: Any, name: str | None = None, batch_dims: int = 0) -> Tensor:
+    """The slices of `params` whose leading coordinates run along the last axis of `indices`.
+
+    The first `batch_dims` axes of both are batches. An index out of range fails the run.
+    """
+    batched = {"batch_dims": batch_dims} if batch_dims else {}
+    return apply("gather_nd", params, integers(indices, params), name=name, **batched)
+
+
 def _where_dtype(condition: Spec, a: Spec, b: Spec) -> Types | None:
     boolean(condition)
     return a.dtype

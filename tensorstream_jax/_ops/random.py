@@ -7,18 +7,23 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype
-from tensorstream_jax._graph.build import apply, composite, integers, tensors_in
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph.build import apply, composite, convert_to_tensor, integers, tensors_in
+from tensorstream_jax._graph.dims import Dims
 from tensorstream_jax._graph.literals import nested_shape
 from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops import filling, measuring
 from tensorstream_jax._ops.binary import add
 from tensorstream_jax._ops.casting import as_type, cast
+from tensorstream_jax._ops.gathering import gather
 from tensorstream_jax._ops.options import optional_whole, real
-from tensorstream_jax._ops.rules import floating, ints, numeric, requested_shape
+from tensorstream_jax._ops.rules import floating, integer, ints, numeric, requested_shape
 from tensorstream_jax._ops.unary import floor
 
 
@@ -146,3 +151,56 @@ def truncated_normal(
 ) -> Tensor:
     """Draws from a normal distribution cut off at two deviations. The last argument is ignored."""
     return _scaled("truncated_normal", shape, dtype, mean, stddev, seed, name)
+
+
+def _multinomial_shape(logits: Spec, count: Spec, **_: Any) -> Dims:
+    rows, classes = shapes.require_rank(logits.dims, 2, "the logits")
+    if classes == 0:
+        raise errors.ValueError("the logits have no classes to draw from")
+    return shapes.as_dims([rows, count.int("num_samples")])
+
+
+def _multinomial(ctx: Lowering, logits: Value, count: Value, **_: Any) -> Value:
+    # Searching the running total takes memory for the draws, not for draws times classes.
+    totals = jax.nn.softmax(logits.astype("float32")).cumsum(1)
+    draws = jax.random.uniform(ctx.key(), (logits.shape[0], *ints(count)), "float32")
+    return jax.vmap(jnp.searchsorted)(totals, (1 - draws) * totals[:, -1:])
+
+
+define(
+    "multinomial",
+    _multinomial,
+    kind=Kind.RANDOM,
+    dtype=lambda logits, _, data_type, **__: numeric(logits) and integer(Spec(data_type)),
+    shape=_multinomial_shape,
+    static=(1,),
+)
+
+
+def multinomial(
+    logits: Any,
+    num_samples: Any,
+    seed: int | None = None,
+    name: str | None = None,
+    output_dtype: DTypeLike | None = None,
+) -> Tensor:
+    """`num_samples` class numbers, int64 by default, drawn by the softmax of each row of logits."""
+    attrs = {"data_type": as_dtype(output_dtype or Types.int64), "seed": seed}
+    return apply("multinomial", logits, integers(num_samples, logits), name=name, **attrs)
+
+
+define(
+    "random_shuffle",
+    lambda ctx, x, **_: jax.random.permutation(ctx.key(), x) if x.ndim else x,
+    kind=Kind.RANDOM,
+)
+
+
+def random_shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:
+    """The rows of `value` in a random order."""
+    x = convert_to_tensor(value)
+    if x.dtype != Types.string:
+        return apply("random_shuffle", x, seed=seed, name=name)
+    with composite(name or "random_shuffle", x):
+        order = random_shuffle(filling.range(0, measuring.shape(x)[0]), seed)
+    return gather(x, order, name=name or "random_shuffle")

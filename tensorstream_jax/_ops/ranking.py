@@ -106,3 +106,33 @@ def top_k(input: Any, k: Any = 1, sorted: bool = True, name: str | None = None) 
     """`[values, indices]` of the `k` largest along the last axis, always in descending order."""
     x = tensor_beside(input, k)
     return outputs_of(apply("top_k", x, integers(k, x), sorted=bool(sorted), name=name), 2)
+
+
+def _in_top_k_shape(predictions: Spec, targets: Spec, k: Spec) -> Dims:
+    k.int("k")
+    rows = shapes.require_rank(predictions.dims, 2, "the predictions")[:1]
+    return shapes.merge(rows, shapes.require_rank(targets.dims, 1, "the targets"))
+
+
+def _in_top_k(ctx: Lowering, predictions: Value, targets: Value, k: Value) -> Value:
+    chosen = targets[:, None] == jnp.arange(predictions.shape[1], dtype="int32")
+    own = jnp.where(chosen, predictions, 0).sum(1, keepdims=True)
+    return ((predictions > own).sum(1) < k) & chosen.any(1) & jnp.isfinite(predictions).all(1)
+
+
+define(
+    "in_top_k",
+    _in_top_k,
+    dtype=lambda predictions, *_: numeric(predictions) and Types.boolean,
+    shape=_in_top_k_shape,
+    tensorflow="InTopKV2",
+)
+
+
+def in_top_k(predictions: Any, targets: Any, k: Any, name: str | None = None) -> Tensor:
+    """For each row of `predictions`, whether fewer than `k` classes beat its target class.
+
+    False for a target out of range, and for a row that is not all finite.
+    """
+    x = convert_to_tensor(predictions)
+    return apply("in_top_k", x, integers(targets, x), integers(k, x), name=name)

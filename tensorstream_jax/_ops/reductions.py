@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import jax.numpy as jnp
+import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph import dims as shapes
@@ -16,7 +17,7 @@ from tensorstream_jax._graph.dims import Dims, normalize_axis
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.options import whole
-from tensorstream_jax._ops.rules import ints, is_integer, numeric
+from tensorstream_jax._ops.rules import boolean, ints, is_integer, numeric
 
 
 class Reduction(Protocol):
@@ -93,9 +94,30 @@ def _mean(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
     return floored + ((floored < 0) & (rest > 0))
 
 
+def _extreme(function: str, sign: int) -> Callable[..., Value]:
+    """The extreme of no elements is the dtype's opposite one."""
+
+    def reduce(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
+        empty = {}
+        if any(x.shape[axis] == 0 for axis in axes):
+            ends = np.iinfo(x.dtype) if is_integer(x) else None
+            empty["initial"] = -sign * math.inf if ends is None else (ends.max, ends.min)[sign > 0]
+        return getattr(xp, function)(x, axes, keepdims=keepdims, **empty)
+
+    return reduce
+
+
+def _logical(function: str) -> Callable[..., Value]:
+    return lambda xp, x, axes, keepdims: getattr(xp, function)(x, axes, keepdims=keepdims)
+
+
 sum = reduce_sum = reduction("sum", "The sum", _sum)
 prod = reduce_prod = reduction("prod", "The product", _prod)
 reduce_mean = reduction("mean", "The mean, truncated for integers,", _mean)
+reduce_max = reduction("reduce_max", "The largest element", _extreme("max", 1))
+reduce_min = reduction("reduce_min", "The smallest element", _extreme("min", -1))
+reduce_any = reduction("reduce_any", "Whether any is true", _logical("any"), dtype=boolean)
+reduce_all = reduction("reduce_all", "Whether all are true", _logical("all"), dtype=boolean)
 
 
 @seam.backs_method
@@ -154,3 +176,4 @@ def accumulation(op: str, doc: str, function: Callable[..., Value], neutral: int
 
 
 cumprod = accumulation("cumprod", "The running product", jnp.cumprod, 1)
+cumsum = accumulation("cumsum", "The running sum", jnp.cumsum, 0)

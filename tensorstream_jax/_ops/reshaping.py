@@ -182,3 +182,24 @@ def pad(tensor: Any, paddings: Any, mode: str = "CONSTANT", name: str | None = N
     `mode` is `"CONSTANT"` for zeros, or mirrors: `"SYMMETRIC"` repeats the edge, `"REFLECT"` not.
     """
     return apply("pad", tensor, integers(paddings, tensor), mode=str(mode).upper(), name=name)
+
+
+def _reverse_shape(x: Spec, axes: Spec) -> Dims:
+    listed = axes.ints() or ()
+    if x.rank is not None and len({normalize_axis(axis, x.rank) for axis in listed}) < len(listed):
+        raise errors.ValueError(f"{list(listed)} names an axis twice")
+    return x.dims
+
+
+define(
+    "reverse",
+    lambda ctx, x, axes: ctx.xp.flip(x, ints(axes)),
+    shape=_reverse_shape,
+    tensorflow="ReverseV2",
+    **_REARRANGES,
+)
+
+
+def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
+    """`tensor` in the opposite order along each of the axes that `axis` lists."""
+    return apply("reverse", tensor, integers(axis, tensor), name=name)

@@ -7,9 +7,17 @@ from typing import Any
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, as_dtype, optional_dtype
 from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.build import builder_for, convert_to_tensor, tensors_in
+from tensorstream_jax._graph.build import (
+    apply,
+    builder_for,
+    convert_to_tensor,
+    operands,
+    tensors_in,
+)
+from tensorstream_jax._graph.dims import Dims
+from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.literals import fit_to_shape, to_array
-from tensorstream_jax._graph.registry import Kind, define, no_lowering
+from tensorstream_jax._graph.registry import Kind, Spec, define, no_lowering
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.casting import cast
 from tensorstream_jax._ops.rules import from_attr
@@ -60,7 +68,29 @@ def placeholder(dtype: DTypeLike, shape: Any = None, name: str | None = None) ->
     return builder_for()._emit(_PLACEHOLDER, (), attrs, name)
 
 
-# What a placeholder becomes when it is fed a tensor.
+def _default_shape(default: Spec, shape: Dims) -> Dims:
+    shapes.merge(shape, default.dims)
+    return shape
+
+
+define(
+    "placeholder_with_default",
+    no_lowering,
+    kind=Kind.PLACEHOLDER,
+    shape=_default_shape,
+)
+
+
+def placeholder_with_default(input: Any, shape: Any, name: str | None = None) -> Tensor:
+    """A placeholder that need not be fed: `input` is computed in its place when it is not."""
+    (default,) = operands(input)
+    if not isinstance(builder_for(default), Graph):
+        return default
+    name = name or "PlaceholderWithDefault"
+    return apply("placeholder_with_default", default, shape=shapes.as_dims(shape), name=name)
+
+
+# What a placeholder becomes when it is fed a tensor, or left to its default.
 define(
     "ensure_shape",
     lambda ctx, x, shape: x,

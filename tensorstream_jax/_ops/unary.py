@@ -12,7 +12,7 @@ from jax import lax
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._graph import seam
 from tensorstream_jax._graph.build import apply, operands
-from tensorstream_jax._graph.registry import Lowering, Value, define
+from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.rules import boolean, floating, is_integer, numeric
 
@@ -99,3 +99,17 @@ logical_not = unary(
     dtype=boolean,
     tensorflow="LogicalNot(boolean)",
 )
+erf = unary("erf", "Gauss's error function of each element.", lax.erf)
+
+
+def _predicate(op: str, doc: str, function: str) -> UnaryOp:
+    def dtype(x: Spec) -> Types:
+        floating(x)
+        return Types.boolean
+
+    unary(op, doc, function, dtype=dtype)
+    return unary_function(op, doc, Types.float32)
+
+
+is_nan = _predicate("is_nan", "Which elements are NaN.", "isnan")
+is_finite = _predicate("is_finite", "Which elements are neither NaN nor infinite.", "isfinite")

@@ -45,7 +45,7 @@ class Workspace:
             twice = next(node for node in placeholders if placeholders.count(node) > 1)
             raise errors.ValueError(f"placeholder {twice.name!r} is fed twice")
         stand_ins = dict(self._stand_in(key, tensor) for key, tensor in fed_tensors.items())
-        plan, nodes = make_plan([graph._own(tensor) for tensor in fetches], stand_ins)
+        plan, nodes = make_plan([graph._own(tensor) for tensor in fetches], stand_ins, placeholders)
         step_of = {nodes[index]: index for index in plan.of_kind(Kind.PLACEHOLDER)}
         fed = tuple(step_of[node] for node in placeholders if node in step_of)
         constants: dict[int, Any] = {i: nodes[i]._spec.value for i in plan.of_kind(Kind.CONSTANT)}
