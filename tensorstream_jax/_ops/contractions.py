@@ -17,6 +17,7 @@ from tensorstream_jax._graph.build import apply, operands
 from tensorstream_jax._graph.dims import Dims, Size, normalize_axis, show
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.options import listed, wholes
 from tensorstream_jax._ops.rules import numeric
 
 _TERM = r"[a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*"
@@ -69,7 +70,7 @@ define(
     lambda ctx, *inputs, equation: ctx.product(functools.partial(jnp.einsum, equation), *inputs),
     dtype=numeric,
     shape=_einsum_shape,
-    tensorflow="Einsum",
+    tensorflow="Einsum(T*; equation)",
 )
 
 
@@ -113,7 +114,7 @@ def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:
     """
     if isinstance(axes, int | np.integer) and axes >= 0:
         axes = range(-axes, 0), range(axes)
-    pair = [np.ravel(side).tolist() for side in axes] if isinstance(axes, Sequence) else []
+    pair = [wholes(side, "axes") for side in listed(axes, "axes")]
     if len(pair) != 2 or len(pair[0]) != len(pair[1]):
         raise errors.ValueError(f"axes is a count or two lists of one length, not {axes!r}")
     return apply("tensordot", *operands(a, b), axes_a=pair[0], axes_b=pair[1], name=name)

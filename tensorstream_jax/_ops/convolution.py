@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
@@ -19,6 +18,7 @@ from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.activations import channel_axis
 from tensorstream_jax._ops.conv_kernels import cpu_conv2d, native_conv2d
 from tensorstream_jax._ops.gathering import gather
+from tensorstream_jax._ops.options import wholes
 from tensorstream_jax._ops.reshaping import transpose
 from tensorstream_jax._ops.rules import floating, ints
 
@@ -33,7 +33,7 @@ def spatial(sizes: Sequence[int], what: str) -> tuple[int, int]:
 
 def per_axis(sizes: Any, what: str, data_format: str | None = None) -> tuple[int, ...]:
     """`[1, height, width, 1]` from one number, two, or four in the order of `data_format`."""
-    listed = np.ravel(sizes).tolist()
+    listed = list(wholes(sizes, what))
     if len(listed) in (1, 2):
         listed = [1, listed[0], listed[-1], 1]
     elif len(listed) == 4 and channel_axis(data_format) == 1:
@@ -210,7 +210,7 @@ define(
     _depthwise,
     dtype=floating,
     shape=_depthwise_shape,
-    tensorflow="DepthwiseConv2dNative",
+    tensorflow="DepthwiseConv2dNative(T, T; strides, padding, dilations)",
 )
 
 

@@ -24,7 +24,8 @@ from tensorstream_jax._graph.literals import natural_dtype, to_array
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops import rules
-from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.casting import as_type, cast
+from tensorstream_jax._ops.options import whole
 from tensorstream_jax._ops.rules import ints, numeric, requested_shape
 
 
@@ -212,7 +213,7 @@ define(
     dtype=rules.floating,
     shape=_linspace_shape,
     static=(2,),
-    tensorflow="LinSpace",
+    tensorflow="LinSpace(T, T, Tidx)",
 )
 
 
@@ -248,7 +249,7 @@ define(
     static=(1,),
     differentiable=(2, 3),
     folds=True,
-    tensorflow="OneHot",
+    tensorflow="OneHot(TI, int32, T, T; axis)",
 )
 
 
@@ -270,12 +271,7 @@ def one_hot(
         given = [value for value in (on_value, off_value) if value is not None]
         found = [Tensor.detect_type(value) or Types.float32 for value in given] or [Types.float32]
         result = optional_dtype(dtype) or functools.reduce(promote, found)
-        values = [
-            value if isinstance(value, Tensor) else convert_to_tensor(value, result)
-            for value in (
-                1 if on_value is None else on_value,
-                0 if off_value is None else off_value,
-            )
-        ]
-        inputs = integers(indices), integers(depth), *(cast(value, result) for value in values)
-    return apply("one_hot", *inputs, axis=-1 if axis is None else axis, name=name)
+        on = as_type(1 if on_value is None else on_value, result)
+        off = as_type(0 if off_value is None else off_value, result)
+        inputs = integers(indices), integers(depth), on, off
+    return apply("one_hot", *inputs, axis=-1 if axis is None else whole(axis, "axis"), name=name)

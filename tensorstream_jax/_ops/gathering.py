@@ -75,6 +75,7 @@ def _gather_nd_shape(params: Spec, indices: Spec, batch_dims: int = 0) -> Dims:
 
 def _gather_nd(ctx: Lowering, params: Value, indices: Value, batch_dims: int = 0) -> Value:
     *outer, depth = indices.shape
+    indices = as_indices(indices)
     coordinates = [indices[..., axis] for axis in range(depth)]
     for size, along_axis in zip(params.shape[batch_dims:], coordinates):
         check_range(ctx, along_axis, 0, size)
@@ -89,7 +90,7 @@ define(
     shape=_gather_nd_shape,
     differentiable=(0,),
     folds=True,
-    tensorflow="GatherNd",
+    tensorflow="GatherNd(Tparams, Tindices)",
 )
 
 
@@ -98,7 +99,7 @@ def gather_nd(params: Any, indices: Any, name: str | None = None, batch_dims: in
 
     The first `batch_dims` axes of both are batches. An index out of range fails the run.
     """
-    batched = {"batch_dims": batch_dims} if batch_dims else {}
+    batched = {"batch_dims": whole(batch_dims, "batch_dims")} if batch_dims else {}
     return apply("gather_nd", params, integers(indices, params), name=name, **batched)
 
 

@@ -38,7 +38,8 @@ def _shape(images: Spec, ksize: Sequence[int], strides: Sequence[int], padding: 
 
 
 def _pooling(op: str, doc: str, lower: Callable[..., Value], **rules: Any) -> Pooling:
-    define(op, lower, shape=_shape, tensorflow=op.title().replace("_", ""), **rules)
+    signature = op.title().replace("_", "") + "(T; ksize, strides, padding)"
+    define(op, lower, shape=_shape, tensorflow=signature, **rules)
 
     def public(
         value: Any,

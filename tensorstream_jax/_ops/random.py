@@ -185,7 +185,10 @@ def multinomial(
     output_dtype: DTypeLike | None = None,
 ) -> Tensor:
     """`num_samples` class numbers, int64 by default, drawn by the softmax of each row of logits."""
-    attrs = {"data_type": as_dtype(output_dtype or Types.int64), "seed": seed}
+    attrs = {
+        "data_type": as_dtype(output_dtype or Types.int64),
+        "seed": optional_whole(seed, "seed"),
+    }
     return apply("multinomial", logits, integers(num_samples, logits), name=name, **attrs)
 
 
@@ -200,7 +203,7 @@ def random_shuffle(value: Any, seed: int | None = None, name: str | None = None)
     """The rows of `value` in a random order."""
     x = convert_to_tensor(value)
     if x.dtype != Types.string:
-        return apply("random_shuffle", x, seed=seed, name=name)
+        return apply("random_shuffle", x, seed=optional_whole(seed, "seed"), name=name)
     with composite(name or "random_shuffle", x):
         order = random_shuffle(filling.range(0, measuring.shape(x)[0]), seed)
     return gather(x, order, name=name or "random_shuffle")

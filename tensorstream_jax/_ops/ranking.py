@@ -125,7 +125,7 @@ define(
     _in_top_k,
     dtype=lambda predictions, *_: numeric(predictions) and Types.boolean,
     shape=_in_top_k_shape,
-    tensorflow="InTopKV2",
+    tensorflow="InTopKV2(float32, T, T)",
 )
 
 
@@ -134,5 +134,5 @@ def in_top_k(predictions: Any, targets: Any, k: Any, name: str | None = None) ->
 
     False for a target out of range, and for a row that is not all finite.
     """
-    x = convert_to_tensor(predictions)
+    x = tensor_beside(predictions, targets, k)
     return apply("in_top_k", x, integers(targets, x), integers(k, x), name=name)

@@ -195,7 +195,7 @@ define(
     "reverse",
     lambda ctx, x, axes: ctx.xp.flip(x, ints(axes)),
     shape=_reverse_shape,
-    tensorflow="ReverseV2",
+    tensorflow="ReverseV2(T, Tidx)",
     **_REARRANGES,
 )
 

@@ -45,7 +45,7 @@ define(
     shape=_segment_shape,
     static=(2,),
     differentiable=(0,),
-    tensorflow="UnsortedSegmentSum",
+    tensorflow="UnsortedSegmentSum(T, Tindices, Tnumsegments)",
 )
 
 
@@ -79,7 +79,7 @@ def _scatter(op: str, combine: Callable[[Value, Rows], tuple[Value, Value]], **r
         rows = Rows(flat, values.reshape(flat.size, *table.shape[1:]), table.shape)
         return (ctx.set_rows(table, *combine(table, rows)),)
 
-    rules["tensorflow"] = op.title().replace("_", "")
+    rules["tensorflow"] = op.title().replace("_", "") + "(T, Tindices, T)"
     define(op, lower, kind=Kind.STATEFUL, shape=_scatter_shape, writes=1, **rules)
 
 
