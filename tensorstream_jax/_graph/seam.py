@@ -14,6 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 evaluate: Callable[[Tensor, Mapping[Any, Any] | None], Any]
 graph_def_text: Callable[[Graph], str]
 parse_graph_def: Callable[[str | bytes], Graph]
+write_graphml: Callable[[Any, Tensor, Any], None]  # Filename, tensor, session.
 
 # The op functions behind the operators and methods of tensors and variables.
 functions: dict[str, Callable[..., Tensor]] = {}

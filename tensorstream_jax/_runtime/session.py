@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
@@ -171,6 +172,10 @@ class Session:
     def dump_internal_ops(self, tensor: Tensor) -> str:
         """`dump_ops` for the nodes that the package made."""
         return self.dump_ops(tensor, lambda _, node: node.internal)
+
+    def graph_ml(self, tensor: Tensor, filename: str | os.PathLike[str]) -> None:
+        """Draw a tensor and its ancestors, with the last run's values. See `Graphml`."""
+        seam.write_graphml(filename, tensor, self)
 
     @staticmethod
     def default_session() -> Session:
