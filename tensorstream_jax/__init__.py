@@ -4,8 +4,9 @@ import contextlib as _contextlib
 import sys as _sys
 import types as _types
 
-from tensorstream_jax import errors, image, math, nn, train
+from tensorstream_jax import errors, image, math, nn, summary, train
 from tensorstream_jax._dtypes import Types
+from tensorstream_jax._formats.graphml import Graphml
 from tensorstream_jax._formats.yaml_graph.loader import YamlLoader
 from tensorstream_jax._formats.yaml_graph.serializer import Yaml
 from tensorstream_jax._graph.build import convert_to_tensor
@@ -245,6 +246,7 @@ __all__ = [
     "FailedPreconditionError",
     "Graph",
     "GraphKeys",
+    "Graphml",
     "Images",
     "ImportError",
     "Initializer",
@@ -441,6 +443,7 @@ __all__ = [
     "sub",
     "subtract",
     "sum",
+    "summary",
     "tan",
     "tanh",
     "tensordot",

@@ -1,0 +1,87 @@
+"""TensorBoard's protocol buffers, through the classes that tensorboardX ships."""
+
+from __future__ import annotations
+
+import re
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.literals import HostArray
+from tensorstream_jax._graph.names import NameCounter
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._support import import_extra
+
+# TensorFlow's buckets: each a tenth wider than the last, from 1e-12 to 1e20 on both sides of 0.
+_POSITIVE_LIMITS = np.append(1e-12 * 1.1 ** np.arange(774), np.finfo(np.float64).max)
+_BUCKET_LIMITS = np.concatenate([-_POSITIVE_LIMITS[::-1], [0.0], _POSITIVE_LIMITS])
+_NOT_IN_NAMES = re.compile(r"[^-/\w.]")
+
+
+def tensorboardx(module: str) -> ModuleType:
+    return import_extra(f"tensorboardX.{module}", package="tensorboardX", purpose="a summary")
+
+
+def clean_name(name: str) -> str:
+    """A tag or node name without the characters to which TensorBoard gives a meaning."""
+    return _NOT_IN_NAMES.sub("_", name).strip("/") or "_"
+
+
+def new_summary() -> Any:
+    return tensorboardx("proto.summary_pb2").Summary()
+
+
+def merge_into(message: Any, serialized: bytes | str) -> None:
+    decode_error = import_extra("google.protobuf.message", package="protobuf", purpose="a summary")
+    try:
+        message.MergeFromString(serialized.encode() if isinstance(serialized, str) else serialized)
+    except decode_error.DecodeError:
+        kind = message.DESCRIPTOR.name
+        raise errors.InvalidArgumentError(f"these bytes are not a serialized {kind}") from None
+
+
+def add_histogram(summary: Any, tag: str, values: HostArray) -> None:
+    flat = values.astype(np.float64).ravel()
+    if not np.isfinite(flat).all():
+        raise errors.InvalidArgumentError(f"the histogram {tag!r} is given NaN or infinity")
+    buckets = np.searchsorted(_BUCKET_LIMITS[:-1], flat, side="right")
+    counts = np.bincount(buckets, minlength=len(_BUCKET_LIMITS))
+    # A run of empty buckets is written as one.
+    kept = (counts > 0) | np.append(counts[1:] > 0, True)
+    histogram = summary.value.add(tag=tag).histo
+    histogram.bucket_limit.extend(_BUCKET_LIMITS[kept])
+    histogram.bucket.extend(counts[kept])
+    if flat.size:
+        histogram.min, histogram.max, histogram.num = flat.min(), flat.max(), flat.size
+        with np.errstate(over="ignore"):
+            histogram.sum, histogram.sum_squares = flat.sum(), flat @ flat
+
+
+def graph_outline(graph: Graph) -> Any:
+    """A GraphDef to look at, not to run: it has every node, whatever its op, and no values."""
+    outline = tensorboardx("proto.graph_pb2").GraphDef()
+    names: dict[Operation, str] = {}
+    taken, counter = set[str](), NameCounter()
+    for node in graph.nodes.values():
+        names[node] = counter.unique(clean_name(node.name), taken)
+        taken.add(names[node])
+    for node, name in names.items():
+        drawn = outline.node.add(name=name, op=_op_type(node))
+        drawn.input.extend(names[item] for item in node._inputs)
+        drawn.input.extend(f"^{names[item]}" for item in node._controls)
+        drawn.device = "" if node.device == "default" else node.device
+        if node._variable is not None:
+            drawn.attr["var_name"].s = node._variable.name.encode(errors="replace")
+        if node.dtype is not None:
+            drawn.attr["data_type"].s = node.dtype.encode()
+            shape = drawn.attr["_output_shapes"].list.shape.add(unknown_rank=node.rank is None)
+            for size in node._spec.dims or ():
+                shape.dim.add(size=-1 if size is None else size)
+    return outline
+
+
+def _op_type(node: Operation) -> str:
+    return node._op.tensorflow or node.operation.title().replace("_", "")

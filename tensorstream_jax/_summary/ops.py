@@ -1,0 +1,130 @@
+"""Ops whose value is a serialized `Summary` message."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph.build import apply, builder_for, convert_to_tensor
+from tensorstream_jax._graph.dims import Dims, element_count, show
+from tensorstream_jax._graph.graph import Graph, GraphKeys
+from tensorstream_jax._graph.names import NameCounter, join
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.rules import always, numeric
+from tensorstream_jax._summary import messages
+
+_SCALAR, _HISTOGRAM, _SERIALIZED = "scalar", "histogram", "serialized"
+
+
+def _shape(*inputs: Spec, kinds: Sequence[str], tags: Sequence[str]) -> Dims:
+    if not len(inputs) == len(kinds) == len(tags):
+        raise errors.ValueError("a summary needs one kind and one tag for each input")
+    for spec, kind in zip(inputs, kinds):
+        if kind != _SERIALIZED:
+            numeric(spec)
+        elif spec.dtype != Types.string:
+            raise errors.ValueError(f"only summaries can be merged, not a {spec.dtype} tensor")
+        if kind == _SCALAR and element_count(spec.dims) not in (None, 1):
+            raise errors.ValueError(f"a scalar summary takes one number, not {show(spec.dims)}")
+    return ()
+
+
+def _summary(ctx: Lowering, *values: Value, kinds: Sequence[str], tags: Sequence[str]) -> bytes:
+    summary = messages.new_summary()
+    for value, kind, tag in zip(values, kinds, tags):
+        if kind == _SCALAR:
+            summary.value.add(tag=tag, simple_value=value.astype(np.float32).item())
+        elif kind == _HISTOGRAM:
+            messages.add_histogram(summary, tag, value)
+        else:
+            for serialized in value.flat:
+                messages.merge_into(summary, serialized)
+    return bytes(summary.SerializeToString())
+
+
+# One op for any number of values, since each op on the host ends a compiled stage.
+_SUMMARY = define("summary", _summary, kind=Kind.HOST, dtype=always(Types.string), shape=_shape)
+
+
+def scalar(
+    name: str, tensor: Any, collections: Iterable[str] | None = None, family: str | None = None
+) -> Tensor:
+    """A summary of one number, which TensorBoard draws as a curve.
+
+    Args:
+        name: The curve's tag, under the open name scopes. A repeated tag is numbered.
+        tensor: A numeric tensor of one element.
+        collections: Those that the summary joins; by default `GraphKeys.SUMMARIES`.
+        family: A prefix for the tag, which picks its section in TensorBoard.
+    """
+    return _tagged(_SCALAR, name, tensor, collections, family)
+
+
+def histogram(
+    name: str, values: Any, collections: Iterable[str] | None = None, family: str | None = None
+) -> Tensor:
+    """A summary of how the elements of `values` are distributed. See `scalar` for the rest.
+
+    The run raises `InvalidArgumentError` if an element is NaN or infinite.
+    """
+    return _tagged(_HISTOGRAM, name, values, collections, family)
+
+
+def _tagged(
+    kind: str, name: str, value: Any, collections: Iterable[str] | None, family: str | None
+) -> Tensor:
+    if not isinstance(name, str):
+        raise errors.TypeError(f"a summary takes its name first, not {name!r}")
+    tensor = convert_to_tensor(value)
+    graph = builder_for(tensor)
+    if not isinstance(graph, Graph):
+        tag = messages.clean_name(join(family, family, name))
+        return apply("summary", tensor, kinds=[kind], tags=[tag])
+    path = messages.clean_name(join(graph.get_name_scope(), family, name))
+    node_name = NameCounter().unique(path, graph.nodes, suffix="/summary")
+    tag = messages.clean_name(join(family, node_name.removesuffix("/summary")))
+    with graph._scopes.changed(name=""):
+        summary = apply("summary", tensor, kinds=[kind], tags=[tag], name=node_name)
+    return _collected(summary, [GraphKeys.SUMMARIES] if collections is None else collections)
+
+
+def merge(
+    inputs: Iterable[Any], collections: Iterable[str] | None = None, name: str | None = None
+) -> Tensor:
+    """One summary with the values of all the summaries in `inputs`. It joins `collections`."""
+    parts: list[tuple[Tensor, str, str]] = []
+    for item in [inputs] if isinstance(inputs, Tensor) else inputs:
+        if isinstance(item, Operation) and item._op is _SUMMARY and not item._controls:
+            parts += zip(item._inputs, item._attrs["kinds"], item._attrs["tags"])
+        else:
+            parts.append((item, _SERIALIZED, ""))
+    if not parts:
+        raise errors.ValueError("there are no summaries to merge")
+    values, kinds, tags = zip(*parts)
+    merged = apply("summary", *values, kinds=kinds, tags=tags, name=name or "merged_summary")
+    return _collected(merged, collections or ())
+
+
+def merge_all(
+    key: str = GraphKeys.SUMMARIES, scope: str | None = None, name: str | None = None
+) -> Tensor | None:
+    """`merge` of the default graph's collection `key`; `None` if that is empty.
+
+    `scope` is a regular expression that the start of a summary's name must match.
+    """
+    collected = Graph.get_default_graph().get_collection(key)
+    chosen = [summary for summary in collected if re.match(scope or "", summary.name)]
+    return merge(chosen, name=name) if chosen else None
+
+
+def _collected(summary: Tensor, collections: Iterable[str]) -> Tensor:
+    for key in [collections] if isinstance(collections, str) else collections:
+        summary.graph.add_to_collection(key, summary)
+    return summary
