@@ -13,7 +13,7 @@ from tensorstream_jax._graph.build import apply, composite, convert_to_tensor, i
 from tensorstream_jax._graph.dims import Dims
 from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.options import optional_whole
+from tensorstream_jax._ops.options import optional_whole, whole
 from tensorstream_jax._ops.rules import (
     always,
     as_indices,
