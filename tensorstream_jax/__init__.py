@@ -187,7 +187,7 @@ from tensorstream_jax._ops.unary import (
     tan,
     tanh,
 )
-from tensorstream_jax._runtime.devices import Device
+from tensorstream_jax._runtime.devices import Device, list_local_devices
 from tensorstream_jax._runtime.profiling import ReportTool
 from tensorstream_jax._runtime.session import Session, session
 from tensorstream_jax._support import logger
@@ -357,6 +357,7 @@ __all__ = [
     "less",
     "less_equal",
     "linspace",
+    "list_local_devices",
     "log",
     "log1p",
     "logger",

@@ -1,6 +1,7 @@
 """Training: optimizers, schedules, the global step and checkpoints."""
 
 from tensorstream_jax._formats.graph_writing import write_graph
+from tensorstream_jax._train.fit import fit
 from tensorstream_jax._train.global_step import (
     create_global_step,
     get_global_step,
@@ -30,6 +31,7 @@ __all__ = [
     "cosine_decay",
     "create_global_step",
     "exponential_decay",
+    "fit",
     "get_global_step",
     "get_or_create_global_step",
     "latest_checkpoint",

@@ -61,7 +61,9 @@ def visit(walk: Walk, index: int) -> Generator[int, None, Value]:
     predicates, *branches = walk.steps[index].inputs
     choice = lower_step(walk, index, [walk.values[predicates]])
     decide = Cut(index, (index, "choice"), np.asarray, [choice], static=True)
-    if not (is_known(choice) or walk.runs_at_once or decide.key in walk.given.answers):
+    # A switch runs on one device, whatever the ops in its branches ask for.
+    spread = walk.given.options.device_tags and not walk.in_region
+    if not (is_known(choice) or walk.runs_at_once or spread or decide.key in walk.given.answers):
         yield from _hoist(walk, branches, decide)
         return _switch(walk, index, choice, decide)
     chosen = int(walk.ask(decide))

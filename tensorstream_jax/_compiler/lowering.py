@@ -106,7 +106,8 @@ def loop_effect(action: Callable[..., object], values: Sequence[Value]) -> None:
 def lower_step(walk: Walk, index: int, inputs: Sequence[Value], dtype: Any = None) -> Value:
     """The value of a step, given those of its inputs. `dtype` overrides that of the result."""
     try:
-        return _lower(walk, index, list(inputs), dtype)
+        with walk.given.options.on_device(walk.steps[index].device):
+            return _lower(walk, index, list(inputs), dtype)
     except (Cut, StepError):
         raise
     except Exception as error:
@@ -120,6 +121,8 @@ def as_package_error(error: Exception) -> Exception:
     cause = str(error).strip().partition("\n")[0] or type(error).__name__
     if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in cause:
         return errors.ResourceExhaustedError(f"out of memory: {cause}")
+    if isinstance(error, jax.errors.JaxRuntimeError):
+        return errors.TensorStreamError(f"the device reported: {cause}")
     return errors.ValueError(cause)
 
 

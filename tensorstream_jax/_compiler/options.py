@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+
+import jax
+
+DEVICE_TAG = "tensorstream_device_"
 
 
 @dataclass(frozen=True)
@@ -13,8 +18,16 @@ class Options:
         precision: `"float32"`, `"tf32"` or `"bfloat16"`, for products of float32 operands.
         tuned_for_cpu: Use formulations that only pay on the CPU.
         sparse_gradients: Keep the gradient of a row look-up as rows.
+        device_tags: The device strings of a plan that is spread over devices. Each op is traced
+            in a named scope: `DEVICE_TAG`, then the position of its string here.
     """
 
     precision: str = "float32"
     tuned_for_cpu: bool = False
     sparse_gradients: bool = True
+    device_tags: tuple[str, ...] = ()
+
+    def on_device(self, spelling: str) -> AbstractContextManager[object]:
+        if not self.device_tags:
+            return nullcontext()
+        return jax.named_scope(f"{DEVICE_TAG}{self.device_tags.index(spelling)}")

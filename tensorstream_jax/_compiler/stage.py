@@ -94,6 +94,7 @@ class Stage:
     ) -> None:
         self.source, self._answers = source, dict(answers)
         self._texts = {i: Text(i, a.shape) for i, a in enumerate(arguments) if is_text(a)}
+        self.takes_text = bool(self._texts)
         self._traced = jax.jit(self._lower, inline=True)
         arrays = self.for_device(arguments)
         outputs = jax.eval_shape(self._traced, *arrays)[0]

@@ -169,6 +169,7 @@ class OpDef:
         writes: See `Kind.STATEFUL`; None means all inputs but the last.
         reads_first: The written variables count as read before the op runs.
         overwrites: The written variables need not be initialised.
+        slow_in_cpu_loops: XLA runs the op slower inside a loop on the CPU.
         aliases: Other names in graph files.
         tensorflow: TensorFlow's op type, where it takes the same inputs in the same order: a
             name, or with several dtypes or attrs a signature (`_ops/tensorflow/signature.py`).
@@ -191,6 +192,7 @@ class OpDef:
     writes: int | None = 0
     reads_first: bool = False
     overwrites: bool = False
+    slow_in_cpu_loops: bool = False
     aliases: tuple[str, ...] = ()
     tensorflow: str | None = None
 

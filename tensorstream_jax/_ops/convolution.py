@@ -92,6 +92,7 @@ define(
     dtype=floating,
     shape=conv2d_shape,
     tensorflow="Conv2D(T, T; strides, padding)",
+    slow_in_cpu_loops=True,
 )
 
 

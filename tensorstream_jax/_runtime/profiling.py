@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._compiler.stage import new_values, standard_promotion
+from tensorstream_jax._compiler.values import is_text
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import Value
 from tensorstream_jax._graph.rows import dense
-from tensorstream_jax._runtime.binding import result_of
+from tensorstream_jax._runtime.binding import Binding
+from tensorstream_jax._runtime.failures import RUN_ERRORS, explain
+from tensorstream_jax._runtime.randomness import advance
+from tensorstream_jax._runtime.staged import play, result_of
 
 if TYPE_CHECKING:
     from tensorstream_jax._runtime.session import Session
@@ -26,13 +31,37 @@ class Profile:
         self.values: dict[str, Any] = {}
         self.rows: list[list[Any]] = []
 
-    def restart(self) -> Callable[[Operation, Value], None]:
+    def run(self, binding: Binding, fed: Iterable[Any]) -> list[Any]:
+        """Like `Binding.run`, but op by op on the run's first device."""
+        source = binding.program.source
+        try:
+            feeds, _ = binding.convert(fed)
+            with binding.store.lock, source.number_mode(), standard_promotion():
+                binding.prepare(feeds)
+                arguments = [
+                    value if value is None or is_text(value) else binding.placement.place(value)
+                    for value in binding.arguments(feeds)
+                ]
+                walk = source.start(arguments, {}, self._restart(binding))
+                results = result_of(dense(tuple(walk.evaluate(source.plan.fetches))))
+                play(walk.events)
+                stored = new_values(walk, arguments)
+                # Copies, since an assigned value may be a feed or another variable's array.
+                binding.commit(stored, [np.array(value) for value in stored.values()])
+                advance(binding.streams)
+                return list(results)
+        except RUN_ERRORS as error:
+            failure = explain(error, binding.nodes)
+        raise failure
+
+    def _restart(self, binding: Binding) -> Callable[[int, Value], None]:
         """Forget the last run, and return the observer for the next."""
         self.values, self.rows = {}, []
         since = time.perf_counter_ns()
 
-        def observe(node: Operation, value: Value) -> None:
+        def observe(index: int, value: Value) -> None:
             nonlocal since
+            node = binding.nodes[index]
             self.values[node.name] = result_of(dense(value))  # Waits for the device.
             elapsed = time.perf_counter_ns() - since
             self.rows.append([node.name, node.operation, elapsed, node.shape.shape])

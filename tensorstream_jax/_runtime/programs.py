@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +11,10 @@ import jax
 from tensorstream_jax._compiler.plan import Plan
 from tensorstream_jax._compiler.stage import Source, Stage
 from tensorstream_jax._graph.literals import HostArray
-from tensorstream_jax._graph.registry import SMALL, Value
-from tensorstream_jax._runtime.devices import Placement
+from tensorstream_jax._graph.registry import SMALL, Kind, Value
+from tensorstream_jax._runtime.donation import DonatingFunction
+from tensorstream_jax._runtime.placement import Placement
+from tensorstream_jax._runtime.spreading import SpreadFunction
 from tensorstream_jax._support import RecentlyUsed
 
 PROGRAMS_PER_GRAPH = 128
@@ -22,29 +24,39 @@ STAGES_PER_PROGRAM = 64
 class CompiledStage:
     """A stage and its jitted forms, each compiled when first called.
 
+    Args:
+        split: The positions of the arguments whose rows the devices share.
+
     Attributes:
-        warm: `in_place` has run before, so JAX now calls it without running any Python.
+        loops: The fused loops around this stage.
     """
 
-    def __init__(self, stage: Stage, placement: Placement) -> None:
-        self.stage, self._placement = stage, placement
-        self.warm = False
+    def __init__(self, stage: Stage, placement: Placement, split: Container[int]) -> None:
+        self.stage, self._placement, self._split = stage, placement, split
         self.loops: RecentlyUsed[Hashable, Any] = RecentlyUsed(8)
 
     @cached_property
-    def everything(self) -> Any:
-        return self._jit(self.stage.everything)
+    def everything(self) -> Callable[..., Any]:
+        if self._placement.spread:
+            devices = [device for _, device in self._placement.spread]
+            return SpreadFunction(self.stage.everything, devices)
+
+        def run(*arguments: Value) -> Any:
+            return self.stage.everything(*self.shared(arguments))
+
+        return jax.jit(run, out_shardings=self._placement.sharding)
 
     @cached_property
-    def in_place(self) -> Any:
-        # Unless kept, a variable that is only overwritten would not be donated.
-        return self._jit(self.stage.in_place, donate_argnums=self.stage.written, keep_unused=True)
-
-    def _jit(self, function: Any, **options: Any) -> Any:
+    def in_place(self) -> DonatingFunction:
         def run(*arguments: Value) -> Any:
-            return function(*arguments)
+            return self.stage.in_place(*self.shared(arguments))
 
-        return jax.jit(run, out_shardings=self._placement.sharding, **options)
+        return DonatingFunction(run, self.stage.written, self._placement.sharding)
+
+    def shared(self, arguments: Sequence[Value]) -> list[Value]:
+        """The arguments while tracing, with the batch split among the devices."""
+        share = self._placement.share_rows
+        return [share(value) if i in self._split else value for i, value in enumerate(arguments)]
 
 
 class Program:
@@ -52,13 +64,21 @@ class Program:
 
     def __init__(self, source: Source, placement: Placement) -> None:
         self.source, self._placement = source, placement
+        plan = source.plan
+        self._split = {
+            position
+            for position, index in enumerate(source.supplied, len(plan.of_kind(Kind.VARIABLE)))
+            if plan.steps[index].op.kind is Kind.PLACEHOLDER
+            and placement.splits(plan.steps[index].dims)
+        }
         self._stages: RecentlyUsed[Hashable, CompiledStage] = RecentlyUsed(STAGES_PER_PROGRAM)
 
     def stage(
         self, path: Hashable, arguments: Sequence[Value], answers: Mapping[Hashable, Any]
     ) -> CompiledStage:
         return self._stages.get(path) or self._stages.put(
-            path, CompiledStage(Stage(self.source, arguments, answers), self._placement)
+            path,
+            CompiledStage(Stage(self.source, arguments, answers), self._placement, self._split),
         )
 
 

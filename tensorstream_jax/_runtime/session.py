@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 from weakref import WeakSet
 
-import jax
+import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph import seam
@@ -17,10 +17,14 @@ from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._runtime import fetches as fetching
+from tensorstream_jax._runtime import hosts
 from tensorstream_jax._runtime.binding import Binding
-from tensorstream_jax._runtime.devices import Device, Placement
+from tensorstream_jax._runtime.devices import Device, describe, full_name, local_devices, select
 from tensorstream_jax._runtime.feeds import TensorFed
+from tensorstream_jax._runtime.placement import Placement
 from tensorstream_jax._runtime.profiling import Profile, dump
+from tensorstream_jax._runtime.step_feeds import plan_steps
+from tensorstream_jax._runtime.stepping import stacked
 from tensorstream_jax._runtime.workspace import Workspace
 
 _PRECISIONS = ("float32", "tf32", "bfloat16")
@@ -35,6 +39,10 @@ class Session:
         thread_pool_class: Likewise.
         log_device_placement: Print each node's device when a run is first planned.
         profile_enabled: Run op by op, keeping each node's value and time. This is slow.
+        devices: A device string, a list of them, or `"all"`. By default the first accelerator,
+            else the CPU. Several devices share the rows of each feed whose placeholder leaves
+            its leading size open, and give the results that one would.
+        allow_soft_placement: Run ops that are meant for an absent device on the default one.
         precision: `"float32"`, or the faster `"tf32"` or `"bfloat16"`, for the products and
             convolutions of float32 tensors.
 
@@ -49,13 +57,18 @@ class Session:
         log_device_placement: bool = False,
         profile_enabled: bool = False,
         *,
+        devices: str | Sequence[str] | None = None,
+        allow_soft_placement: bool = False,
         precision: str = "float32",
     ) -> None:
         if precision not in _PRECISIONS:
             raise errors.ValueError(f"precision must be one of {_PRECISIONS}, not {precision!r}")
         self.closed = False
-        self._placement = Placement((jax.local_devices()[0],), precision)
-        self._entropy = secrets.randbits(64)
+        soft = bool(allow_soft_placement)
+        self._placement = Placement(select(devices, soft=soft), precision, soft)
+        self._entropy = secrets.randbits(63)
+        if self._placement.spans_hosts:
+            self._entropy = int(hosts.from_first(np.int64(self._entropy)))
         self._logs_placement = log_device_placement
         self._profile = Profile() if profile_enabled else None
         self._graphs: WeakSet[Graph] = WeakSet()
@@ -95,6 +108,52 @@ class Session:
         self._last = tensors, values
         return values[0] if single else list(values)
 
+    def run_steps(
+        self,
+        *fetches: Any,
+        step_feeds: Mapping[Any, Any] | None = None,
+        feed_dict: Mapping[Any, Any] | None = None,
+        carry: Mapping[Any, Tensor] | None = None,
+        steps: int | None = None,
+    ) -> Any:
+        """The same as one `run` per step, but compiled as one loop where that is faster.
+
+        If a step raises, the steps before it stand, and the error names it, counting from 0.
+
+        Args:
+            fetches: As for `run`.
+            step_feeds: Feeds with a leading step axis: each step takes one row.
+            feed_dict: Feeds that hold for every step.
+            carry: Maps placeholders to tensors. Each step is fed the tensor's value from the
+                step before, and the first step the placeholder's value in `feed_dict`.
+            steps: How many steps to run; by default the length of `step_feeds`.
+
+        Returns:
+            The fetched values, each stacked on a leading step axis; or a list of them, where
+            their shape changes from step to step.
+        """
+        wanted = fetches[0] if len(fetches) == 1 else list(fetches)
+        tensors = fetching.leaves(wanted)
+        runner, count = plan_steps(
+            self._bind, tensors, step_feeds or {}, feed_dict or {}, carry or {}, steps
+        )
+        chunks = [chunk.results for chunk in runner.run(count)]
+        values = [stacked(t, [chunk[i] for chunk in chunks]) for i, t in enumerate(tensors)]
+        return fetching.restructure(wanted, iter(values))
+
+    def make_callable(self, fetches: Any, feed_list: Sequence[Any] = ()) -> Callable[..., Any]:
+        """A function that runs `fetches`, given the values of `feed_list` by position."""
+        keys = tuple(feed_list)
+        if tensors := tuple(fetching.leaves(fetches)):
+            self._bind(tensors, keys)  # Mistakes show now, not at the first call.
+
+        def call(*values: Any) -> Any:
+            if len(values) != len(keys):
+                raise errors.TypeError(f"expected {len(keys)} values to feed, got {len(values)}")
+            return self.run(fetches, feed_dict=dict(zip(keys, values)))
+
+        return call
+
     def _run_any(self, fetches: tuple[Any, ...], feed_dict: Mapping[Any, Any] | None) -> Any:
         wanted, feed = fetching.split_feed(fetches, feed_dict)
         tensors = tuple(fetching.leaves(wanted))
@@ -106,7 +165,7 @@ class Session:
             if self._profile is None:
                 values = binding.run(feed.values())
             else:
-                values = binding.run_op_by_op(feed.values(), self._profile.restart())
+                values = self._profile.run(binding, feed.values())
         self._last = tensors, values
         return fetching.restructure(wanted, iter(values))
 
@@ -127,6 +186,8 @@ class Session:
         binding = workspace.bindings.get(key)
         if binding is None:
             binding = workspace.bindings.put(key, workspace.bind(tensors, feed_keys, fed_tensors))
+            for node in binding.nodes if self._logs_placement else ():
+                print(node.name, ":", ", ".join(map(full_name, binding.placement.devices_of(node))))
         return binding
 
     def _require_open(self) -> None:
@@ -153,7 +214,7 @@ class Session:
 
     def list_devices(self) -> list[Device]:
         """The devices of this machine."""
-        return [Device(device.platform, device.platform) for device in jax.local_devices()]
+        return [describe(device) for device in local_devices()]
 
     @property
     def last_session_context(self) -> dict[str, Any]:
@@ -196,11 +257,19 @@ def session(
     log_device_placement: bool = False,
     profile_enabled: bool = False,
     *,
+    devices: str | Sequence[str] | None = None,
+    allow_soft_placement: bool = False,
     precision: str = "float32",
 ) -> Session:
     """A new `Session`, which see. Leaving `with ts.session()` closes it."""
     return Session(
-        evaluator, thread_pool_class, log_device_placement, profile_enabled, precision=precision
+        evaluator,
+        thread_pool_class,
+        log_device_placement,
+        profile_enabled,
+        devices=devices,
+        allow_soft_placement=allow_soft_placement,
+        precision=precision,
     )
 
 

@@ -13,8 +13,8 @@ from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import SMALL, Kind, Value
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._runtime.binding import Binding
-from tensorstream_jax._runtime.devices import Placement
 from tensorstream_jax._runtime.feeds import resolve_placeholder
+from tensorstream_jax._runtime.placement import Placement
 from tensorstream_jax._runtime.programs import ProgramCache
 from tensorstream_jax._runtime.randomness import Stream
 from tensorstream_jax._support import RecentlyUsed
@@ -33,7 +33,7 @@ class Workspace:
         self._graph, self._placement, self._entropy = graph, placement, entropy
         self.bindings: RecentlyUsed[Hashable, Binding] = RecentlyUsed(BINDINGS_PER_GRAPH)
         self._streams: dict[Operation, Stream] = {}
-        self._large_constants: WeakValueDictionary[Operation, Any] = WeakValueDictionary()
+        self._placed_constants: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
     def bind(
         self, fetches: Sequence[Tensor], feed_keys: Sequence[Any], fed_tensors: Mapping[Any, Tensor]
@@ -49,13 +49,16 @@ class Workspace:
         step_of = {nodes[index]: index for index in plan.of_kind(Kind.PLACEHOLDER)}
         fed = tuple(step_of[node] for node in placeholders if node in step_of)
         constants: dict[int, Any] = {i: nodes[i]._spec.value for i in plan.of_kind(Kind.CONSTANT)}
+        placement = self._placement.for_nodes(nodes)
         with graph._store.lock:
             graph._programs = graph._programs or ProgramCache()
-            program = graph._programs.program(plan, self._placement, fed, constants)
-            supplied = [self._constant(nodes[i]) for i in program.source.supplied[len(fed) :]]
+            program = graph._programs.program(plan, placement, fed, constants)
+            supplied = [
+                self._constant(nodes[i], placement) for i in program.source.supplied[len(fed) :]
+            ]
             streams = [self._stream(nodes[index]) for index in plan.of_kind(Kind.RANDOM)]
         feeds = [node if node in step_of else None for node in placeholders]
-        return Binding(program, self._placement, graph._store, nodes, feeds, supplied, streams)
+        return Binding(program, placement, graph._store, nodes, feeds, supplied, streams)
 
     def _stand_in(self, key: Any, tensor: Tensor) -> tuple[Operation, Operation]:
         placeholder = resolve_placeholder(self._graph, key)
@@ -69,11 +72,11 @@ class Workspace:
             self._streams[node] = Stream(node, self._entropy)
         return self._streams[node]
 
-    def _constant(self, node: Operation) -> Value:
+    def _constant(self, node: Operation, placement: Placement) -> Value:
         value: Any = node._spec.value
-        if value.size <= SMALL or value.dtype == object:
+        if value.dtype == object or (value.size <= SMALL and not placement.spans_hosts):
             return value
-        placed = self._large_constants.get(node)
+        placed = self._placed_constants.get((node, placement))
         if placed is None:
-            placed = self._large_constants[node] = self._placement.place(value)
+            placed = self._placed_constants[node, placement] = placement.place(value, node)
         return placed

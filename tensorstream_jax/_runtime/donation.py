@@ -1,0 +1,53 @@
+"""Updating variables in place without ever losing them to Ctrl-C."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, repeat, starmap
+from typing import Any
+
+import jax
+
+from tensorstream_jax._graph.registry import Value
+from tensorstream_jax._graph.store import Cell
+
+_VALUE = repeat("value")
+
+
+def call_and_store(jitted: Any, arguments: Sequence[Value], cells: Iterable[Cell]) -> list[Value]:
+    """Call a warm `jitted`, put its first outputs in `cells`, and return the rest.
+
+    The call consumes the cells' arrays, so a Ctrl-C before the store would lose them. Python
+    delivers signals only between bytecodes, and these iterators run wholly in C.
+    """
+    outputs = chain.from_iterable(starmap(jitted, (arguments,)))
+    any(map(setattr, cells, _VALUE, outputs))
+    return list(outputs)
+
+
+class DonatingFunction:
+    """A function whose first outputs take over the memory of the arguments at `written`.
+
+    Attributes:
+        jitted: For `call_and_store`, once `warm`.
+        warm: It has run before, so JAX now calls it without running any Python.
+    """
+
+    def __init__(self, function: Callable[..., Any], written: Sequence[int], sharding: Any) -> None:
+        # Unless kept, a variable that is only overwritten would not be donated.
+        self.jitted = jax.jit(
+            function, donate_argnums=written, keep_unused=True, out_shardings=sharding
+        )
+        self._written = written
+        self.warm = False
+
+    def __call__(self, arguments: Sequence[Value], cells: Sequence[Cell]) -> list[Value]:
+        """The remaining outputs. `cells` are those of the first arguments."""
+        arguments = list(arguments)
+        if not self.warm:
+            # A first call goes through Python, where Ctrl-C can strike, so it consumes copies.
+            for position in self._written:
+                arguments[position] = jax.device_put(arguments[position], may_alias=False)
+        outputs = call_and_store(self.jitted, arguments, [cells[i] for i in self._written])
+        self.warm = True
+        return outputs
