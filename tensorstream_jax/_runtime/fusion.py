@@ -135,7 +135,8 @@ class FusedLoop:
                 self._functions.clear()
 
             def loop(*arguments: Value) -> tuple[Value, ...]:
-                return self._loop(arguments[:-1], *arguments[-1], capacity, dict(resident))
+                start, count = arguments[-1]
+                return self._loop(arguments[:-1], start, count, capacity, dict(resident))
 
             self._functions[key] = DonatingFunction(loop, self._stage.written, self._sharding)
         return self._functions[key]

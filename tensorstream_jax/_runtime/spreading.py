@@ -53,7 +53,7 @@ class SpreadFunction:
         outputs = []
         for name in jaxpr.outvars:
             if isinstance(name, Literal):
-                outputs.append(jnp.asarray(name.val, name.aval.dtype))
+                outputs.append(jnp.asarray(name.val))
             else:
                 outputs.append(values[name] if name in computed else jnp.array(values[name]))
                 computed.discard(name)
