@@ -6,6 +6,7 @@ import types as _types
 
 from tensorstream_jax import errors, image, math, nn, summary, train
 from tensorstream_jax._dtypes import Types
+from tensorstream_jax._formats.freezing.freezer import Freezer
 from tensorstream_jax._formats.graphml import Graphml
 from tensorstream_jax._formats.yaml_graph.loader import YamlLoader
 from tensorstream_jax._formats.yaml_graph.serializer import Yaml
@@ -244,6 +245,7 @@ __all__ = [
     "Constant",
     "Device",
     "FailedPreconditionError",
+    "Freezer",
     "Graph",
     "GraphKeys",
     "Graphml",

@@ -64,8 +64,8 @@ def read_document(content: bytes | str, origin: str) -> Any:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = " ".join(filter(None, [error.problem, error.context]))
         raise errors.ValueError(f"{origin}, line {line}: cannot read the YAML: {cause}") from None
-    except (yaml.YAMLError, UnicodeError) as error:
-        cause = getattr(error, "reason", error)
+    except (yaml.reader.ReaderError, UnicodeEncodeError) as error:
+        cause = error.reason
         raise errors.ValueError(f"{origin} is not YAML text in UTF-8 or UTF-16: {cause}") from None
 
 

@@ -24,7 +24,7 @@ _TERM = r"[a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*"
 _EQUATION = re.compile(rf"({_TERM}(?:,{_TERM})*)(?:->({_TERM}))?")
 
 
-def _terms(equation: str, count: int) -> tuple[list[str], str]:
+def einsum_terms(equation: str, count: int) -> tuple[list[str], str]:
     """The labels of each input and of the result, with one dot for an ellipsis."""
     match = _EQUATION.fullmatch(equation)
     if match is None:
@@ -42,7 +42,7 @@ def _terms(equation: str, count: int) -> tuple[list[str], str]:
 
 
 def _einsum_shape(*inputs: Spec, equation: str) -> Dims:
-    terms, result = _terms(equation, len(inputs))
+    terms, result = einsum_terms(equation, len(inputs))
     sizes: dict[str, Size] = {}
     batch: Dims = ()
     for term, x in zip(terms, inputs):

@@ -49,7 +49,7 @@ def _index(ctx: Lowering, x: Value, position: Value) -> Value:
 define("index", _index, shape=_index_shape, entries=_index_entries, differentiable=(0,), folds=True)
 
 
-def _expanded(pattern: Sequence[str], dims: tuple[Size, ...]) -> list[str]:
+def expanded_pattern(pattern: Sequence[str], dims: tuple[Size, ...]) -> list[str]:
     """The pattern with one word for each axis, beside the new ones."""
     spare = len(dims) - sum(word not in ("new", "...") for word in pattern)
     if spare < 0:
@@ -59,7 +59,7 @@ def _expanded(pattern: Sequence[str], dims: tuple[Size, ...]) -> list[str]:
     return [*words[:at], *["::"] * spare, *words[at + 1 :]]
 
 
-def _take_bounds(word: str, numbers: Iterable[Any]) -> list[Any]:
+def take_bounds(word: str, numbers: Iterable[Any]) -> list[Any]:
     supply = iter(numbers)
     return [next(supply) if part else None for part in word.split(":")]
 
@@ -69,10 +69,10 @@ def _subscript_shape(x: Spec, bounds: Spec, offsets: Spec, pattern: Sequence[str
         return None
     sizes, numbers = iter(x.dims), iter(bounds.sizes() or ())
     result: list[Size] = []
-    for word in _expanded(pattern, x.dims):
+    for word in expanded_pattern(pattern, x.dims):
         size = 1 if word == "new" else next(sizes)
         if ":" in word:
-            limits = _take_bounds(word, numbers)
+            limits = take_bounds(word, numbers)
             known = all(limit is not None for limit, part in zip(limits, word.split(":")) if part)
             size = sliced_size(size, *limits) if known else None
         if word != "index":
@@ -86,12 +86,12 @@ def _subscript(
     numbers, sizes = iter(ints(bounds)), iter(x.shape)
     positions = (offsets[i, ...] for i in range(offsets.size))
     selection: list[Any] = []
-    for word in _expanded(pattern, x.shape):
+    for word in expanded_pattern(pattern, x.shape):
         size = 1 if word == "new" else next(sizes)
         if word == "index":
             selection.append(_position(ctx, next(positions), size))
         else:
-            selection.append(None if word == "new" else slice(*_take_bounds(word, numbers)))
+            selection.append(None if word == "new" else slice(*take_bounds(word, numbers)))
     return ctx.xp.asarray(x)[tuple(selection)]
 
 

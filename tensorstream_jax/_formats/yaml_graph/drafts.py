@@ -74,7 +74,7 @@ class Drafter:
 
     def _translate(self, record: Record) -> Draft:
         op, attrs = OPS[record.op], dict(record.attrs)
-        if op.kind in (Kind.CONSTANT, Kind.PLACEHOLDER, Kind.VARIABLE):
+        if op.name in ("const", "placeholder", "variable_v2"):
             return _source(record, op)
         inputs = [self._find(name, record) for name in record.inputs]
         if record.op in GEM_OPS:

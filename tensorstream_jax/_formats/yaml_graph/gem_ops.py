@@ -30,6 +30,11 @@ def _ops(
 _MANY = sys.maxsize - 1
 _ALL, _FIRST_TWO, _AFTER_FIRST = slice(None), slice(2), slice(1, None)
 
+BROADCASTING = {
+    **_ops("add sub mul div real_div floor_div mod floor_mod pow", 2, operands=_ALL),
+    **_ops("squared_difference max maximum min minimum logical_and", 2, operands=_ALL),
+    **_ops("equal not_equal less less_equal greater greater_equal", 2, operands=_ALL),
+}
 GEM_OPS: dict[str, GemOp] = {
     # Sources and state.
     **_ops("const", 0, attrs="value data_type shape"),
@@ -48,9 +53,7 @@ GEM_OPS: dict[str, GemOp] = {
     # Arithmetic.
     **_ops("abs neg negate sign square reciprocal sqrt rsqrt exp log log1p floor ceil round", 1),
     **_ops("sin cos tan sec asin acos atan tanh sigmoid", 1),
-    **_ops("add sub mul div real_div floor_div mod floor_mod pow", 2, operands=_ALL),
-    **_ops("squared_difference max maximum min minimum logical_and", 2, operands=_ALL),
-    **_ops("equal not_equal less less_equal greater greater_equal", 2, operands=_ALL),
+    **BROADCASTING,
     **_ops("add_n", 1, _MANY, operands=_ALL),
     **_ops("cast", 1, attrs="data_type"),
     **_ops("mat_mul", 2, attrs="transpose_a transpose_b", operands=_ALL),

@@ -66,7 +66,7 @@ def _learn_variable_shapes(file: GraphFile, drafts: Mapping[str, Draft]) -> bool
     shapeless = [r for r in file.records.values() if r.op == "variable_v2"]
     shapeless = [record for record in shapeless if record.attrs.get("shape") is None]
     for variable in shapeless:
-        if variable.initializer in drafts:
+        if variable.initializer is not None and variable.initializer in drafts:
             variable.attrs["shape"] = drafts[variable.initializer].spec.dims
     for slot, primary in slot_primaries(file).items():
         if slot.attrs.get("shape") is None:

@@ -172,7 +172,7 @@ def _header(graph: Graph, nodes: Mapping[str, Operation], last_node: str) -> Ent
     }
 
 
-def _with_symbols(entry: Entry) -> Entry:
+def _with_symbols(entry: Entry) -> Any:
     """An entry with symbols for keys. `:inputs` ends it, so that a cut anywhere is noticed."""
 
     def keyed(fields: Any) -> Any:

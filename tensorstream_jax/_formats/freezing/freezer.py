@@ -1,0 +1,99 @@
+"""Turning a Saver folder into one graph file, with constants for variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._formats.checkpoint.folder import GRAPH_FILE, existing_checkpoint
+from tensorstream_jax._formats.checkpoint.variables import restore
+from tensorstream_jax._formats.disk import PathLike
+from tensorstream_jax._formats.freezing.copying import ancestry, copy_graph
+from tensorstream_jax._formats.freezing.portable import make_portable
+from tensorstream_jax._formats.yaml_graph.loader import YamlLoader
+from tensorstream_jax._formats.yaml_graph.serializer import Yaml
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.registry import OPS, Kind
+from tensorstream_jax._graph.tensor import Tensor
+
+_SAVER_OPS = ("save_ts", "restore_ts")
+_TRAINING_OPS = ("gradients", "summary", "conv2d_backprop_input", "conv2d_backprop_filter")
+
+
+class Freezer:
+    """Makes a trained model into a single YAML file that needs no checkpoint."""
+
+    def convert(
+        self,
+        session: Any,
+        checkpoint_folder: PathLike,
+        output_file: PathLike,
+        *,
+        outputs: Iterable[str | Tensor] | str | Tensor | None = None,
+        portable: bool = False,
+    ) -> None:
+        """Write a folder's graph with each variable as a constant of the same node name.
+
+        Args:
+            session: Is not used, and may be `None`.
+            checkpoint_folder: What `Saver.save` wrote.
+            output_file: Is replaced whole or not at all.
+            outputs: Keep only what these nodes need. By default all is kept but assignments,
+                gradients and summaries, and what depends on them.
+            portable: Write only what the gem runs. Other ops are rewritten; if one cannot be,
+                this raises and names it.
+        """
+        Yaml().serialize(output_file, freeze(checkpoint_folder, outputs, portable))
+
+
+def freeze(folder: PathLike, outputs: Any = None, portable: bool = False) -> Graph:
+    """The frozen form of a Saver folder, as a new graph."""
+    checkpoint = existing_checkpoint(folder)
+    graph = YamlLoader(Graph()).load_from_file(checkpoint.with_name(GRAPH_FILE))
+    roots = _serving_nodes(graph) if outputs is None else _requested_nodes(graph, outputs)
+    needed = ancestry(roots)
+    restore(graph, {name: v for name, v in graph._variables.items() if v.op in needed}, checkpoint)
+    frozen = copy_graph(graph, roots, _as_constant)
+    return make_portable(frozen, [node.name for node in roots]) if portable else frozen
+
+
+def _as_constant(node: Operation, _: Sequence[Operation]) -> Tensor | None:
+    if node._variable is None:
+        return None
+    value = np.array(node._variable._cell.value)
+    return Graph.get_default_graph()._constant(value, node.name, False)
+
+
+def _needs_variables(node: Operation) -> bool:
+    return OPS[node.operation].kind is Kind.STATEFUL or node.operation in _SAVER_OPS
+
+
+def _requested_nodes(graph: Graph, outputs: Any) -> list[Operation]:
+    items = [outputs] if isinstance(outputs, str | Tensor) else outputs
+    roots = [graph.get_tensor_by_name(i.op.name if isinstance(i, Tensor) else i).op for i in items]
+    if not roots:
+        raise errors.ValueError("outputs is empty; name the nodes to keep, or leave it out")
+    if stateful := sorted(node.name for node in ancestry(roots) if _needs_variables(node)):
+        raise errors.ValueError(
+            f"the outputs depend on {', '.join(map(repr, stateful))}, "
+            "but in a frozen graph there are no variables to update or save"
+        )
+    return roots
+
+
+def _serving_nodes(graph: Graph) -> list[Operation]:
+    dropped: set[Operation] = set()
+    for node in graph.nodes.values():
+        trains = node.operation in _TRAINING_OPS or node.operation.endswith("_grad")
+        tainted = not dropped.isdisjoint((*node._inputs, *node._controls))
+        if trains or tainted or _needs_variables(node):
+            dropped.add(node)
+    # Initial values, which may be as large as the trained ones, stay only if something needs them.
+    setup = [v._initializer.op for v in graph._variables.values() if v._initializer is not None]
+    setup += [node for node in dropped if node.operation in _SAVER_OPS]
+    dropped |= {node for node in ancestry(setup) if node._variable is None}
+    return [node for node in graph.nodes.values() if node not in dropped]

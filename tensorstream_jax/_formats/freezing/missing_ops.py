@@ -1,0 +1,221 @@
+"""Ops that the gem lacks, in terms of ops that it has. Rules take a node's inputs and attrs."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._formats.freezing.axes import (
+    along,
+    axis_of,
+    contract,
+    dims_of,
+    mix,
+    size_of,
+    sizes_of,
+    take,
+    value_of,
+    window_margins,
+)
+from tensorstream_jax._graph.build import apply, value_dtype
+from tensorstream_jax._graph.literals import HostArray
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops import unary
+from tensorstream_jax._ops.binary import equal, maximum, minimum, not_equal
+from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.contractions import einsum_terms
+from tensorstream_jax._ops.convolution import conv2d
+from tensorstream_jax._ops.filling import zeros
+from tensorstream_jax._ops.gathering import where
+from tensorstream_jax._ops.indexing import expanded_pattern, take_bounds
+from tensorstream_jax._ops.ranking import top_k
+from tensorstream_jax._ops.reductions import reduce_sum
+from tensorstream_jax._ops.reshaping import reshape
+
+# Formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7 of the error function.
+_ERF_SCALE = 0.3275911
+_ERF_POLYNOMIAL = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
+
+
+def _count(flags: Tensor) -> Tensor:
+    return cast(flags, Types.float32)
+
+
+def _erf(x: Tensor) -> Tensor:
+    if x.dtype == Types.float64:
+        raise errors.ValueError("there is no formula for it in float64")
+    t = 1 / (1 + _ERF_SCALE * abs(x))
+    tail = t * _ERF_POLYNOMIAL[0]
+    for coefficient in _ERF_POLYNOMIAL[1:]:
+        tail = (tail + coefficient) * t
+    return unary.sign(x) * (1 - tail * unary.exp(-(x * x)))
+
+
+def _reduce_max(x: Tensor, axes: Tensor | None = None, keepdims: bool = False) -> Tensor:
+    every = range(len(dims_of(x)))
+    chosen = every if axes is None or not every else value_of(axes).ravel().tolist()
+    gone = sorted({axis_of(x, axis) for axis in chosen})
+    for axis in gone:
+        x = along(x, axis, -1, lambda vectors: top_k(vectors, 1)[0])
+    return reduce_sum(x, gone, keepdims)
+
+
+def _reduce_min(x: Tensor, axes: Tensor | None = None, keepdims: bool = False) -> Tensor:
+    # Subtracting from all ones reverses the order of integers, signed or not, without overflow.
+    mirror = 0 if value_dtype(x).is_floating else np.invert(value_dtype(x).as_numpy_dtype.type(0))
+    return mirror - _reduce_max(mirror - x, axes, keepdims)
+
+
+def _cumsum(x: Tensor, axis: int = 0, exclusive: bool = False, reverse: bool = False) -> Tensor:
+    earlier = np.triu(np.ones((size_of(x, axis),) * 2), int(exclusive))
+    return mix(x, earlier.T if reverse else earlier, axis)
+
+
+def _one_hot(indices: Tensor, depth: Tensor, on: Tensor, off: Tensor, axis: int = -1) -> Tensor:
+    sizes, count = sizes_of(indices), int(value_of(depth).item())
+    axis %= len(sizes) + 1
+    classes = np.arange(count).reshape(count, *[1] * (len(sizes) - axis))
+    column = reshape(indices, [*sizes[:axis], 1, *sizes[axis:]])
+    return where(equal(cast(column, Types.int32), classes.astype(np.int32)), on, off)
+
+
+def _reverse(x: Tensor, axes: Tensor) -> Tensor:
+    for axis in value_of(axes).ravel().tolist():
+        x = take(x, np.arange(size_of(x, axis))[::-1], axis)
+    return x
+
+
+def _subscript(x: Tensor, bounds: Tensor, offsets: Tensor, pattern: Sequence[str]) -> Tensor:
+    numbers, positions = (iter(value_of(given).tolist()) for given in (bounds, offsets))
+    words, axes = expanded_pattern(pattern, dims_of(x)), iter(range(len(dims_of(x))))
+    kept: list[int | None] = []
+    for word in words:
+        axis = None if word == "new" else next(axes)
+        if axis is not None and word == "index":
+            position = next(positions)
+            x = take(x, [position if position >= 0 else size_of(x, axis) + position], axis)
+            continue
+        if axis is not None and word != "::":
+            x = take(x, np.arange(size_of(x, axis))[slice(*take_bounds(word, numbers))], axis)
+        kept.append(axis)
+    sizes = sizes_of(x)
+    return reshape(x, [1 if axis is None else sizes[axis] for axis in kept])
+
+
+def _windows(size: int, window: int, stride: int, padding: str) -> HostArray:
+    """The positions that each window covers, as a row. Those in the padding are out of range."""
+    before, after = window_margins(size, window, stride, padding)
+    return np.arange(-before, size + after - window + 1, stride)[:, None] + np.arange(window)
+
+
+def _max_pool(x: Tensor, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Tensor:
+    for axis in (1, 2):
+        size = size_of(x, axis)
+        # In place of the padding comes the edge, which that window holds anyway.
+        taps = _windows(size, ksize[axis], strides[axis], padding).clip(0, size - 1).T
+        x = functools.reduce(maximum, [take(x, tap, axis) for tap in taps])
+    return x
+
+
+def _avg_pool(x: Tensor, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Tensor:
+    for axis in (1, 2):
+        size = size_of(x, axis)
+        windows = _windows(size, ksize[axis], strides[axis], padding)
+        covered = (np.arange(size)[:, None, None] == windows).any(-1)
+        x = mix(x, covered / covered.sum(0), axis)
+    return x
+
+
+def _depthwise_conv2d(
+    x: Tensor,
+    filter: Tensor,
+    strides: Sequence[int],
+    padding: str,
+    dilations: Sequence[int] = (1, 1, 1, 1),
+) -> Tensor:
+    taps = value_of(filter)
+    *window, channels, multiplier = taps.shape
+    reach = [(size - 1) * rate + 1 for size, rate in zip(window, dilations[1:3])]
+    dense = np.zeros((*reach, channels, channels, multiplier), taps.dtype)
+    dense[:: dilations[1], :: dilations[2], range(channels), range(channels)] = taps
+    return conv2d(x, dense.reshape(*reach, channels, -1), strides, padding)
+
+
+def _conv2d_transpose(
+    sizes: Tensor, filter: Tensor, x: Tensor, strides: Sequence[int], padding: str
+) -> Tensor:
+    """Spread the input out among zeros, then convolve it with the mirrored filter."""
+    taps = value_of(filter)
+    for axis in (1, 2):
+        size, window = (sizes._spec.sizes() or (None,) * 4)[axis], taps.shape[axis - 1]
+        if size is None:
+            raise errors.ValueError("the height and width of its output are unknown")
+        before, _ = window_margins(size, window, strides[axis], padding)
+        places = np.arange(size_of(x, axis)) * strides[axis] + window - 1 - before
+        x = mix(x, np.eye(size + window - 1)[places], axis)
+    return conv2d(x, taps[::-1, ::-1].swapaxes(2, 3), (1, 1, 1, 1), "VALID")
+
+
+def _einsum(*operands: Tensor, equation: str) -> Tensor:
+    terms, result = einsum_terms(equation, len(operands))
+    spares = [
+        len(dims_of(x)) - len(term) + 1 if "." in term else 0 for x, term in zip(operands, terms)
+    ]
+
+    def labels(term: str, spare: int) -> list[Any]:
+        before, dot, after = term.partition(".")
+        return [*before, *range(-spare if dot else 0, 0), *after]
+
+    return contract(operands, list(map(labels, terms, spares)), labels(result, max(spares)))
+
+
+def _tensordot(a: Tensor, b: Tensor, axes_a: Sequence[int], axes_b: Sequence[int]) -> Tensor:
+    pairs = {axis_of(b, j): axis_of(a, i) for i, j in zip(axes_a, axes_b)}
+    left = list(range(len(dims_of(a))))
+    right = [pairs.get(axis, len(left) + axis) for axis in range(len(dims_of(b)))]
+    return contract([a, b], [left, right], sorted({*left} ^ {*right}))
+
+
+def _output(several: Operation, index: int) -> Tensor | None:
+    """The gem has `output`, as `index`, but no `case` with several results."""
+    if several.operation != "case_n":
+        return None
+    predicates, *bundles = several._inputs
+    return apply("case", predicates, *(b._inputs[index] for b in bundles), **several._attrs)
+
+
+REWRITES: dict[str, Callable[..., Tensor | None]] = {
+    "sec": lambda x: unary.reciprocal(unary.cos(x)),
+    "elu": lambda x: where(x > 0, x, unary.exp(minimum(x, 0)) - 1),
+    "softplus": lambda x: maximum(x, 0) + unary.log1p(unary.exp(-abs(x))),
+    "erf": _erf,
+    "is_nan": lambda x: not_equal(x, x),
+    "is_finite": lambda x: abs(x) < math.inf,
+    "logical_not": lambda x: _count(x) < 1,
+    "logical_or": lambda a, b: _count(a) + _count(b) > 0,
+    "reduce_any": lambda x, *axes, **attrs: apply("sum", _count(x), *axes, **attrs) > 0,
+    "reduce_all": lambda x, *axes, **attrs: apply("prod", _count(x), *axes, **attrs) > 0,
+    "reduce_max": _reduce_max,
+    "reduce_min": _reduce_min,
+    "cumsum": _cumsum,
+    "one_hot": _one_hot,
+    "reverse": _reverse,
+    "subscript": _subscript,
+    "broadcast_to": lambda x, sizes: zeros(sizes, value_dtype(x)) + x,
+    "max_pool": _max_pool,
+    "avg_pool": _avg_pool,
+    "depthwise_conv2d": _depthwise_conv2d,
+    "conv2d_transpose": _conv2d_transpose,
+    "einsum": _einsum,
+    "tensordot": _tensordot,
+    "output": _output,
+    "ensure_shape": lambda x, shape: x,
+    "placeholder_with_default": lambda default, shape: default,
+}
