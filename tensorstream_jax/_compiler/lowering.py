@@ -154,6 +154,8 @@ def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
         return _typed(op.lower_on_host(dtype, inputs, attrs), dtype)
     result = op.lower(lowering, *inputs, **attrs)
     if op.kind is Kind.STATEFUL:
+        if dtype is None:  # Without a value of its own, the op may write variables of any dtypes.
+            return result
         return tuple(_typed(value, dtype) for value in result)
     return result if op.opaque else _typed(result, dtype)
 

@@ -151,7 +151,7 @@ class Walk:
         self.order.note_effect(index)
         stored = self._apply(index, inputs)
         self.variables.update(zip(self.steps[index].inputs, stored))
-        return stored[0]
+        return None if self.steps[index].dtype is None else stored[0]
 
     def recall_variables(self, index: int, variables: Iterable[int]) -> None:
         """Note what a step sees of `variables` or, in a replay, see that again."""

@@ -110,7 +110,7 @@ class Kind(Enum):
     PURE = auto()
     RANDOM = auto()  # Pure, given `Lowering.key`.
     # The first `writes` inputs are variables. The lowering gets their stored values and
-    # returns a tuple of new ones, of which the first is also the op's value.
+    # returns a tuple of new ones, of which the first is also the op's value, if it has one.
     STATEFUL = auto()
     HOST = auto()  # The lowering is plain NumPy, and runs between compiled stages.
     BRANCH = auto()  # The lowering maps input 0 to which one of the other inputs to run.

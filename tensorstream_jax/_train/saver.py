@@ -13,6 +13,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._formats.checkpoint import folder
 from tensorstream_jax._formats.checkpoint.variables import restore, snapshot
 from tensorstream_jax._formats.disk import PathLike, as_path
+from tensorstream_jax._formats.yaml_graph.serializer import UnwritableNode, Yaml
 from tensorstream_jax._graph.build import graph_of
 from tensorstream_jax._graph.graph import Graph, GraphKeys
 from tensorstream_jax._graph.tensor import Tensor
@@ -41,6 +42,7 @@ class Saver:
         if not isinstance(max_to_keep, int | np.integer | None) or (max_to_keep or 0) < 0:
             raise errors.ValueError(f"max_to_keep must be a count or None, not {max_to_keep!r}")
         self._max_to_keep = max_to_keep
+        self._written: tuple[object, bytes | None] | None = None
         self._variables = _by_key(var_list)
         self._graph = graph_of(*self._variables.values())
         for variable in self._variables.values():
@@ -108,7 +110,24 @@ class Saver:
         return int(value.item())
 
     def _graph_text(self) -> bytes | None:
-        return None
+        """The graph as YAML, worked out again only if the graph has changed."""
+        state = _state_of(self._graph)
+        if self._written is None or self._written[0] != state:
+            try:
+                text = Yaml().get_string(self._graph).encode()
+            except UnwritableNode as error:
+                cause = f"saving the variables without {folder.GRAPH_FILE}: {error}"
+                warnings.warn(f"{cause}. write_meta_graph=False silences this.", stacklevel=3)
+                text = None
+            self._written = state, text
+        return self._written[1]
+
+
+def _state_of(graph: Graph) -> object:
+    """What differs whenever a graph's file would. Nodes are only ever added, or all reset."""
+    collections = {key: list(map(id, members)) for key, members in graph.collections.items()}
+    trainable = [variable.trainable for variable in graph._variables.values()]
+    return graph._node_names, len(graph.nodes), graph.random_seed, collections, trainable
 
 
 def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = None) -> str | None:

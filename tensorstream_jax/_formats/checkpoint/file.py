@@ -19,6 +19,7 @@ from tensorstream_jax._dtypes import Types, as_dtype
 from tensorstream_jax._formats.checkpoint import packing
 from tensorstream_jax._formats.checkpoint.packing import Bytes
 from tensorstream_jax._formats.disk import read_bytes
+from tensorstream_jax._formats.yaml_reader import read_document
 from tensorstream_jax._graph import dims as shapes
 from tensorstream_jax._graph.dims import Dims, show
 from tensorstream_jax._graph.literals import HostArray, natural_dtype, to_array
@@ -43,6 +44,10 @@ def checkpoint_text(values: Mapping[str, HostArray]) -> Iterator[bytes]:
         yield b"\n"
 
 
+class NotSaved(errors.KeyError, errors.ValueError):
+    """A missing entry is both an unknown name and a file that does not fit."""
+
+
 class Entry(NamedTuple):
     """One variable as a file holds it."""
 
@@ -57,8 +62,8 @@ class Checkpoint:
     def __init__(self, path: Path) -> None:
         self.path = path
         outline, self._lifted = _lift_data(read_bytes(path))
+        document = _parse(outline, path)
         try:
-            document = _parse(outline)
             self._entries = _variables_of(document)
         except errors.ValueError as error:
             raise errors.ValueError(f"{path}: {error}") from None
@@ -73,6 +78,8 @@ class Checkpoint:
         return list(self._entries)
 
     def entry(self, key: str) -> Entry:
+        if key not in self._entries:
+            raise NotSaved(f"{self.path} has no variable named {key!r}")
         try:
             return self._entry(self._entries[key])
         except errors.ValueError as error:
@@ -134,27 +141,23 @@ def _lift_data(content: bytes) -> tuple[bytes, dict[str, memoryview]]:
     return _LONG_DATA.sub(label, content), lifted
 
 
-def _parse(content: bytes) -> Any:
+def _parse(content: bytes, path: Path) -> Any:
     try:
-        return json.loads(content)  # As the oldest files are.
+        return json.loads(content)  # The oldest files are JSON, whose `1e-8` is text in YAML.
     except (ValueError, RecursionError):
-        pass
-    try:
-        return yaml.safe_load(content)
-    except yaml.YAMLError as error:
-        raise errors.ValueError(" ".join(str(error).split())) from None
+        return read_document(content, str(path))
 
 
 def _variables_of(document: Any) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise errors.ValueError("it is empty" if document is None else "it is not a checkpoint")
-    require_known_version(document)
+    _require_known_version(document)
     if not isinstance(document.get("variables"), dict):
         raise errors.ValueError("it is not a checkpoint: it has no mapping of `variables`")
     return {str(key): item for key, item in document["variables"].items()}
 
 
-def require_known_version(document: Mapping[str, Any]) -> None:
+def _require_known_version(document: Mapping[str, Any]) -> None:
     version = document.get("format_version", FORMAT_VERSION)
     if type(version) is not int or version < 1:
         raise errors.ValueError(f"{reprlib.repr(version)} is not a format version")

@@ -13,6 +13,7 @@ import yaml
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types, as_dtype
+from tensorstream_jax._formats.yaml_reader import read_document
 from tensorstream_jax._graph.dims import show
 from tensorstream_jax._graph.literals import HostArray
 
@@ -110,10 +111,7 @@ def _decoded(text: Bytes, limit: int, deflated: bool) -> bytearray:
 
 
 def _strings(data: bytearray, shape: tuple[int, ...]) -> HostArray:
-    try:
-        items = yaml.safe_load(bytes(data))
-    except yaml.YAMLError:
-        items = None
+    items = read_document(bytes(data), "its data")
     if not (isinstance(items, list) and all(isinstance(item, str | bytes) for item in items)):
         raise errors.ValueError("its data is not a list of strings")
     if len(items) != math.prod(shape):

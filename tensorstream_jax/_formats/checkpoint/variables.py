@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._formats.checkpoint.file import Checkpoint
+from tensorstream_jax._formats.checkpoint.file import Checkpoint, NotSaved
 from tensorstream_jax._formats.checkpoint.folder import existing_checkpoint
 from tensorstream_jax._formats.disk import PathLike
 from tensorstream_jax._graph.build import value_dtype
@@ -62,22 +62,18 @@ def match_keys(
     options = {name: _gem_spellings(graph, name) & free for name in names - present}
     claims = Counter(key for found in options.values() for key in found)
     if missing := [name for name in absent if not options[name]]:
-        raise _NotSaved(
+        raise NotSaved(
             f"{checkpoint.path} has no variable named {_listed(missing)}; "
             f"it holds {_listed(checkpoint.keys) or 'none'}"
         )
     for name in absent:
         keys[name], *others = found = sorted(options[name])
         if others or claims[keys[name]] > 1:
-            raise _NotSaved(
+            raise NotSaved(
                 f"{checkpoint.path} has no variable named {name!r}, and it is ambiguous whether "
                 f"{_listed(found)} stands for it; give Saver a dict of names to variables"
             )
     return keys
-
-
-class _NotSaved(errors.KeyError, errors.ValueError):
-    """A missing entry is both an unknown name and a file that does not fit."""
 
 
 def _gem_spellings(graph: Graph, name: str) -> set[str]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types, as_dtype, is_number, promote
+from tensorstream_jax._formats.checkpoint.ops import RESTORE, SAVE
 from tensorstream_jax._formats.yaml_graph.constants import constant_value
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS, TAKE_A_SHAPE
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Record
@@ -116,6 +117,13 @@ class Drafter:
         elif op.name == "flow_dynamic_stitch":
             if attrs.setdefault("n", len(inputs) // 2) * 2 != len(inputs):
                 raise errors.ValueError(f":n is {attrs['n']}, but there are {len(inputs)} inputs")
+        elif op in (SAVE, RESTORE):
+            variables = [item for item in inputs if item.op.kind is Kind.VARIABLE]
+            attrs.clear()
+            attrs["keys"] = tuple(item.attrs["var_name"] for item in variables)
+            if op is RESTORE:
+                attrs["dtypes"] = tuple(item.spec.dtype for item in variables)
+                attrs["shapes"] = tuple(item.spec.dims for item in variables)
         elif op.name == "index" and inputs[0].spec.outputs:
             if "index" not in attrs:
                 attrs["index"] = _output_number(inputs[0].spec.outputs, inputs.pop().spec)
@@ -214,6 +222,12 @@ def _require_inputs(draft: Draft) -> None:
         raise errors.ValueError("the file does not give the shape of this initial value")
     if draft.op.name in ASSIGNMENTS and "var_name" in draft.attrs:
         raise errors.ValueError(f"there is no variable {draft.attrs['var_name']!r}")
+    if draft.op in (SAVE, RESTORE):
+        if not draft.attrs["keys"] or len(draft.attrs["keys"]) != len(draft.inputs) - 1:
+            raise errors.ValueError("its variables are not in the file")
+        # Or a file could choose what to read and overwrite.
+        if draft.inputs[0 if draft.op is SAVE else -1].op.name != "placeholder":
+            raise errors.ValueError("its filename must be fed, through a placeholder")
     if draft.op.kind is Kind.STATEFUL:
         for item in draft.inputs[: draft.op.written(len(draft.inputs))]:
             if item.op.kind is not Kind.VARIABLE:

@@ -36,8 +36,17 @@ def link_variables(file: GraphFile, graph: Graph) -> None:
                 record.inputs.insert(0, graph._variables[name].op.name)
             else:
                 record.attrs["var_name"] = name  # The gem's freezer leaves such nodes behind.
+        elif record.op == "restore_ts":
+            _link_restored(record, owners)
     if file.header is None:
         _find_initializers(file)
+
+
+def _link_restored(restore: Record, owners: dict[str, Record]) -> None:
+    """Replace the names that a `restore_ts` takes with their variables, ahead of the filename."""
+    keys = restore.attrs.pop("keys")
+    if all(isinstance(key, str) and key in owners for key in keys):
+        restore.inputs[:0] = [owners[key].name for key in keys]
 
 
 def _note_old_initializer(file: GraphFile, assign: Record) -> None:

@@ -130,6 +130,7 @@ def parse(document: Any, origin: str) -> GraphFile:
     if last and last not in file.records:
         raise errors.ValueError(f"{origin} is truncated: its last node, {last!r}, is missing")
     _check_ops(file)
+    _note_restored_names(file)
     _lift_controls(file)
     return file
 
@@ -237,6 +238,15 @@ def _check_ops(file: GraphFile) -> None:
             raise file.error(record, f"the op cannot take {len(record.inputs)} inputs")
         if record.op in ASSIGNMENTS and len(record.inputs) + ("var_name" in record.attrs) < 2:
             raise file.error(record, "it needs the attr :var_name, or the variable as an input")
+
+
+def _note_restored_names(file: GraphFile) -> None:
+    """Move the string constants that name a `restore_ts`'s variables into an attr."""
+    for record in file.records.values():
+        if record.op == "restore_ts":
+            constants = map(file.records.get, record.inputs[1:])
+            record.attrs = {"keys": [item and item.attrs.get("value") for item in constants]}
+            del record.inputs[1:]
 
 
 def _lift_controls(file: GraphFile) -> None:

@@ -82,6 +82,8 @@ class _Entries:
             elif node.operation == "strided_slice" and len(node._inputs) == 3:
                 count = len(node._inputs[1]._spec.sizes() or ())
                 yield self._last_input(entry, [1] * count, [count])
+            elif node.operation in ("save_ts", "restore_ts"):
+                yield from self._as_the_gems_saver(entry, node)
             yield from self._controlled(entry, node) if node._controls else [entry]
 
     def _entry(self, node: Operation) -> Entry:
@@ -110,11 +112,23 @@ class _Entries:
         self._taken.add(name)
         return name
 
-    def _last_input(self, user: Entry, value: Any, shape: list[int]) -> Entry:
+    def _last_input(
+        self, user: Entry, value: Any, shape: list[int], dtype: Types = Types.int32
+    ) -> Entry:
         name = self._name(user, "const")
         user["inputs"].append(name)
-        attrs = {"value": value, "data_type": Symbol(":int32"), "shape": shape}
+        attrs = {"value": value, "data_type": Symbol(f":{dtype}"), "shape": shape}
         return _for_gem("const", name, attrs, [])
+
+    def _as_the_gems_saver(self, entry: Entry, node: Operation) -> Iterator[Entry]:
+        """The attrs follow from the variables, which `restore_ts` takes by name."""
+        entry.pop("extra_attrs", None)
+        *leading, filename = node._inputs
+        variables = [item._variable for item in leading if item._variable is not None]
+        if node.operation == "restore_ts" and variables and len(variables) == len(leading):
+            entry["inputs"] = [filename.name]
+            for variable in variables:
+                yield self._last_input(entry, variable.name, [], Types.string)
 
     def _controlled(self, entry: Entry, node: Operation) -> list[Entry]:
         """The gem's spelling of control inputs. The wrapper takes the name, as users fetch it."""
