@@ -15,7 +15,12 @@ import jax
 import numpy as np
 
 from tensorstream_jax._compiler.lowering import lower_step
-from tensorstream_jax._compiler.regions import Region, pending_steps, written_variables
+from tensorstream_jax._compiler.regions import (
+    NotTraceable,
+    Region,
+    pending_steps,
+    written_variables,
+)
 from tensorstream_jax._compiler.values import Cut, StepError, is_known
 from tensorstream_jax._graph.registry import Kind, Value
 
@@ -60,7 +65,7 @@ class Order:
 def visit(walk: Walk, index: int) -> Generator[int, None, Value]:
     predicates, *branches = walk.steps[index].inputs
     choice = lower_step(walk, index, [walk.values[predicates]])
-    decide = Cut(index, (index, "choice"), np.asarray, [choice], static=True)
+    decide = Cut(index, walk.key(index, "choice"), np.asarray, [choice], static=True)
     # A switch runs on one device, whatever the ops in its branches ask for.
     spread = walk.given.options.device_tags and not walk.in_region
     if not (is_known(choice) or walk.runs_at_once or spread or decide.key in walk.given.answers):
@@ -100,10 +105,10 @@ def _switch(walk: Walk, index: int, choice: Value, decide: Cut) -> Value:
 
     try:
         regions = [
-            Region(index, functools.partial(start, branch), [root], written, [stored])
+            Region(functools.partial(start, branch), [root], written, [stored])
             for branch, root in enumerate(branches)
         ]
-    except (Cut, StepError):
+    except (Cut, NotTraceable, StepError):
         raise decide from None  # Only the chosen branch may raise, or involve the host.
     result_type = _common_type([region.shapes[0] for region in regions], decide)
 

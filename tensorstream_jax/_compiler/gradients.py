@@ -57,7 +57,7 @@ class Replay:
         if index not in self.between:
             return lower_step(walk, index, exact)
         smooth = [
-            _carrier(value) if step.op.passes_gradient(position) else exact[position]
+            carrier(value) if step.op.passes_gradient(position) else exact[position]
             for position, value in enumerate(inputs)
         ]
         if step.dtype is None or not step.dtype.is_integer:
@@ -78,7 +78,7 @@ def visit(walk: Walk, index: int) -> Generator[int, None, Value]:
     target_count, source_count = step.attr("targets"), step.attr("sources")
     targets, others = step.inputs[:target_count], step.inputs[target_count:]
     sources, stops = others[:source_count], frozenset(others[source_count:])
-    between = _between(walk.steps, targets, sources, stops)
+    between = steps_between(walk.steps, targets, sources, stops)
     lookups = row_lookups(walk, targets, sources, between)
     tapped = {tap for source in sources for tap in lookups.get(source, [source])}
     slopes = _differentiate(walk, targets, sorted(tapped), stops, between - tapped, between)
@@ -130,7 +130,7 @@ def _differentiate(
     return dict(zip(tapped, slopes))
 
 
-def _between(
+def steps_between(
     steps: Sequence[Step], targets: Sequence[int], sources: Sequence[int], stops: frozenset[int]
 ) -> frozenset[int]:
     """The steps that a source influences, and that influence a target."""
@@ -163,7 +163,7 @@ def _is_float(value: Value) -> bool:
     return isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jnp.floating)
 
 
-def _carrier(value: Value) -> Value:
+def carrier(value: Value) -> Value:
     integer = jnp.issubdtype(value.dtype, jnp.integer)
     return value.astype(np.float64) if integer else value
 

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._compiler.journal import with_host_values
 from tensorstream_jax._compiler.plan import Step
 from tensorstream_jax._compiler.values import Cut, Event, StepError, is_known, is_text
 from tensorstream_jax._dtypes import Types
@@ -63,8 +64,11 @@ class StepLowering:
         if walk.replay is not None:
             return
         walk.order.note_effect(self._index)
-        if walk.passes:
-            loop_effect(action, values)
+        if walk.given.options.embedded:
+            traced = [value for value in values if isinstance(value, jax.Array)]
+            jax.debug.callback(with_host_values(action, values), *traced, ordered=True)
+        elif walk.journal is not None:
+            walk.journal.record(self._index, action, values, any_check_failed(walk.events))
         else:
             walk.events.append(Event(self._index, False, action, np.True_, values))
 
@@ -76,7 +80,7 @@ class StepLowering:
 
     def _ask(self, function: Callable[..., Any], values: Sequence[Value], static: bool) -> Any:
         self._questions += 1
-        key = (self._index, "question", self._questions)
+        key = self._walk.key(self._index, "question", self._questions)
         return self._walk.ask(Cut(self._index, key, function, values, static))
 
     def set_rows(self, variable: Value, indices: Value, rows: Value) -> Value:
@@ -91,16 +95,6 @@ class StepLowering:
 def any_check_failed(events: Sequence[Event]) -> Value:
     failures = (event.happened for event in events if event.is_check)
     return functools.reduce(operator.or_, failures, np.False_)
-
-
-def loop_effect(action: Callable[..., object], values: Sequence[Value]) -> None:
-    """Inside a loop there is no knowing how many events there will be, so act as they come."""
-
-    def act(*arrays: Value) -> None:
-        supplied = map(np.asarray, arrays)
-        action(*(next(supplied) if isinstance(v, jax.Array) else v for v in values))
-
-    jax.debug.callback(act, *(v for v in values if isinstance(v, jax.Array)), ordered=True)
 
 
 def lower_step(walk: Walk, index: int, inputs: Sequence[Value], dtype: Any = None) -> Value:

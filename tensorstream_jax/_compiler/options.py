@@ -20,12 +20,15 @@ class Options:
         sparse_gradients: Keep the gradient of a row look-up as rows.
         device_tags: The device strings of a plan that is spread over devices. Each op is traced
             in a named scope: `DEVICE_TAG`, then the position of its string here.
+        embedded: The code becomes part of a user's JAX program, which may differentiate any of
+            it, and has no runtime of ours to play effects afterwards.
     """
 
     precision: str = "float32"
     tuned_for_cpu: bool = False
     sparse_gradients: bool = True
     device_tags: tuple[str, ...] = ()
+    embedded: bool = False
 
     def on_device(self, spelling: str) -> AbstractContextManager[object]:
         if not self.device_tags:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import jax.numpy as jnp
 
-from tensorstream_jax import errors
-from tensorstream_jax._compiler.values import Event, StepError, extract, fill, is_text
+from tensorstream_jax._compiler.values import Event, extract, fill, is_text
 from tensorstream_jax._graph.registry import Kind, Value
 from tensorstream_jax._graph.rows import dense
 
@@ -39,6 +38,10 @@ def written_variables(walk: Walk, roots: Iterable[int]) -> list[int]:
     return sorted({v for step in writers for v in step.inputs[: step.op.written(len(step.inputs))]})
 
 
+class NotTraceable(Exception):
+    """A region would take or give strings, or an uninitialised variable."""
+
+
 class Region:
     """The steps under `roots`, traced once as `(stored, *inputs) -> (results, stored, reports)`.
 
@@ -53,7 +56,6 @@ class Region:
 
     def __init__(
         self,
-        index: int,
         start: Callable[..., Walk],
         roots: Sequence[int],
         written: Sequence[int],
@@ -65,13 +67,13 @@ class Region:
             walk.variables.update(zip(written, stored))
             results = [dense(value) for value in walk.evaluate(roots)]
             stored = [walk.variables[variable] for variable in written]
-            _require_arrays(index, jax.tree.leaves((results, stored)))
+            _require_arrays(jax.tree.leaves((results, stored)))
             reports: list[Value] = []
             events = [e._replace(happened=jnp.asarray(e.happened)) for e in walk.events]
             self._events = extract(events, reports)
             return results, stored, reports
 
-        _require_arrays(index, example[0])
+        _require_arrays(example[0])
         self.call = jax.jit(run, inline=True)
         self.shapes = jax.eval_shape(self.call, *example)
 
@@ -84,7 +86,6 @@ class Region:
         return events
 
 
-def _require_arrays(index: int, values: Iterable[Value]) -> None:
+def _require_arrays(values: Iterable[Value]) -> None:
     if any(value is None or is_text(value) for value in values):
-        cause = "a compiled loop cannot carry strings or write an uninitialised variable"
-        raise StepError(index, errors.ValueError(cause))
+        raise NotTraceable

@@ -14,6 +14,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._compiler import branches, gradients, loops
 from tensorstream_jax._compiler.guards import ALWAYS, Guard, find_guards
+from tensorstream_jax._compiler.journal import Journal
 from tensorstream_jax._compiler.lowering import StepLowering, lower_step
 from tensorstream_jax._compiler.options import Options
 from tensorstream_jax._compiler.plan import Plan
@@ -62,6 +63,8 @@ class Walk:
         self.entered: frozenset[Guard] = frozenset([ALWAYS])
         self.in_region = False  # Within XLA's own control flow.
         self.passes: tuple[Value, ...] = ()  # The counters of the enclosing loops.
+        self.unrolled: tuple[Hashable, ...] = ()  # Which pass this is of those that are unrolled.
+        self.journal: Journal | None = None  # Within a compiled loop.
         self.replay: gradients.Replay | None = None
         # What steps saw of the variables, for derivatives to see the same.
         self.seen: dict[int, Mapping[int, Value]] = {}
@@ -150,6 +153,8 @@ class Walk:
     def _write(self, index: int, inputs: list[Value]) -> Value:
         self.order.note_effect(index)
         stored = self._apply(index, inputs)
+        if self.replay is not None:  # No gradient passes through a variable.
+            stored = [jax.lax.stop_gradient(v) if isinstance(v, jax.Array) else v for v in stored]
         self.variables.update(zip(self.steps[index].inputs, stored))
         return None if self.steps[index].dtype is None else stored[0]
 
@@ -164,6 +169,10 @@ class Walk:
     def runs_at_once(self) -> bool:
         return self.given.observer is not None and not self.in_region
 
+    def key(self, *question: Hashable) -> Hashable:
+        """A `Cut.key`. A step of an unrolled loop asks anew in each pass."""
+        return (*question, *self.unrolled)
+
     def ask(self, cut: Cut) -> Any:
         """The host's answer, if it can be had now. Otherwise this stage ends here."""
         answers = self.given.answers
@@ -176,7 +185,7 @@ class Walk:
     def known(self, index: int, position: int, value: Value) -> Value:
         """`value`, an input of a step, as a NumPy array that the program may depend on."""
         source = self.steps[index].inputs[position]
-        step, key = self.steps[source], (index, "input", position)
+        step, key = self.steps[source], self.key(index, "input", position)
         memoized = self.values.get(source) is value
         if not is_known(value) and step.op.packs and not step.controls:
             # Asking for the parts lets everything else that is made of them fold too.
