@@ -1,6 +1,7 @@
 """The comparisons that the tests share, so that a new op's test costs one line."""
 
 import numpy as np
+import pytest
 
 import tensorstream_jax as ts
 
@@ -44,6 +45,22 @@ def check_op(function, *inputs, expected, tolerance=1e-5):
         for part, array in zip(tensor, value) if isinstance(tensor, list) else [(tensor, value)]:
             assert part.shape.compatible_with(np.shape(array))
             assert part.dtype == "string" or part.dtype.as_numpy_dtype == array.dtype
+
+
+def check_error(function, *inputs, match, error=ts.ValueError):
+    """`function` raises, when built or else when run, on each of the paths of `check_op`."""
+    constants = [ts.constant(value) for value in inputs]
+    shaped = [ts.placeholder(c.dtype, c.shape) for c in constants]
+    unshaped = [ts.placeholder(c.dtype) for c in constants]
+    feed = {p: c.value for group in (shaped, unshaped) for p, c in zip(group, constants)}
+    for group in (constants, shaped, unshaped):
+        with pytest.raises(error, match=match):
+            run(function(*group), feed_dict=feed)
+
+
+def slope(function):
+    """The gradient of `function` in its first argument, as a function for `check_op`."""
+    return lambda x, *others: ts.gradients(function(x, *others), [x])[0]
 
 
 def check_gradient(function, *inputs, step=1e-6, tolerance=1e-5):

@@ -99,6 +99,8 @@ def sliced_size(size: Size, start: Size, stop: Size, step: Size) -> Size:
 def _strided_shape(x: Spec, begin: Spec, end: Spec, strides: Spec | None = None) -> Dims:
     starts, stops = begin.sizes(), end.sizes()
     steps = (1,) * len(starts or ()) if strides is None else strides.sizes()
+    if steps is not None and 0 in steps:
+        raise errors.ValueError("the step of a slice cannot be 0")
     if x.dims is None or starts is None or stops is None or steps is None:
         return shapes.unknown(x.rank)
     if not len(starts) == len(stops) == len(steps) <= len(x.dims):

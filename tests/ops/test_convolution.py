@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+import tensorstream_jax as ts
+from tests.checks import check_error, check_gradient, check_op
+
+RANDOM = np.random.default_rng(0)
+IMAGES, FILTER = RANDOM.normal(size=(2, 5, 6, 2)), RANDOM.normal(size=(2, 3, 2, 3))
+
+
+def conv(strides=(1, 1, 1, 1), padding="VALID"):
+    return lambda images, filter: ts.nn.conv2d(images, filter, strides, padding)
+
+
+@pytest.mark.parametrize(
+    ("down", "across", "padding", "margins"),
+    [
+        (1, 1, "VALID", [(0, 0), (0, 0)]),
+        (2, 3, "VALID", [(0, 0), (0, 0)]),
+        (1, 1, "SAME", [(0, 1), (1, 1)]),
+        (2, 2, "SAME", [(0, 1), (0, 1)]),
+    ],
+)
+def test_against_sliding_windows(down, across, padding, margins):
+    padded = np.pad(IMAGES, [(0, 0), *margins, (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (2, 3), (1, 2))[:, ::down, ::across]
+    function = conv([1, down, across, 1], padding)
+    check_op(function, IMAGES, FILTER, expected=np.einsum("nhwcij,ijcf->nhwf", windows, FILTER))
+    check_gradient(function, IMAGES, FILTER)
+
+
+def test_an_empty_batch():
+    check_op(conv(np.ones(4, int)), IMAGES[:0], FILTER, expected=np.zeros((0, 4, 4, 3)))
+
+
+def test_errors():
+    check_error(conv([2, 1, 1, 1]), IMAGES, FILTER, match="strides must be")
+    check_error(conv([1, 1]), IMAGES, FILTER, match="strides must be")
+    check_error(conv(padding="FULL"), IMAGES, FILTER, match="padding must be")
+    check_error(conv(), IMAGES[0], FILTER, match="must have rank 4")
+    check_error(conv(), IMAGES[..., :1], FILTER, match="have 1 channels")
+    check_error(conv(), IMAGES[:, :1], FILTER, match="does not fit in size 1")
