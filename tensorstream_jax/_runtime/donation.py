@@ -47,7 +47,12 @@ class DonatingFunction:
         if not self.warm:
             # A first call goes through Python, where Ctrl-C can strike, so it consumes copies.
             for position in self._written:
-                arguments[position] = jax.device_put(arguments[position], may_alias=False)
+                arguments[position] = _copy(arguments[position])
         outputs = call_and_store(self.jitted, arguments, [cells[i] for i in self._written])
         self.warm = True
         return outputs
+
+
+def _copy(array: Value) -> Value:
+    # `copy` compiles a program for each shape, but only it reaches other hosts' devices.
+    return jax.device_put(array, may_alias=False) if array.is_fully_addressable else array.copy()

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from examples import multi_device
 from tensorstream_jax._runtime import spreading
 from tensorstream_jax._runtime.devices import resolve
 from tests.checks import assert_same
@@ -150,6 +151,11 @@ def test_a_failed_run_across_devices_changes_nothing():
     with pytest.raises(ts.InvalidArgumentError, match="label 3"):
         sess.run(train, feed_dict={"x": np.ones((1, 6)), "y": [3]})
     assert_same(w1.read_value(), before, 0)
+
+
+def test_the_example_runs(capsys):
+    multi_device.main()
+    assert capsys.readouterr().out.count("loss 0.0") == 3
 
 
 def test_log_device_placement(capsys):
