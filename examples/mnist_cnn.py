@@ -72,7 +72,9 @@ def network(images: ts.Tensor, keep_prob: ts.Tensor) -> ts.Tensor:
     return h @ kernel + bias
 
 
-def train(training: Digits, held_out: Digits, folder: Path, epochs: int, devices: str | None) -> float:
+def train(
+    training: Digits, held_out: Digits, folder: Path, epochs: int, devices: str | None
+) -> float:
     """Train on from the folder's checkpoint, if it has one. Returns the held-out accuracy."""
     ts.set_random_seed(0)
     images = ts.placeholder("float32", [None, 28, 28, 1], name="images")

@@ -22,7 +22,9 @@ def train(first: str | None = None, second: str | None = None, devices: str | No
         train_op = ts.train.AdamOptimizer(0.03).minimize(loss)
         sess.run(ts.global_variables_initializer())
         data = {x: points, y: points.prod(axis=1, keepdims=True)}
-        history = ts.train.fit(sess, train_op, data, batch_size=50, epochs=20, metrics={"loss": loss})
+        history = ts.train.fit(
+            sess, train_op, data, batch_size=50, epochs=20, metrics={"loss": loss}
+        )
     return history["loss"][-1]
 
 

@@ -4,8 +4,11 @@ import importlib
 import logging
 from collections import OrderedDict
 from collections.abc import Hashable
+from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import Generic, TypeVar
+
+import jax
 
 from tensorstream_jax import errors
 
@@ -21,6 +24,16 @@ def import_extra(module: str, *, package: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise errors.ImportError(f"{purpose} needs {package}: pip install {package}") from error
+
+
+def x64_restored() -> AbstractContextManager[object]:
+    """Write `with x64_restored(), jax.enable_x64(...)`, never the second alone.
+
+    A Ctrl-C while that block is entered or left would leave the user's JAX in 64-bit mode. This
+    block changes nothing itself, so it is safe to interrupt, and it undoes the other.
+    """
+    block: AbstractContextManager[object] = jax.enable_x64(jax.enable_x64.value)
+    return block
 
 
 class RecentlyUsed(Generic[K, V]):

@@ -33,7 +33,10 @@ def test_it_learns_with_one_compilation_and_the_frozen_model_reads_a_png(
 
 def test_it_reads_idx_files_and_resumes(tmp_path, capsys):
     for part, digits in zip(("train", "t10k"), mnist_cnn.bundled_digits()):
-        for kind, array in (("images-idx3", digits.images[::20, ..., 0]), ("labels-idx1", digits.labels[::20])):
+        for kind, array in (
+            ("images-idx3", digits.images[::20, ..., 0]),
+            ("labels-idx1", digits.labels[::20]),
+        ):
             header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
             data = header + array.astype(np.uint8).tobytes()
             name, data = (".gz", gzip.compress(data)) if part == "train" else ("", data)
@@ -43,7 +46,7 @@ def test_it_reads_idx_files_and_resumes(tmp_path, capsys):
     mnist_cnn.main(arguments)
     printed = capsys.readouterr().out
     assert "resuming at step 2\nstep 4: " in printed
-    assert "of 50 held-out" in printed
+    assert "on 50 held-out" in printed
 
     (tmp_path / "t10k-labels-idx1-ubyte").write_bytes(b"\0\0\x08\x01\0\0\0\x32short")
     with pytest.raises(SystemExit, match="t10k-labels-idx1-ubyte is truncated"):

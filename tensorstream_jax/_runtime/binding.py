@@ -22,6 +22,7 @@ from tensorstream_jax._runtime.placement import Placement
 from tensorstream_jax._runtime.programs import STAGES_PER_PROGRAM, CompiledStage, Program
 from tensorstream_jax._runtime.randomness import Stream, advance, next_keys
 from tensorstream_jax._runtime.staged import StagedRun, result_of
+from tensorstream_jax._support import x64_restored
 
 
 class Binding:
@@ -72,7 +73,7 @@ class Binding:
                 stage, jitted, written = shortcut
                 arguments = self.arguments(feeds)
                 if self._wide:
-                    with jax.enable_x64(True):
+                    with x64_restored(), jax.enable_x64(True):
                         outputs = call_and_store(jitted, arguments, written)
                 else:
                     outputs = call_and_store(jitted, arguments, written)
@@ -174,7 +175,7 @@ class Binding:
         self, feeds: Sequence[Value], signature: Hashable, donate: bool
     ) -> list[Any]:
         self.prepare(feeds)
-        with self.program.source.number_mode():
+        with x64_restored(), self.program.source.number_mode():
             run = StagedRun(self, feeds, signature)
             in_place = donate and run.last.stage.updates_in_place
             results = run.finish(in_place)

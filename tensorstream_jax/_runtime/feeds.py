@@ -15,6 +15,7 @@ from tensorstream_jax._graph.literals import to_array
 from tensorstream_jax._graph.nodes import Placeholder
 from tensorstream_jax._graph.registry import Value
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._support import x64_restored
 
 
 class TensorFed(Exception):
@@ -38,7 +39,7 @@ def convert(placeholder: Placeholder, value: Any) -> Value:
     if isinstance(value, jax.Array) and not dtype.as_numpy_dtype.hasobject:
         if value.dtype == dtype.as_numpy_dtype and not value.weak_type:
             return value
-        with jax.enable_x64(True):
+        with x64_restored(), jax.enable_x64(True):
             return jax.lax.convert_element_type(value, dtype.as_numpy_dtype)
     try:
         return to_array(value, dtype)

@@ -12,11 +12,12 @@ from jax.experimental import multihost_utils
 from tensorstream_jax import errors
 from tensorstream_jax._graph.literals import HostArray
 from tensorstream_jax._graph.registry import Value
+from tensorstream_jax._support import x64_restored
 
 
 def from_each(array: HostArray) -> HostArray:
     """Every process's `array`, stacked in the order of the processes."""
-    with jax.enable_x64(True):
+    with x64_restored(), jax.enable_x64(True):
         return np.asarray(multihost_utils.process_allgather(array))
 
 

@@ -18,6 +18,7 @@ from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import Kind, Value
 from tensorstream_jax._runtime import hosts
 from tensorstream_jax._runtime.devices import JaxDevice, resolve
+from tensorstream_jax._support import x64_restored
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Placement:
                 return value
             if not value.is_fully_addressable:
                 value = np.asarray(value)
-        with jax.enable_x64(True):
+        with x64_restored(), jax.enable_x64(True):
             if self.spans_hosts:
                 return hosts.replicated(value, sharding)
             return jax.device_put(value, sharding)
@@ -110,7 +111,7 @@ class Placement:
         if isinstance(value, np.ndarray) and (not self.is_parallel or value.dtype == object):
             return value
         split = self.splits(placeholder._spec.dims) and value.ndim > 0
-        with jax.enable_x64(True):
+        with x64_restored(), jax.enable_x64(True):
             if self.spans_hosts and getattr(value, "is_fully_addressable", True):
                 if split:
                     return hosts.joined(np.asarray(value), self.batch_sharding, self.sharding)

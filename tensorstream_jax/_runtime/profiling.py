@@ -19,6 +19,7 @@ from tensorstream_jax._runtime.binding import Binding
 from tensorstream_jax._runtime.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.randomness import advance
 from tensorstream_jax._runtime.staged import play, result_of
+from tensorstream_jax._support import x64_restored
 
 if TYPE_CHECKING:
     from tensorstream_jax._runtime.session import Session
@@ -36,7 +37,7 @@ class Profile:
         source = binding.program.source
         try:
             feeds, _ = binding.convert(fed)
-            with binding.store.lock, source.number_mode(), standard_promotion():
+            with binding.store.lock, x64_restored(), source.number_mode(), standard_promotion():
                 binding.prepare(feeds)
                 arguments = [
                     value if value is None or is_text(value) else binding.placement.place(value)

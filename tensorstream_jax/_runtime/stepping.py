@@ -13,6 +13,7 @@ from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._runtime.binding import Binding
 from tensorstream_jax._runtime.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.fusion import FusedLoop, Progress, Roles
+from tensorstream_jax._support import x64_restored
 
 
 class Chunk(NamedTuple):
@@ -89,7 +90,7 @@ class Steps:
             self._fed[i] = np.asarray(self._fed[i])
         try:
             feeds, signature = binding.convert(self._fed)
-            with binding.store.lock, binding.program.source.number_mode():
+            with binding.store.lock, x64_restored(), binding.program.source.number_mode():
                 loop = self._loop(feeds, signature)
                 if not loop.usable:
                     return None

@@ -18,6 +18,7 @@ from tensorstream_jax._runtime import feeds as feeding
 from tensorstream_jax._runtime.fusion import WINDOW_BYTES
 from tensorstream_jax._runtime.placement import Placement
 from tensorstream_jax._runtime.step_feeds import as_rows
+from tensorstream_jax._support import x64_restored
 
 _SHARE_OF_FREE_MEMORY = 0.4  # The rest is for the model's own work.
 
@@ -99,5 +100,5 @@ class Batches:
             yield Window(1, rest, self._take(order[None, -rest:]))
 
     def _take(self, indices: HostArray) -> dict[Placeholder, Value]:
-        with jax.enable_x64(True):
+        with x64_restored(), jax.enable_x64(True):
             return {placeholder: array[indices] for placeholder, array in self._arrays.items()}

@@ -14,7 +14,10 @@ SHARES = [(4, 4), (4, 4), (3, 3), (5, 2)]
 
 
 def model(initial):
-    x, y = ts.placeholder("float32", [None, 3], name="x"), ts.placeholder("float32", [None], name="y")
+    x, y = (
+        ts.placeholder("float32", [None, 3], name="x"),
+        ts.placeholder("float32", [None], name="y"),
+    )
     w = ts.variable(np.float32(initial), name="w")
     ts.get_variable("unseeded", shape=[4], trainable=False)
     loss = ts.reduce_mean(ts.square(ts.reduce_sum(ts.nn.dropout(x, 0.8, seed=1) * w, 1) - y))

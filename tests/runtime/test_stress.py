@@ -19,7 +19,9 @@ def test_eight_threads_share_a_session_and_lose_no_update(sess):
     def work(thread):
         seen = []
         for _ in range(100):
-            count, counts = sess.run(step) if thread % 2 else [r[0] for r in sess.run_steps(step, steps=1)]
+            count, counts = (
+                sess.run(step) if thread % 2 else [r[0] for r in sess.run_steps(step, steps=1)]
+            )
             assert (counts == count).all()
             assert b.read_value()[0] >= count
             seen.append(count)
