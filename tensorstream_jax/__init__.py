@@ -274,6 +274,7 @@ __all__ = [
     "VariableScope",
     "Yaml",
     "YamlLoader",
+    "__v_scope_name",
     "__version__",
     "abs",
     "acos",

@@ -14,7 +14,9 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 
 def command(name, *arguments):
     program = Path(sys.executable).with_name(name)
-    return subprocess.run([program, *arguments], check=True, text=True, stdout=subprocess.PIPE).stdout
+    return subprocess.run(
+        [program, *arguments], check=True, text=True, stdout=subprocess.PIPE
+    ).stdout
 
 
 def main():
@@ -27,7 +29,9 @@ def main():
     exec(re.findall(r"```python\n(.*?)```", readme, re.DOTALL)[0], {})  # Saves to `model`.
     command("model_utils", "model", "frozen.yaml")
     assert "prediction" in command("tensorstream", "inspect", "frozen.yaml")
-    printed = command("tensorstream", "run", "frozen.yaml", "--fetch", "prediction", "--feed", "x=[10]")
+    printed = command(
+        "tensorstream", "run", "frozen.yaml", "--fetch", "prediction", "--feed", "x=[10]"
+    )
     assert abs(json.loads(printed)["prediction"][0] - 21) < 0.1
     subprocess.run([sys.executable, CHECKOUT / "examples/linear_regression.py"], check=True)
 

@@ -2,10 +2,12 @@
 
 import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._graph.registry import OPS
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -17,6 +19,12 @@ def text_of(page):
 
 def code_blocks(page):
     return list(re.finditer(r"^```python\n(.*?)^```", text_of(page), re.DOTALL | re.MULTILINE))
+
+
+@pytest.fixture(autouse=True)
+def _forget_ops_that_pages_define():
+    with mock.patch.dict(OPS):
+        yield
 
 
 @pytest.mark.parametrize("page", list(filter(code_blocks, PAGES)), ids=lambda page: page.name)
@@ -40,4 +48,6 @@ def test_relative_links_exist(page):
 
 def test_the_readme_lists_every_page():
     readme = text_of(ROOT / "README.md")
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+    assert [
+        page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme
+    ] == []
