@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from statistics import median
 
 
@@ -25,3 +27,9 @@ def take_turns(samplers: Mapping[str, Callable[[], float]], rounds: int) -> dict
 def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> float:
     """The median of the ratios within each round."""
     return median(a / b for a, b in zip(numerators, denominators, strict=True))
+
+
+def in_new_process(function: Callable[..., float], *arguments: object) -> float:
+    """`function(*arguments)`, away from this process's caches and peak memory."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()

@@ -4,8 +4,6 @@ import gc
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count
-from typing import Any
 
 import tensorstream_jax as ts
 from benchmarks.rows import Row, at_most
@@ -17,13 +15,23 @@ _SAME_WITHIN_NOISE = at_most(1.1)
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    links = 1000 if quick else 5000
-    _build_and_plan(10)  # Starts the backend.
-    time_ratio = _growth(_seconds, links, rounds=1 if quick else 3)
-    yield Row("building and planning 10× the graph, time", time_ratio, at_most(12))
-    # A shorter chain than any above, so that no cached program serves it.
-    memory_ratio = _growth(_peak_bytes, links // 2, rounds=1)
-    yield Row("building and planning 10× the graph, memory", memory_ratio, at_most(12))
+    nodes = 2000 if quick else 10_000
+    for what, work in [
+        ("building and running", _shape_arithmetic),
+        ("building and differentiating", _identity_chain),
+        ("building, saving and loading", _round_trip),
+    ]:
+        work(10)  # Starts the backend, and fills JAX's own caches.
+        for unit, cost, rounds in [
+            ("time", _seconds, 1 if quick else 3),
+            ("memory", _peak_bytes, 1),
+        ]:
+            sizes = {"small": nodes, "large": 10 * nodes}
+            samples = take_turns(
+                {k: partial(cost, work, size) for k, size in sizes.items()}, rounds
+            )
+            ratio = paired_ratio(samples["large"], samples["small"])
+            yield Row(f"{what} {10 * nodes:,} nodes, {unit} / a tenth's", ratio, at_most(12))
 
     samplers = {"alone": _repeated_run(0), "crowded": _repeated_run(_UNRELATED_NODES)}
     samples = take_turns(samplers, rounds=5 if quick else 21)
@@ -31,37 +39,47 @@ def measure(quick: bool) -> Iterator[Row]:
     yield Row(f"run beside {_UNRELATED_NODES:,} unrelated nodes, time", ratio, _SAME_WITHIN_NOISE)
 
 
-def _growth(cost: Callable[[int], float], links: int, rounds: int) -> float:
-    # Each round's chain is a link longer, or it would find its program in the cache.
-    small, large = count(links), count(links)
-    samplers = {"small": lambda: cost(next(small)), "large": lambda: cost(10 * next(large))}
-    samples = take_turns(samplers, rounds)
-    return paired_ratio(samples["large"], samples["small"])
-
-
-def _seconds(links: int) -> float:
+def _seconds(work: Callable[[int], None], nodes: int) -> float:
     gc.collect()
-    return seconds_taken(partial(_build_and_plan, links))
+    return seconds_taken(partial(work, nodes))
 
 
-def _peak_bytes(links: int) -> float:
+def _peak_bytes(work: Callable[[int], None], nodes: int) -> float:
     gc.collect()
     tracemalloc.start()
     try:
-        _build_and_plan(links)
+        work(nodes)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
 
 
-def _build_and_plan(links: int) -> None:
-    # Arithmetic on a shape stays on the host, which keeps XLA's compile time out of the figure.
+# These graphs leave XLA next to nothing to compile, so that the figures are our own code's.
+
+
+def _shape_arithmetic(nodes: int) -> None:
     with ts.Graph().as_default():
         x = ts.placeholder(ts.float32, shape=[None])
-        size: Any = ts.shape(x)[0]
-        for _ in range(links):
+        size = ts.shape(x)[0]
+        for _ in range(nodes // 2):
             size = size + 1
         ts.session().run(size, feed_dict={x: [0.0]})
+
+
+def _identity_chain(nodes: int) -> None:
+    with ts.Graph().as_default():
+        y = x = ts.placeholder(ts.float32, shape=[])
+        for _ in range(nodes):
+            y = ts.identity(y)
+        ts.session().run(ts.gradients(y, [x]), feed_dict={x: 0.0})
+
+
+def _round_trip(nodes: int) -> None:
+    with ts.Graph().as_default():
+        y = ts.placeholder(ts.float32, shape=[])
+        for _ in range(nodes // 2):
+            y = y + 1.0
+    ts.YamlLoader(ts.Graph()).load_from_string(ts.Yaml().get_string(y))
 
 
 def _repeated_run(unrelated_nodes: int) -> Callable[[], float]:
