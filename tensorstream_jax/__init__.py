@@ -7,6 +7,7 @@ import types as _types
 from tensorstream_jax import errors, image, math, nn, summary, train
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._formats.freezing.freezer import Freezer
+from tensorstream_jax._formats.graphdef import Pbtext, Protobuf
 from tensorstream_jax._formats.graphml import Graphml
 from tensorstream_jax._formats.yaml_graph.loader import YamlLoader
 from tensorstream_jax._formats.yaml_graph.serializer import Yaml
@@ -258,7 +259,9 @@ __all__ = [
     "NotImplementedError",
     "OSError",
     "Operation",
+    "Pbtext",
     "Placeholder",
+    "Protobuf",
     "ReportTool",
     "ResourceExhaustedError",
     "Session",

@@ -6,10 +6,11 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._formats.disk import PathLike, as_path, reporting, write_files
+from tensorstream_jax._formats.graphdef import Pbtext
 from tensorstream_jax._formats.yaml_graph.serializer import Yaml
 from tensorstream_jax._graph.graph import Graph
 
-_SERIALIZERS: dict[str, type] = {"yaml": Yaml}
+_SERIALIZERS: dict[str, type] = {"yaml": Yaml, "pbtext": Pbtext}
 
 
 def write_graph(

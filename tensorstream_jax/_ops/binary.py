@@ -68,13 +68,13 @@ def _addable(a: Spec, *_: Spec) -> Types:
     return Types.string if a.dtype == Types.string else numeric(a)
 
 
-def _check_divisor(ctx: Lowering, b: Value) -> None:
-    if is_integer(b):
+def _check_divisor(ctx: Lowering, a: Value, b: Value) -> None:
+    if is_integer(b) and 0 not in a.shape:
         ctx.check((b != 0).all(), lambda: errors.InvalidArgumentError("integer division by zero"))
 
 
 def _div(ctx: Lowering, a: Value, b: Value) -> Value:
-    _check_divisor(ctx, b)
+    _check_divisor(ctx, a, b)
     return ctx.xp.floor_divide(a, b) if is_integer(a) else ctx.xp.divide(a, b)
 
 
@@ -84,7 +84,7 @@ def _floor_div(ctx: Lowering, a: Value, b: Value) -> Value:
 
 
 def _mod(ctx: Lowering, a: Value, b: Value) -> Value:
-    _check_divisor(ctx, b)
+    _check_divisor(ctx, a, b)
     return ctx.xp.mod(a, b)
 
 

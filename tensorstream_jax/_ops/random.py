@@ -69,9 +69,13 @@ def _truncated(key: Value, shape: Any, dtype: Any, mean: float = 0, stddev: floa
     return jax.random.truncated_normal(key, -2, 2, shape, dtype) * stddev + mean
 
 
-def _glorot(key: Value, shape: tuple[int, ...], dtype: Any) -> Value:
+def glorot_bound(shape: tuple[int, ...]) -> float:
     *field, fan_in, fan_out = shape if len(shape) > 1 else (shape or (1,)) * 2
-    bound = math.sqrt(6 / max((fan_in + fan_out) * math.prod(field), 1))
+    return math.sqrt(6 / max((fan_in + fan_out) * math.prod(field), 1))
+
+
+def _glorot(key: Value, shape: tuple[int, ...], dtype: Any) -> Value:
+    bound = glorot_bound(shape)
     return _uniform(key, shape, dtype, -bound, bound)
 
 

@@ -51,7 +51,8 @@ def reduction(op: str, doc: str, function: Callable[..., Value], **rules: Any) -
     def lower(ctx: Lowering, x: Value, axes: Value = None, keepdims: bool = False) -> Value:
         return function(ctx.xp, x, _axes(None if axes is None else ints(axes), x.ndim), keepdims)
 
-    tensorflow = f"{op.removeprefix('reduce_').title()}(T, Tidx; keep_dims=keepdims)"
+    data = "boolean" if rules.get("dtype") is boolean else "T"
+    tensorflow = f"{op.removeprefix('reduce_').title()}({data}, Tidx; keep_dims=keepdims)"
     defaults = {"dtype": numeric, "folds": True, "tensorflow": tensorflow}
     define(op, lower, shape=_reduced, static=(1,), **{**defaults, **rules})
 

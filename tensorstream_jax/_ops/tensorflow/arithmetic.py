@@ -13,13 +13,14 @@ from tensorstream_jax._ops.casting import cast
 from tensorstream_jax._ops.filling import zeros_like
 from tensorstream_jax._ops.linalg import mat_mul
 from tensorstream_jax._ops.ranking import argmax, argmin
-from tensorstream_jax._ops.reductions import cumprod
+from tensorstream_jax._ops.reductions import cumprod, cumsum
 from tensorstream_jax._ops.tensorflow.arrays import select
 from tensorstream_jax._ops.tensorflow.table import known, op_type
-from tensorstream_jax._ops.unary import reciprocal, square
+from tensorstream_jax._ops.unary import erf, reciprocal, square
 
 op_type("Add(T, T)")(add)
 op_type("Inv(T)")(reciprocal)
+op_type("Erfc(T)")(lambda x: 1 - erf(x))
 
 
 def _floor_overshoots(a: Tensor, b: Tensor) -> Tensor:
@@ -80,6 +81,7 @@ def _accumulation(name: str, function: Callable[..., Tensor]) -> None:
 
 
 _accumulation("Cumprod", cumprod)
+_accumulation("Cumsum", cumsum)
 
 # These take the output `y` of the function that they differentiate.
 op_type("TanhGrad(T, T)")(lambda y, g: g * (1 - square(y)))

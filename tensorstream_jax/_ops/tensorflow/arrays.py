@@ -11,7 +11,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._graph import dims as shapes
 from tensorstream_jax._graph.build import apply, value_dtype
-from tensorstream_jax._graph.registry import Lowering, Value, define
+from tensorstream_jax._graph.registry import Kind, Lowering, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops import filling
 from tensorstream_jax._ops.casting import cast
@@ -98,6 +98,22 @@ define(
     multiple=True,
     folds=True,
     tensorflow="BroadcastGradientArgs",
+)
+
+
+def _unique(ctx: Lowering, x: Value, out_idx: Types = Types.int32) -> tuple[Value, Value]:
+    _, firsts, groups = np.unique(x, return_index=True, return_inverse=True)
+    return x[np.sort(firsts)], firsts.argsort().argsort()[groups].astype(out_idx.as_numpy_dtype)
+
+
+define(
+    "unique",
+    _unique,
+    kind=Kind.HOST,
+    dtype=lambda x, out_idx=Types.int32: [x.dtype, out_idx],
+    shape=lambda x, **_: [(None,), shapes.require_rank(x.dims, 1, "the list")],
+    multiple=True,
+    tensorflow="Unique(T; out_idx)",
 )
 
 

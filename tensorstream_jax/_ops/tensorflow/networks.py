@@ -5,64 +5,92 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tensorstream_jax import errors
 from tensorstream_jax._graph.build import apply, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops import filling
-from tensorstream_jax._ops.activations import channel_axis, log_softmax, relu, softmax
-from tensorstream_jax._ops.binary import logical_and
+from tensorstream_jax._ops import convolution, gem_gradients, pooling  # noqa: F401
+from tensorstream_jax._ops.activations import leaky_relu, log_softmax, relu, softmax
+from tensorstream_jax._ops.binary import logical_and, maximum
+from tensorstream_jax._ops.casting import cast
+from tensorstream_jax._ops.filling import zeros
 from tensorstream_jax._ops.gathering import where
-from tensorstream_jax._ops.measuring import rank
-from tensorstream_jax._ops.reductions import reduce_sum
+from tensorstream_jax._ops.measuring import size
+from tensorstream_jax._ops.reductions import reduce_mean, reduce_sum
 from tensorstream_jax._ops.tensorflow.pull_back import define_pull_back
 from tensorstream_jax._ops.tensorflow.table import op_type
-from tensorstream_jax._ops.unary import sign
+from tensorstream_jax._ops.unary import rsqrt, sigmoid, square
 
 op_type("Relu(T)")(relu)
 op_type("Softmax(T)")(softmax)
 op_type("LogSoftmax(T)")(log_softmax)
+op_type("LeakyRelu(T)")(lambda x, *, alpha=0.2: leaky_relu(x, alpha))
+op_type("L2Loss(T)")(lambda x: reduce_sum(square(x)) / 2)
 op_type("ReluGrad(T, T)")(lambda g, x: where(x > 0, g, 0))
 op_type("Relu6Grad(T, T)")(lambda g, x: where(logical_and(x > 0, x < 6), g, 0))
+op_type("LeakyReluGrad(T, T)")(lambda g, x, *, alpha=0.2: where(x > 0, g, g * alpha))
+op_type("EluGrad(T, T)")(lambda g, y: where(y < 0, g * (y + 1), g))
+op_type("SoftplusGrad(T, T)")(lambda g, x: g * sigmoid(x))
 
 
 @op_type("BiasAddGrad(T)")
 def _bias_gradient(g: Tensor, *, data_format: str = "NHWC") -> Tensor:
-    others = filling.range(0, rank(g) - 1)
-    return reduce_sum(g, others if channel_axis(data_format) == -1 else others + sign(others))
+    return apply("bias_add_grad", g, data_format=data_format)
 
 
-def _windowed(op: str, *inputs: Tensor, padding: str, **sizes: Any) -> Tensor:
-    if padding == "EXPLICIT":
-        raise errors.NotImplementedError("explicit padding is not supported")
-    return apply(op, *inputs, padding=padding, **sizes)
+@op_type("FusedBatchNorm(T, T, T, T, T)", "FusedBatchNormV3(T, U, U, U, U)")
+def _batch_norm(
+    images: Tensor,
+    scale: Tensor,
+    offset: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    epsilon: float = 1e-4,
+    is_training: bool = True,
+) -> list[Tensor]:
+    """The result, the statistics to keep, and those that were used."""
+    x, kept_variance = cast(images, value_dtype(scale)), variance
+    if is_training:
+        mean = reduce_mean(x, [0, 1, 2])
+        variance = reduce_mean(square(x - mean), [0, 1, 2])
+        count = cast(size(x) // size(mean), value_dtype(x))
+        kept_variance = variance * count / maximum(count - 1, 1)
+    result = (x - mean) * (scale * rsqrt(variance + epsilon)) + offset
+    return [cast(result, value_dtype(images)), mean, kept_variance, mean, variance, mean[:0]]
 
 
 def _blank(sizes: Tensor, like: Tensor) -> Tensor:
-    return filling.zeros(sizes, value_dtype(like))
+    return zeros(sizes, value_dtype(like))
 
 
-def _convolution(name: str, op: str, prefix: str) -> None:
-    """Register a convolution's type, and those of its gradients, which start with `prefix`."""
-    define_pull_back(f"{op}_input_grad", op, 0)
-    define_pull_back(f"{op}_filter_grad", op, 1)
+def _kernel_gradient(signature: str, op: str, inputs: Any) -> None:
+    """Register a gradient of a convolution. `inputs` turns TensorFlow's inputs into the op's."""
 
-    @op_type(f"{name}(T, T)")
-    def forward(images: Tensor, filter: Tensor, *, strides: Sequence[int], padding: str) -> Tensor:
-        return _windowed(op, images, filter, strides=strides, padding=padding)
-
-    @op_type(f"{prefix}Input(int32, T, T)")
-    def in_images(
-        sizes: Tensor, filter: Tensor, g: Tensor, *, strides: Sequence[int], padding: str
-    ) -> Tensor:
-        inputs = _blank(sizes, g), filter, g
-        return _windowed(f"{op}_input_grad", *inputs, strides=strides, padding=padding)
-
-    @op_type(f"{prefix}Filter(T, int32, T)")
-    def in_filter(
-        images: Tensor, sizes: Tensor, g: Tensor, *, strides: Sequence[int], padding: str
-    ) -> Tensor:
-        inputs = images, _blank(sizes, g), g
-        return _windowed(f"{op}_filter_grad", *inputs, strides=strides, padding=padding)
+    @op_type(signature)
+    def make(*given: Tensor, strides: Sequence[int], padding: str) -> Tensor:
+        return apply(op, *inputs(*given), strides=strides, padding=padding)
 
 
-_convolution("Conv2D", "conv2d", "Conv2DBackprop")
+def _pool_gradient(signature: str, op: str, inputs: Any) -> None:
+    define_pull_back(f"{op}_grad", op, 0)
+
+    @op_type(signature)
+    def make(*given: Tensor, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Tensor:
+        return apply(f"{op}_grad", *inputs(*given), ksize=ksize, strides=strides, padding=padding)
+
+
+define_pull_back("depthwise_conv2d_input_grad", "depthwise_conv2d", 0)
+define_pull_back("depthwise_conv2d_filter_grad", "depthwise_conv2d", 1)
+_kernel_gradient("Conv2DBackpropInput(int32, T, T)", "conv2d_backprop_input", lambda *xs: xs)
+_kernel_gradient("Conv2DBackpropFilter(T, int32, T)", "conv2d_backprop_filter", lambda *xs: xs)
+_kernel_gradient(
+    "DepthwiseConv2dNativeBackpropInput(int32, T, T)",
+    "depthwise_conv2d_input_grad",
+    lambda sizes, filter, g: (_blank(sizes, g), filter, g),
+)
+_kernel_gradient(
+    "DepthwiseConv2dNativeBackpropFilter(T, int32, T)",
+    "depthwise_conv2d_filter_grad",
+    lambda images, sizes, g: (images, _blank(sizes, g), g),
+)
+_pool_gradient("MaxPoolGrad(T, T, T)", "max_pool", lambda images, _, g: (images, g))
+_pool_gradient("AvgPoolGrad(int32, T)", "avg_pool", lambda sizes, g: (_blank(sizes, g), g))

@@ -18,6 +18,7 @@ from tensorstream_jax._dtypes import as_dtype
 from tensorstream_jax._graph.build import apply, frozen, outputs_of
 from tensorstream_jax._graph.registry import OPS, Kind, OpDef
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import as_variable
 from tensorstream_jax._ops.plumbing import group
 from tensorstream_jax._ops.tensorflow.signature import Signature
 
@@ -61,6 +62,7 @@ _NEUTRAL = {
     "data_format": "NHWC",
     "dilations": (1, 1, 1, 1),
     "explicit_paddings": (),
+    "exponential_avg_factor": 1,
     "update_slots": True,
     "use_nesterov": False,
 }
@@ -147,6 +149,8 @@ def _declared(op_count: int) -> dict[str, OpType]:
 
 def apply_all(op: str, *inputs: Any, **attrs: Any) -> list[Tensor]:
     """`apply`, giving the list of the op's outputs."""
+    for target in inputs[: OPS[op].written(len(inputs))]:
+        as_variable(target)
     result = apply(op, *inputs, **attrs)
     outputs = result._spec.outputs
     if outputs is None:
@@ -157,7 +161,7 @@ def apply_all(op: str, *inputs: Any, **attrs: Any) -> list[Tensor]:
 
 
 def _without_value(op: str, *inputs: Any, **attrs: Any) -> Tensor:
-    return group([apply(op, *inputs, **attrs)])
+    return group(apply_all(op, *inputs, **attrs))
 
 
 def _parameters(function: Callable[..., Any], kind: Any) -> list[inspect.Parameter]:
