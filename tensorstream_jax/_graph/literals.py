@@ -66,6 +66,8 @@ def _dense(value: Any) -> HostArray:
         array = np.asarray(value)
     except errors.TensorStreamError:
         raise
+    except UnicodeDecodeError:  # Bytes beside text.
+        array = np.array(value, dtype=object)
     except ValueError:
         raise errors.ValueError(
             f"the rows of {reprlib.repr(value)} differ in length; a tensor must be dense"

@@ -53,3 +53,7 @@ def test_bad_feeds(sess, feed, cause):
     x = ts.placeholder("float32", [None])
     with pytest.raises(ts.ValueError, match=cause):
         sess.run(x, feed_dict=feed(x))
+
+
+def test_a_constant_may_mix_bytes_and_text():
+    assert ts.constant([b"\xff", "a"]).value.tolist() == [b"\xff", "a"]
