@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import reprlib
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -45,39 +47,47 @@ def _require_small(count: int) -> None:
 def _unpacked(value: str | bytes, dtype: Types) -> HostArray:
     if dtype == Types.string:
         return _strings(read_document(value, "its :value"))
-    content = value.encode() if isinstance(value, str) else value
+    content = value.encode("latin-1") if isinstance(value, str) else value
     stored = np.dtype(np.float32 if dtype == Types.float16 else dtype.as_numpy_dtype)
     if len(content) % stored.itemsize:
         raise errors.ValueError(f"{len(content)} bytes are no whole number of {dtype} values")
     return to_array(np.frombuffer(content, stored.newbyteorder("<")), dtype)
 
 
+def _elements(value: Any) -> tuple[HostArray, set[type]]:
+    """The items of nested lists as they are, and their types."""
+    # As objects, since NumPy would pad every item to the length of the longest string.
+    items = np.array(value, object)
+    types = set(map(type, items.ravel()))
+    if list in types:
+        raise errors.ValueError("the rows of its :value differ in length")
+    return items, types
+
+
 def _strings(value: Any) -> HostArray:
-    def text(item: Any) -> Any:
-        if isinstance(item, list):
-            return list(map(text, item))
+    def text(item: Any) -> str | bytes:
         if item is None or isinstance(item, dict):
-            raise errors.ValueError(f"a string constant cannot hold {item}")
+            raise errors.ValueError(f"a string constant cannot hold {reprlib.repr(item)}")
         if isinstance(item, bytes):
             return item
         return str(item).lower() if isinstance(item, bool) else str(item)
 
-    return to_array(text(value), Types.string)
+    items, _ = _elements(value)
+    return np.array(list(map(text, items.ravel())), object).reshape(items.shape)
 
 
 def _numbers(value: Any, dtype: Types) -> HostArray:
+    items, types = _elements(value)
+    if dtype == Types.boolean and types <= {bool, NoneType}:
+        return items.astype(bool)
+    if NoneType in types:
+        raise errors.ValueError("its :value lacks an element; is the file truncated?")
+    if dtype.is_integer and types == {int}:  # Not by way of floats, which would lose digits.
+        for extreme in (items.min(), items.max()):
+            to_array(extreme, dtype)
+        return items.astype(dtype.as_numpy_dtype)
     try:
-        array = np.asarray(value)
-    except ValueError:
-        raise errors.ValueError("the rows of its :value differ in length") from None
-    if array.dtype.kind in "US":  # As people type numbers, and Ruby does not read them: `1e-8`.
-        try:
-            array = array.astype(np.float64)
-        except ValueError as error:
-            raise errors.ValueError(f"its :value is not of type {dtype}: {error}") from None
-    elif dtype == Types.uint64 and array.dtype.kind == "f":  # NumPy's type for [1, 2**63].
-        to_array(array / 2, dtype)
-        return np.array(value, np.uint64)
-    elif dtype == Types.boolean and array.dtype == object:
-        array = np.where(np.equal(array, np.array(None)), False, array)
-    return to_array(array, dtype)
+        # This also takes numbers as people type them and Ruby does not read them: `1e-8`.
+        return to_array(items.astype(np.float64), dtype)
+    except (TypeError, ValueError) as error:
+        raise errors.ValueError(f"its :value is not of type {dtype}: {error!s:.100}") from None
