@@ -4,8 +4,10 @@ import contextlib as _contextlib
 import sys as _sys
 import types as _types
 
-from tensorstream_jax import errors, image, math, nn, summary, train
+from tensorstream_jax import eager, errors, image, math, nn, summary, train
 from tensorstream_jax._dtypes import Types
+from tensorstream_jax._eager.tape import GradientTape
+from tensorstream_jax._eager.tracing import function
 from tensorstream_jax._formats.freezing.freezer import Freezer
 from tensorstream_jax._formats.graphdef import Pbtext, Protobuf
 from tensorstream_jax._formats.graphml import Graphml
@@ -17,6 +19,9 @@ from tensorstream_jax._graph.defaults import (
     colocate_with,
     control_dependencies,
     device,
+    disable_eager_execution,
+    enable_eager_execution,
+    executing_eagerly,
     get_collection,
     get_default_graph,
     global_variables,
@@ -247,6 +252,7 @@ __all__ = [
     "Device",
     "FailedPreconditionError",
     "Freezer",
+    "GradientTape",
     "Graph",
     "GraphKeys",
     "Graphml",
@@ -318,13 +324,17 @@ __all__ = [
     "cumprod",
     "cumsum",
     "device",
+    "disable_eager_execution",
     "div",
     "dynamic_partition",
     "dynamic_stitch",
+    "eager",
     "einsum",
+    "enable_eager_execution",
     "equal",
     "erf",
     "errors",
+    "executing_eagerly",
     "exp",
     "expand_dims",
     "eye",
@@ -335,6 +345,7 @@ __all__ = [
     "floor",
     "floor_div",
     "fp_type",
+    "function",
     "gather",
     "gather_nd",
     "get_collection",

@@ -13,13 +13,26 @@ from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, Types, optional_dtype, promote
 from tensorstream_jax._graph import context
 from tensorstream_jax._graph.context import Builder
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, default_builder
+from tensorstream_jax._graph.handle import TensorHandle, shared_form
 from tensorstream_jax._graph.literals import natural_dtype, to_array
 from tensorstream_jax._graph.registry import OPS
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Comparison, Tensor
 from tensorstream_jax._graph.tensor_shape import TensorShape
 
 _PLAIN = frozenset({int, float, bool, str})
+# For the commonest dtypes, the kinds of Python number that convert without a second look.
+_AT_EASE = {
+    dtype: (shared_form(dtype.as_numpy_dtype, (), None), dtype.as_numpy_dtype, kinds)
+    for dtype, kinds in [
+        (Types.float32, (float, int)),
+        (Types.float64, (float, int)),
+        (Types.int32, (int,)),
+        (Types.int64, (int,)),
+    ]
+}
+_EASY_MAGNITUDE = 2**31
+_ONLY_HANDLES = frozenset({TensorHandle})
 
 
 def tensors_in(values: Iterable[Any]) -> Iterator[Tensor]:
@@ -34,22 +47,34 @@ def tensors_in(values: Iterable[Any]) -> Iterator[Tensor]:
 def graph_of(*values: Any) -> Graph:
     """The graph of the tensors among `values`, else the default."""
     for tensor in tensors_in(values):
-        return tensor.graph
+        if not isinstance(tensor, TensorHandle):
+            return tensor.graph
     return Graph.get_default_graph()
 
 
 def builder_for(*values: Any) -> Builder:
     """Where an op on `values` goes."""
-    return graph_of(*values)
+    default, tensors = default_builder(), tensors_in(values)
+    if not isinstance(default, Graph):
+        return next((tensor.graph for tensor in tensors if tensor._is_symbolic), default)
+    if default._is_trace:
+        return default
+    builder: Builder = default
+    for tensor in tensors:
+        if not isinstance(tensor, TensorHandle):
+            return tensor.graph
+        if not context.state.stack:  # Outside all blocks, values alone give values.
+            builder = tensor.context
+    return builder
 
 
 @contextmanager
 def composite(name: str | None, *values: Any) -> Iterator[None]:
     """A block for the inner nodes of an op that is made of others."""
     builder = builder_for(*values)
-    with context.entered(builder), builder.name_scope(name):
+    with context.entered(builder):
         if isinstance(builder, Graph):
-            with builder._scopes.changed(internal=True):
+            with builder.name_scope(name), builder._scopes.changed(internal=True):
                 yield
         else:
             yield
@@ -73,6 +98,9 @@ def operands(*values: Any, promoting: bool = False, default: Types | None = None
     """
     if not values:
         raise errors.ValueError("expected at least one tensor, but the list is empty")
+    model = values[0] if type(values[0]) is TensorHandle else values[-1]
+    if type(model) is TensorHandle and (handles := _handles_like(model, values)):
+        return handles
     resolved = [_resolve(value) for value in values]
     builder = builder_for(*resolved)
     dtypes = [value_dtype(tensor) for tensor in tensors_in(resolved)]
@@ -92,6 +120,24 @@ def tensor_beside(value: Any, *beside: Any) -> Tensor:
     return _convert(builder_for(value, *beside), value, None)
 
 
+def _handles_like(model: TensorHandle, values: Iterable[Any]) -> list[Tensor] | None:
+    """`operands` for handles of one dtype and plain numbers, on which eager speed depends."""
+    dtype = model._form.spec.dtype
+    if dtype not in _AT_EASE:
+        return None
+    form, numpy_dtype, kinds = _AT_EASE[dtype]
+    handles: list[Tensor] = []
+    for value in values:
+        kind = type(value)
+        if kind is TensorHandle and value._form.spec.dtype is dtype:
+            handles.append(value)
+        elif kind in kinds and -_EASY_MAGNITUDE < value < _EASY_MAGNITUDE:
+            handles.append(TensorHandle(np.array(value, numpy_dtype), form, model.context))
+        else:
+            return None
+    return handles
+
+
 def integers(value: Any, *beside: Any) -> Tensor:
     """A tensor for axes, sizes or indices, in the graph of `beside`. Even `[]` is an integer."""
     value = _resolve(value)
@@ -106,15 +152,19 @@ def integers(value: Any, *beside: Any) -> Tensor:
 
 def apply(op: str, *inputs: Any, name: str | None = None, **attrs: Any) -> Tensor:
     """Apply the named op. Inputs that are not yet tensors keep their natural dtype."""
+    if attrs:
+        attrs = {key: frozen(attrs[key]) for key in attrs}
+    eager = default_builder()._eager
+    if eager is not None and _ONLY_HANDLES.issuperset(map(type, inputs)):
+        return eager._emit(OPS[op], inputs, attrs, name)
     resolved = [_resolve(value) for value in inputs]
     builder = builder_for(*resolved)
-    tensors = [_convert(builder, value, None) for value in resolved]
-    return builder._emit(OPS[op], tensors, {key: frozen(attrs[key]) for key in attrs}, name)
+    return builder._emit(OPS[op], [_convert(builder, v, None) for v in resolved], attrs, name)
 
 
 def outputs_of(tensor: Tensor, count: int) -> list[Tensor]:
     """The outputs of an op that has several."""
-    name = f"{tensor.op.name.rpartition('/')[2]}/index"
+    name = f"{tensor.name.rpartition('/')[2]}/index"
     return [apply("output", tensor, index=index, name=name) for index in range(count)]
 
 
@@ -126,8 +176,8 @@ def value_dtype(tensor: Tensor) -> Types:
 
 def frozen(attr: Any) -> Any:
     """An attribute in hashable form, since programs are cached by their nodes' attributes."""
-    if isinstance(attr, np.generic | np.ndarray):
-        attr = attr.tolist()
+    if isinstance(attr, np.generic | np.ndarray | TensorHandle):
+        attr = np.asarray(attr).tolist()
     if isinstance(attr, Tensor):
         raise errors.TypeError(f"this option must be a plain value, not the tensor {attr.name!r}")
     return tuple(map(frozen, attr)) if isinstance(attr, list | tuple) else attr
@@ -135,7 +185,7 @@ def frozen(attr: Any) -> Any:
 
 def _resolve(value: Any) -> Any:
     if isinstance(value, Tensor):
-        return value
+        return value._tensor() if isinstance(value, Comparison) else value
     if isinstance(value, TensorShape):
         if not value.known:
             raise errors.ValueError(f"{value!r} is not fully known; use ts.shape(tensor)")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from tensorstream_jax._graph.literals import HostArray
@@ -12,11 +12,16 @@ from tensorstream_jax._graph.registry import OpDef
 
 if TYPE_CHECKING:
     from tensorstream_jax._graph.graph import Graph
+    from tensorstream_jax._graph.handle import TensorHandle
     from tensorstream_jax._graph.tensor import Tensor
 
 
 class Builder(Protocol):
     """What op functions need. A graph adds a node; an eager context computes at once."""
+
+    @property
+    def _eager(self) -> EagerBuilder | None:
+        """What computes the ops while this builder is the default, if they are computed at once."""
 
     def _emit(
         self, op: OpDef, inputs: Sequence[Tensor], attrs: Mapping[str, Any], name: str | None
@@ -24,7 +29,10 @@ class Builder(Protocol):
 
     def _constant(self, value: HostArray, name: str | None, internal: bool) -> Tensor: ...
 
-    def name_scope(self, name: str | None, /) -> AbstractContextManager[str]: ...
+
+class EagerBuilder(Builder, Protocol):
+    def _handle(self, tensor: Tensor) -> TensorHandle:
+        """The value that `tensor` has now."""
 
 
 B = TypeVar("B", bound=Builder)

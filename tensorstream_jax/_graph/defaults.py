@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._graph.build import builder_for, tensors_in
-from tensorstream_jax._graph.graph import Graph, GraphKeys
+from tensorstream_jax._graph.build import graph_of, tensors_in
+from tensorstream_jax._graph.graph import Graph, GraphKeys, default_builder
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
 
@@ -40,10 +40,10 @@ def name_scope(
     select the graph.
     """
     tensors = list(tensors_in([values] if isinstance(values, Tensor) else values or ()))
-    if len({builder_for(tensor) for tensor in tensors}) > 1:
+    if len({graph_of(tensor) for tensor in tensors}) > 1:
         raise errors.ValueError("the values of a name scope belong to different graphs")
     chosen = next((item for item in (name, default_name, default) if item is not None), None)
-    return builder_for(*tensors).name_scope(chosen)
+    return graph_of(*tensors).name_scope(chosen)
 
 
 def control_dependencies(control_inputs: Iterable[Tensor] | None) -> AbstractContextManager[None]:
@@ -84,3 +84,18 @@ def trainable_variables() -> list[Variable]:
 def set_random_seed(seed: int | None) -> None:
     """Seed the default graph, so that each new session replays the same random draws."""
     get_default_graph().random_seed = seed
+
+
+def enable_eager_execution() -> None:
+    """Compute ops as they are built, from now on. This is a flag of the default graph."""
+    get_default_graph().enable_eager_execution()
+
+
+def disable_eager_execution() -> None:
+    """Go back to building nodes in the default graph."""
+    get_default_graph().disable_eager_execution()
+
+
+def executing_eagerly() -> bool:
+    """Whether ops are computed as they are built. Inside a `function` they are not."""
+    return not isinstance(default_builder(), Graph)

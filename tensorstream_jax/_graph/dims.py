@@ -19,7 +19,8 @@ def as_dims(shape: Any) -> Dims:
     if shape is None:
         return None
     try:
-        sizes = shape if hasattr(shape, "__len__") else [shape]
+        scalar = not hasattr(shape, "__len__") or getattr(shape, "rank", None) == 0
+        sizes = [shape] if scalar else shape
         dims = tuple(None if size is None else operator.index(size) for size in sizes)
     except TypeError:
         raise errors.ValueError(f"a shape is a list of whole numbers, not {shape!r}") from None

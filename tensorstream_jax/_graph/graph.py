@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import as_dtype
@@ -43,17 +46,18 @@ class Graph:
     Attributes:
         nodes: Every node by name, in creation order.
         collections: Named lists, such as the trainable variables.
-        eager_execution: Whether ops are computed as they are built while this is the default.
         graph_def_versions: The version line of an exported GraphDef.
     """
 
     graph_def_versions = "producer: 26"
+    _is_trace = False  # True of the graph that `function` records its body in.
 
     def __init__(self) -> None:
-        self.eager_execution = False
+        self._eager: context.EagerBuilder | None = None
         self._store = Store()
         self._naming = threading.Lock()
-        self._variables: dict[str, Variable] = {}
+        # Nodes keep their variables alive. One made eagerly is no node until a graph op uses it.
+        self._variables: WeakValueDictionary[str, Variable] = WeakValueDictionary()
         self.reset()
 
     def reset(self) -> None:
@@ -62,7 +66,9 @@ class Graph:
         self._store.write(cells, [None] * len(cells))
         self.nodes: dict[str, Operation] = {}
         self.collections: dict[str, list[Any]] = {}
-        self._variables = {}
+        self._variables = WeakValueDictionary()
+        # By the name that is reserved for the node.
+        self._eager_variables: WeakValueDictionary[str, Variable] = WeakValueDictionary()
         self._node_names, self._variable_names = NameCounter(), NameCounter()
         self._scope_names = NameCounter()
         self._variable_scopes: dict[str, Any] = {}  # By full path.
@@ -72,6 +78,7 @@ class Graph:
         # What sessions keep about this graph lives here, so that it is freed with the graph.
         self._workspaces: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
         self._programs: Any = None
+        self._draws: Any = None  # How far eager random ops have come.
 
     @property
     def random_seed(self) -> int | None:
@@ -82,6 +89,16 @@ class Graph:
     def random_seed(self, seed: int | None) -> None:
         self._random_seed = seed
         self._workspaces.clear()
+        self._draws = None
+
+    @property
+    def eager_execution(self) -> bool:
+        """Whether ops are computed as they are built while this is the default graph."""
+        return self._eager is not None
+
+    @eager_execution.setter
+    def eager_execution(self, enabled: bool) -> None:
+        self._eager = seam.default_context() if enabled else None
 
     @property
     def node_keys(self) -> list[str]:
@@ -97,7 +114,7 @@ class Graph:
     def get_default_graph() -> Graph:
         """The graph of the innermost `as_default` block, else this thread's own."""
         for builder in reversed(context.state.stack):
-            if isinstance(builder, Graph):
+            if isinstance(builder, Graph) and not builder._is_trace:
                 return builder
         return context.state.graph or Graph.create_default()
 
@@ -115,6 +132,27 @@ class Graph:
     def as_graph_def(self) -> str:
         """This graph as the text of a TensorFlow GraphDef."""
         return seam.graph_def_text(self)
+
+    def to_function(
+        self,
+        name: str,
+        operators: Iterable[Tensor] | None,
+        input_operations: Iterable[Tensor] | None,
+        output_operations: Iterable[Tensor],
+        output_names: Iterable[str] | None = None,
+    ) -> Any:
+        """An `eager.Function` that computes the outputs from the inputs.
+
+        Args:
+            name: The name under which a context registers the function.
+            operators: The nodes that make up its body; `None` takes whatever the outputs need.
+            input_operations: The tensors that become its parameters.
+            output_operations: The tensors that it returns.
+            output_names: One name for each output.
+        """
+        return seam.to_function(
+            self, name, operators, input_operations, output_operations, output_names
+        )
 
     def as_default(self) -> AbstractContextManager[Graph]:
         """A block in which this is the default graph."""
@@ -138,12 +176,16 @@ class Graph:
         """A block whose ops run after `inputs`. `None` suspends the enclosing blocks."""
         if inputs is None:
             return self._scopes.changed(controls=())
-        added = map(self._own, [inputs] if isinstance(inputs, Tensor) else inputs)
+        listed = [inputs] if isinstance(inputs, Tensor) else inputs
+        if runs_in_order():  # Only this graph's own nodes have yet to run.
+            listed = [t for t in listed if getattr(t, "_graph", None) is self and t._is_symbolic]
+        added = map(self._own, listed)
         return self._scopes.changed(controls=(*self._scopes.controls, *added))
 
     def get_collection(self, name: str) -> list[Any]:
         """A copy of the named collection, in the order of adding; `[]` for an unknown name."""
-        return list(self.collections.get(name, ()))
+        eager = [v for v in self._eager_variables.values() if name in v._collections]
+        return [*self.collections.get(name, ()), *eager]
 
     def add_to_collection(self, name: str, val: Any) -> None:
         """Append `val` to the named collection."""
@@ -208,26 +250,50 @@ class Graph:
         name: str | None,
     ) -> Operation:
         """Append a node under the open scopes, without checking it."""
-        scopes = self._scopes
-        node = _NODE_CLASSES.get(op.kind, Operation)(self, op, inputs, attrs, spec)
-        node._device, node._internal = scopes.device, scopes.internal
-        if op.kind not in _SOURCES:
-            node._controls = scopes.controls
-        node._given_name = join(scopes.name, str(name or _DEFAULT_NAMES.get(op.kind, op.name)))
-        first = 2 if op.kind is Kind.PLACEHOLDER and not name else 1
+        node = self._new_node(op, inputs, attrs, spec, name)
         with self._naming:
-            node.name = self._node_names.unique(node._given_name, self.nodes, first=first)
+            node.name = self._free_name(node, name)
             self.nodes[node.name] = node
             if op.kind is Kind.RANDOM:
                 node._random_position = self._random_ops
                 self._random_ops += 1
         return node
 
+    def _new_node(
+        self,
+        op: OpDef,
+        inputs: tuple[Operation, ...],
+        attrs: Mapping[str, Any],
+        spec: Spec,
+        name: str | None,
+    ) -> Operation:
+        scopes = self._scopes
+        node = _NODE_CLASSES.get(op.kind, Operation)(self, op, inputs, attrs, spec)
+        node._device, node._internal = scopes.device, scopes.internal
+        if op.kind not in _SOURCES:
+            node._controls = scopes.controls
+        node._given_name = join(scopes.name, str(name or _DEFAULT_NAMES.get(op.kind, op.name)))
+        return node
+
+    def _free_name(self, node: Operation, name: str | None) -> str:
+        first = 2 if node._op.kind is Kind.PLACEHOLDER and not name else 1
+        reserved = self._eager_variables
+        taken = ChainMap[str, Any](self.nodes, reserved) if reserved else self.nodes
+        return self._node_names.unique(node._given_name, taken, first=first)
+
+    def _capture(self, tensor: Tensor) -> Operation:
+        """A constant with the value that `tensor` has now."""
+        return self._constant(np.array(tensor), None, True)
+
+    def _branch(self, build: Callable[..., Any], *arguments: Any) -> Any:
+        """Call `build`, whose ops belong to a branch or a loop's body."""
+        return build(*arguments)
+
     def _own(self, tensor: Tensor) -> Operation:
         """The node of a tensor that must belong to this graph."""
         if not isinstance(tensor, Tensor):
             raise errors.TypeError(f"expected a tensor, not {tensor!r}")
-        node = tensor.op
+        node = tensor._node_in(self)
         if node._graph is not self:
             raise errors.ValueError(
                 f"{tensor.name!r}, made at {tensor.source}, belongs to another graph"
@@ -247,3 +313,16 @@ class Graph:
         """Call after changing an existing node."""
         for workspace in list(self._workspaces.values()):
             workspace.bindings.clear()
+
+
+def default_builder() -> context.Builder:
+    """Where an op goes that takes no tensors."""
+    stack = context.state.stack
+    builder = stack[-1] if stack else context.state.graph or Graph.create_default()
+    return builder._eager or builder
+
+
+def runs_in_order() -> bool:
+    """Whether ops take effect in the order in which they are written: eagerly, or in a function."""
+    builder = default_builder()
+    return not isinstance(builder, Graph) or builder._is_trace

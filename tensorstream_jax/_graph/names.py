@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+# Lower numbers are found again by trying, so that short-lived variables leave nothing behind.
+_WORTH_REMEMBERING = 8
+
 
 def join(*parts: str | None) -> str:
     return "/".join(part for part in parts if part)
@@ -17,9 +20,10 @@ class NameCounter:
 
     def unique(self, name: str, taken: Container[str], *, first: int = 1, suffix: str = "") -> str:
         """`first` is the lowest number to try; `suffix` follows the number."""
-        candidate = name + suffix
+        candidate, number = name + suffix, self._next.get(name, first)
         while candidate in taken:
-            number = self._next.get(name, first)
-            self._next[name] = number + 1
             candidate = f"{name}_{number}{suffix}"
+            number += 1
+            if number > _WORTH_REMEMBERING:
+                self._next[name] = number
         return candidate

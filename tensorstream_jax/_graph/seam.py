@@ -6,11 +6,14 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
+    from tensorstream_jax._graph.context import EagerBuilder
     from tensorstream_jax._graph.graph import Graph
     from tensorstream_jax._graph.tensor import Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+default_context: Callable[[], EagerBuilder]
+to_function: Callable[..., Any]
 evaluate: Callable[[Tensor, Mapping[Any, Any] | None], Any]
 graph_def_text: Callable[[Graph], str]
 parse_graph_def: Callable[[str | bytes], Graph]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
 from tensorstream_jax import errors
@@ -41,11 +42,32 @@ class Tensor:
 
     _spec: Spec
     name: str
+    _form: Any = None  # Of a `TensorHandle`.
 
     @property
     def op(self) -> Operation:
         """The graph node that gives this tensor."""
         raise NotImplementedError
+
+    @property
+    def _node(self) -> Operation:
+        """`op`, for looking at only."""
+        return self.op
+
+    def _node_in(self, graph: Graph) -> Operation:
+        """The node that stands for this tensor as an input in `graph`."""
+        return self.op
+
+    @property
+    def _is_symbolic(self) -> bool:
+        """Whether an eager op cannot take this tensor, since only a run gives it a value."""
+        node = self._node
+        return not (node._is_const or node._graph.eager_execution)
+
+    @property
+    def _known_value(self) -> Any:
+        """The array, if it can be had without running a graph."""
+        return self._spec.value
 
     @property
     def dtype(self) -> Types | None:
@@ -67,32 +89,32 @@ class Tensor:
     @property
     def graph(self) -> Graph:
         """The graph that holds this tensor."""
-        return self.op._graph
+        return self._node._graph
 
     @property
     def given_name(self) -> str:
         """The name before it was numbered to be unique."""
-        return self.op._given_name
+        return self._node._given_name
 
     @property
     def device(self) -> str:
         """The device string of the enclosing `device` block, or `"default"`."""
-        return self.op._device
+        return self._node._device
 
     @property
     def internal(self) -> bool:
         """Whether the package made this node on the user's behalf."""
-        return self.op._internal
+        return self._node._internal
 
     @property
     def source(self) -> str:
         """The `file:line` of the user's code that made this tensor."""
-        return "{}:{}".format(*self.op._source)
+        return "{}:{}".format(*self._node._source)
 
     @property
     def is_const(self) -> bool:
         """Whether the value depends on constants alone."""
-        return self.op._is_const
+        return self._node._is_const
 
     @property
     def value(self) -> Any:
@@ -276,12 +298,20 @@ class Tensor:
         return seam.functions["index"](self, selection)
 
     def __eq__(self, other: object) -> Any:
-        return Comparison("equal", self, other)
+        return self._compare("equal", other)
 
     def __ne__(self, other: object) -> Any:
-        return Comparison("not_equal", self, other)
+        return self._compare("not_equal", other)
 
     __hash__ = object.__hash__
+
+    def _compare(self, op: str, other: object) -> Any:
+        return Comparison(op, self, other)
+
+    def _could_equal(self, other: object) -> bool:
+        """Whether `other` is a plain value of the kind that this tensor holds."""
+        text = (str, bytes) if self.dtype == Types.string else ()
+        return isinstance(other, (int, float, list, np.generic, np.ndarray, jax.Array, *text))
 
     def __bool__(self) -> bool:
         raise errors.TypeError(
@@ -305,6 +335,47 @@ class Tensor:
         return f"<{kind} {self.name!r} shape={show(self._spec.dims)} dtype={self.dtype}>"
 
 
+class Readable(Tensor):
+    """A tensor that may have a value outside any run, and then converts like a NumPy array."""
+
+    __slots__ = ()
+
+    @property
+    def _has_value(self) -> bool:
+        raise NotImplementedError
+
+    def numpy(self) -> Any:
+        """The value as a NumPy array of the caller's own, or at rank 0 a scalar or string."""
+        return self.eval()
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        if not self._has_value or self.dtype is None:
+            return super().__array__()
+        return np.asarray(self.eval(), self.dtype.as_numpy_dtype if dtype is None else dtype)
+
+    def __bool__(self) -> bool:
+        return bool(self._only_element()) if self._has_value else super().__bool__()
+
+    def __float__(self) -> float:
+        return float(self._element())
+
+    def __int__(self) -> int:
+        return int(self._element())
+
+    def __index__(self) -> int:
+        if self.rank != 0 or not (self.dtype and self.dtype.is_integer):
+            raise errors.TypeError(f"an index is an integer scalar, not {self!r}")
+        return int(self)
+
+    def __format__(self, format_spec: str) -> str:
+        return format(self._element(), format_spec) if format_spec else str(self)
+
+    def _element(self) -> Any:
+        if not self._has_value:
+            super().__array__()
+        return self._only_element()
+
+
 class Comparison(Tensor):
     """`a == b` or `a != b`, which becomes a node only when it is used as a tensor.
 
@@ -320,17 +391,33 @@ class Comparison(Tensor):
     @property
     def op(self) -> Operation:
         """The graph node that gives this tensor."""
+        return self._tensor().op
+
+    def _tensor(self) -> Tensor:
         if self._built is None:
             self._built = seam.functions["binary_operator"](self._op, self._a, self._b)
-        return self._built.op
+        return self._built
+
+    def _node_in(self, graph: Graph) -> Operation:
+        return self._tensor()._node_in(graph)
+
+    @property
+    def _is_symbolic(self) -> bool:
+        return self._tensor()._is_symbolic
+
+    def eval(self, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+        """Compute the value in the default session."""
+        return self._tensor().eval(feed_dict)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return self._tensor().__array__(dtype, copy)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return getattr(self.op, name)
+        return getattr(self._tensor(), name)
 
     def __bool__(self) -> bool:
-        text = (str, bytes) if self._a.dtype == Types.string else ()
-        if isinstance(self._b, (int, float, list, np.generic, np.ndarray, *text)):
+        if self._a._could_equal(self._b):
             return super().__bool__()
         return (self._a is self._b) == (self._op == "equal")

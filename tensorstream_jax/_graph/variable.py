@@ -7,15 +7,16 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import DTypeLike, Types, optional_dtype
+from tensorstream_jax._graph import context, seam
 from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph import seam
 from tensorstream_jax._graph.build import apply, convert_to_tensor, graph_of, value_dtype
-from tensorstream_jax._graph.graph import Graph, GraphKeys
+from tensorstream_jax._graph.graph import Graph, GraphKeys, default_builder, runs_in_order
+from tensorstream_jax._graph.handle import TensorHandle, copy_of, form_of
 from tensorstream_jax._graph.names import join
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import OPS, Spec
 from tensorstream_jax._graph.store import Cell
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Readable, Tensor
 
 
 class Initializer:
@@ -37,19 +38,24 @@ class Initializer:
         return tensor
 
 
-class Variable(Tensor):
+class Variable(Readable):
     """A tensor whose value belongs to its graph and lasts from run to run.
 
     `variable` and `get_variable` are the usual ways to make one. `options` may hold `name`,
     `initializer`, `trainable`, `graph` and `collections`.
+
+    One that is made eagerly, or inside a `function`, is initialised at once, converts like an
+    eager tensor, and is freed when no longer referred to.
 
     Attributes:
         name: The key in checkpoints. The node in graph files has a name of its own, `op.name`.
         trainable: Whether optimizers update this variable by default.
     """
 
-    __slots__ = ("_cell", "_initializer", "_node", "_spec", "name", "trainable")
+    __slots__ = ("_cell", "_collections", "_initializer", "_node", "_spec", "name", "trainable")
 
+    _is_symbolic = False
+    _node: Operation
     _initializer: Tensor | None
 
     def __init__(
@@ -61,8 +67,12 @@ class Variable(Tensor):
     ) -> None:
         options = options or {}
         initializer = options.get("initializer")
-        graph: Graph = options.get("graph") or graph_of(initializer)
+        at_once = runs_in_order()
+        graph: Graph = options.get("graph") or graph_of(None if at_once else initializer)
         dims = shapes.unknown(rank) if shape is None else shapes.as_dims(shape)
+        if at_once:
+            self._start_now(graph, dims, optional_dtype(data_type), options)
+            return
         # Initialising must not set off the control dependencies under which a variable is made.
         with graph.as_default(), graph.control_dependencies(None):
             initial = _initial_value(initializer, dims, optional_dtype(data_type))
@@ -72,6 +82,37 @@ class Variable(Tensor):
             self._attach(node, options.get("trainable", True), options.get("collections") or ())
             with graph._scopes.changed(name=node.name, internal=True):
                 self._initializer = apply("assign", self, initial, name="initializer")
+
+    def _start_now(
+        self, graph: Graph, dims: shapes.Dims, dtype: Types | None, options: Mapping[str, Any]
+    ) -> None:
+        builder: Any = default_builder()  # An eager context, or the graph of a function.
+        with context.entered(builder._eager or seam.default_context()):
+            initial = _initial_value(options.get("initializer"), dims, dtype)
+            handle: TensorHandle = builder._handle(initial)
+        self._spec = Spec(value_dtype(handle), shapes.merge(dims, handle._spec.dims))
+        self.name = _unique_name(graph, options.get("name"))
+        self.trainable = bool(options.get("trainable", True))
+        self._collections = _collection_keys(self.trainable, options.get("collections") or ())
+        self._cell = Cell(graph._store)
+        self._initializer = TensorHandle(None, form_of(None), handle.context)
+        self._cell.value = copy_of(handle._array)
+        attrs = {"var_name": self.name}
+        self._node = node = graph._new_node(OPS["variable_v2"], (), attrs, self._spec, None)
+        with graph._naming:
+            node.name = graph._free_name(node, None)
+            graph._variables[self.name] = graph._eager_variables[node.name] = self
+        if options.get("collections"):
+            self._join_graph()
+        if builder._eager is None:
+            builder._made_variables.append(self)
+
+    def _join_graph(self) -> None:
+        """Make the graph hold a variable that was made eagerly."""
+        node = self._node
+        node._variable = self
+        if node._graph._eager_variables.get(node.name) is self:  # Not so after a `reset`.
+            node._graph.nodes[node.name] = node
 
     @classmethod
     def _of_node(cls, node: Operation, trainable: bool) -> Variable:
@@ -86,18 +127,45 @@ class Variable(Tensor):
         self._initializer = None
         self.name, self.trainable = node._attrs["var_name"], bool(trainable)
         node._variable = graph._variables[self.name] = self
-        keys = [GraphKeys.GLOBAL_VARIABLES, *[GraphKeys.TRAINABLE_VARIABLES] * self.trainable]
-        for key in dict.fromkeys([*keys, *collections]):
+        self._collections = _collection_keys(self.trainable, collections)
+        for key in self._collections:
             graph.add_to_collection(key, self)
 
     @property
     def op(self) -> Operation:
         """The graph node that reads this variable."""
+        if self._node._variable is None:
+            self._join_graph()
         return self._node
 
     @property
+    def _is_eager(self) -> bool:
+        return isinstance(self._initializer, TensorHandle)
+
+    @property
+    def _has_value(self) -> bool:
+        builder = default_builder()
+        return not isinstance(builder, Graph) or (self._is_eager and not builder._is_trace)
+
+    @property
+    def value(self) -> Any:
+        """The stored value under eager execution; else `None`."""
+        return self.read_value() if self._has_value else None
+
+    def eval(self, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+        """The stored value."""
+        stored = self.read_value() if self._is_eager else None
+        return super().eval(feed_dict) if stored is None else stored
+
+    def _compare(self, op: str, other: object) -> Any:
+        # Between variables, `==` stays lazy, so that `variable in some_list` works.
+        if runs_in_order() and (self._could_equal(other) or _is_result(other)):
+            return seam.functions["binary_operator"](op, self, other)
+        return super()._compare(op, other)
+
+    @property
     def initializer(self) -> Tensor:
-        """The op that assigns the initial value."""
+        """The op that assigns the initial value. It does nothing for an eagerly made variable."""
         if self._initializer is None:
             raise errors.FailedPreconditionError(
                 f"variable {self.name!r} has no initial value; restore it from a checkpoint"
@@ -106,7 +174,7 @@ class Variable(Tensor):
 
     def initialized_value(self) -> Tensor:
         """The tensor of the initial value."""
-        return self.initializer.op._inputs[-1]
+        return apply("identity", self) if self._is_eager else self.initializer.op._inputs[-1]
 
     def read_value(self) -> Any:
         """A copy of the stored array; `None` before initialisation."""
@@ -142,6 +210,15 @@ def as_variable(value: Any) -> Variable:
     if not isinstance(variable, Variable):
         raise errors.TypeError(f"expected a variable, not {value!r}")
     return variable
+
+
+def _is_result(value: object) -> bool:
+    return isinstance(value, Tensor) and not isinstance(value, Variable)
+
+
+def _collection_keys(trainable: bool, others: Iterable[str]) -> tuple[str, ...]:
+    standard = [GraphKeys.GLOBAL_VARIABLES, *[GraphKeys.TRAINABLE_VARIABLES] * trainable]
+    return tuple(dict.fromkeys([*standard, *others]))
 
 
 def scoped_name(graph: Graph, name: str) -> str:

@@ -66,7 +66,9 @@ class VariableScope:
                 "collections": collections,
                 "graph": graph,
             }
-            return Variable(dtype, None, shape, options)
+            variable = Variable(dtype, None, shape, options)
+            variable._join_graph()  # It can be asked for by name, so it must last.
+            return variable
 
     def _reused(self, variable: Variable, dtype: DTypeLike | None, shape: Any) -> Variable:
         if not self.reuse:

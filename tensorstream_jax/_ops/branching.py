@@ -21,6 +21,7 @@ from tensorstream_jax._graph.build import (
     tensors_in,
 )
 from tensorstream_jax._graph.dims import Dims
+from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
@@ -100,9 +101,12 @@ def case(
     attrs: dict[str, Any] = {"exclusive": bool(exclusive), "name": name or "case"}
     if default is None:
         attrs["total"] = True
-    with context.entered(builder_for(predicates)):
-        results = [_result(branch) for _, branch in pairs]
-        results.insert(0, results[-1] if default is None else _result(default))
+    with context.entered(builder_for(predicates)) as builder:
+        if not isinstance(builder, Graph):
+            number = apply("case", predicates, *range(len(pairs) + 1), **attrs).to_i()
+            return _taken_now(pairs[number - 1][1] if number else default)
+        results = [builder._branch(_result, branch) for _, branch in pairs]
+        results.insert(0, results[-1] if default is None else builder._branch(_result, default))
     structure, columns = common_structure(results)
     with composite(None, predicates):
         columns = [_alike(column) for column in columns]
@@ -125,6 +129,11 @@ def _pairs(given: Any) -> list[Any]:
 
 def _result(branch: Any) -> Any:
     return branch() if callable(branch) else branch
+
+
+def _taken_now(branch: Any) -> Any:
+    structure, columns = common_structure([_result(branch)])
+    return jax.tree.unflatten(structure, [_alike(column)[0] for column in columns])
 
 
 def common_structure(results: Sequence[Any]) -> tuple[Any, list[list[Any]]]:

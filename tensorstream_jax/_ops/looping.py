@@ -17,6 +17,7 @@ from tensorstream_jax._graph.build import (
     apply,
     builder_for,
     convert_to_tensor,
+    graph_of,
     outputs_of,
     value_dtype,
 )
@@ -102,9 +103,9 @@ def while_loop(
     _require_callables(cond=cond, body=body)
     if not isinstance(loop_vars, list | tuple):
         loop_vars = [loop_vars]
-    if not jax.tree.leaves(loop_vars):
+    if not (leaves := jax.tree.leaves(loop_vars)):
         raise errors.ValueError("while_loop needs at least one loop variable")
-    builder = builder_for(jax.tree.leaves(loop_vars))
+    builder = builder_for(leaves)
 
     def test(carried: Sequence[Tensor]) -> Tensor:
         going = convert_to_tensor(cond(*_nested(loop_vars, carried)))
@@ -117,7 +118,7 @@ def while_loop(
         bare = len(loop_vars) == 1 and not (isinstance(result, list | tuple) and len(result) == 1)
         return _next_values(loop_vars, [result] if bare else result, carried)
 
-    with entered(builder), builder.name_scope(name or "while"):
+    with entered(builder), graph_of(leaves).name_scope(name or "while"):
         initial = _first_values(loop_vars)
         invariants = _invariants(loop_vars, initial, shape_invariants)
         limit = _limit(maximum_iterations)
@@ -151,12 +152,13 @@ def scan(
     _require_callables(fn=fn)
     elems = jax.tree.map(_plain, elems, is_leaf=_is_list_of_numbers)
     template = elems if initializer is None else initializer
-    builder = builder_for(jax.tree.leaves((elems, initializer)))
+    leaves = jax.tree.leaves((elems, initializer))
+    builder = builder_for(leaves)
 
     def advance(carried: Sequence[Tensor], rows: Sequence[Tensor]) -> list[Tensor]:
         return _next_values(template, fn(_nested(template, carried), _nested(elems, rows)), carried)
 
-    with entered(builder), builder.name_scope(name or "scan"):
+    with entered(builder), graph_of(leaves).name_scope(name or "scan"):
         sequences = _first_values(elems)
         _common_length([sequence._spec for sequence in sequences])
         if initializer is None:
@@ -194,8 +196,8 @@ def _loop(
     with graph.control_dependencies(None):
         carried = list(map(argument, initial, invariants))
         rows = [argument(s, s._spec.dims and s._spec.dims[1:]) for s in sequences]
-        going = [] if condition is None else [condition(carried).op]
-        updated = [tensor.op for tensor in body(carried, rows)]
+        going = [] if condition is None else [graph._own(graph._branch(condition, carried))]
+        updated = [graph._own(tensor) for tensor in graph._branch(body, carried, rows)]
     for before, after in zip(carried, updated):
         if not shapes.compatible(before._spec.dims, after._spec.dims):
             raise errors.ValueError(

@@ -15,8 +15,8 @@ from tensorstream_jax._graph.tensor import Tensor
 
 def _plain(value: Any) -> Any:
     """Python's own numbers for NumPy's, and for a tensor whose value is known without running."""
-    if isinstance(value, Tensor) and value._spec.value is not None:
-        value = value._spec.value
+    if isinstance(value, Tensor) and (known := value._known_value) is not None:
+        value = known
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 

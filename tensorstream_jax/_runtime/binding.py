@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -33,6 +33,7 @@ class Binding:
         feeds: For each key of the feed, its placeholder; None if the run does not need it.
         cells: Those of the plan's variables.
         may_donate: Whether stages that can update the variables in place may do so.
+        deliver: Turns a fetched array into what `run` returns.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class Binding:
         self.may_donate = not placement.spread and not (
             placement.spans_hosts and self._initialises()
         )
+        self.deliver: Callable[[Value], Any] = to_result
         self._wide = plan.is_wide
         self._conversions = [self._conversion(placeholder) for placeholder in feeds]
         self._copies_feeds = False
@@ -84,10 +86,12 @@ class Binding:
             results = []
             for item in stage.results:
                 if type(item) is Output:
-                    results.append(to_result(outputs[item.position]))
+                    results.append(self.deliver(outputs[item.position]))
                 else:
                     results.append(
-                        item if item is None else result_of(fill(item, outputs, arguments))
+                        item
+                        if item is None
+                        else result_of(fill(item, outputs, arguments), self.deliver)
                     )
             return results
         except RUN_ERRORS as error:

@@ -11,6 +11,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._graph import dims as shapes
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.literals import to_array
 from tensorstream_jax._graph.nodes import Placeholder
 from tensorstream_jax._graph.registry import Value
@@ -20,6 +21,11 @@ from tensorstream_jax._support import x64_restored
 
 class TensorFed(Exception):
     """A fed value is itself a tensor, which takes another plan."""
+
+
+def is_graph_tensor(value: object) -> bool:
+    """Whether a fed value is yet to be computed, which an eager tensor is not."""
+    return isinstance(value, Tensor) and not isinstance(value, TensorHandle)
 
 
 def resolve_placeholder(graph: Graph, key: object) -> Placeholder:
@@ -34,7 +40,9 @@ def resolve_placeholder(graph: Graph, key: object) -> Placeholder:
 def convert(placeholder: Placeholder, value: Any) -> Value:
     """`value` as an array of the placeholder's dtype. JAX arrays stay on their device."""
     dtype = value_dtype(placeholder)
-    if isinstance(value, Tensor):
+    if isinstance(value, TensorHandle):
+        value = value._array
+    elif isinstance(value, Tensor):
         raise TensorFed
     if isinstance(value, jax.Array) and not dtype.as_numpy_dtype.hasobject:
         if value.dtype == dtype.as_numpy_dtype and not value.weak_type:

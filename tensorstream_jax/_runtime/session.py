@@ -20,7 +20,7 @@ from tensorstream_jax._runtime import fetches as fetching
 from tensorstream_jax._runtime import hosts
 from tensorstream_jax._runtime.binding import Binding
 from tensorstream_jax._runtime.devices import Device, describe, full_name, local_devices, select
-from tensorstream_jax._runtime.feeds import TensorFed
+from tensorstream_jax._runtime.feeds import TensorFed, is_graph_tensor
 from tensorstream_jax._runtime.placement import Placement
 from tensorstream_jax._runtime.profiling import Profile, dump
 from tensorstream_jax._runtime.step_feeds import plan_steps
@@ -160,7 +160,7 @@ class Session:
         self._require_open()
         values: list[Any] = []
         if tensors:
-            fed_tensors = {key: value for key, value in feed.items() if isinstance(value, Tensor)}
+            fed_tensors = {key: value for key, value in feed.items() if is_graph_tensor(value)}
             binding = self._bind(tensors, list(feed), fed_tensors)
             if self._profile is None:
                 values = binding.run(feed.values())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from tensorstream_jax._runtime.binding import Binding
 
 
-def result_of(value: Value) -> Any:
+def result_of(value: Value, deliver: Callable[[Value], Any] = to_result) -> Any:
     if isinstance(value, tuple):
-        return [result_of(item) for item in value]
-    return None if value is None else to_result(value)
+        return [result_of(item, deliver) for item in value]
+    return None if value is None else deliver(value)
 
 
 def play(events: Iterable[Event]) -> None:
@@ -62,7 +62,8 @@ class StagedRun:
             outputs = self._compute(self.last)
             play(fill(stage.events, outputs, arguments))
             binding.commit(stage.written, fill(stage.stored, outputs, arguments))
-        return [result_of(value) for value in fill(stage.results, outputs, arguments)]
+        results = fill(stage.results, outputs, arguments)
+        return [result_of(value, binding.deliver) for value in results]
 
     def _update_in_place(self) -> list[Value] | None:
         """The outputs; None if a check failed, which it takes the full outputs to explain."""

@@ -33,7 +33,7 @@ def plan_steps(
     constant = [feeding.resolve_placeholder(graph, key) for key in feed_dict]
     stepped = [feeding.resolve_placeholder(graph, key) for key in step_feeds]
     series = [as_rows(*pair) for pair in zip(stepped, step_feeds.values())]
-    fed_tensors = {p: v for p, v in zip(constant, feed_dict.values()) if isinstance(v, Tensor)}
+    fed_tensors = {p: v for p, v in zip(constant, feed_dict.values()) if feeding.is_graph_tensor(v)}
     carried = {}
     for result, (key, tensor) in enumerate(carry.items(), len(tensors)):
         placeholder = feeding.resolve_placeholder(graph, key)
@@ -53,7 +53,7 @@ def plan_steps(
 def as_rows(placeholder: Placeholder, value: Any) -> Value:
     """`value` in the placeholder's dtype, with a leading axis. It is copied only if need be."""
     dtype = value_dtype(placeholder).as_numpy_dtype
-    if isinstance(value, Tensor):
+    if feeding.is_graph_tensor(value):
         raise errors.TypeError(f"the rows for {placeholder.name!r} must be an array, not a tensor")
     ready = isinstance(value, np.ndarray) and value.dtype == dtype and not dtype.hasobject
     rows = np.asarray(value) if ready else feeding.convert(placeholder, value)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
+from tensorstream_jax._eager.tape import GradientTape
 from tensorstream_jax._graph.build import apply, composite, operands, value_dtype
 from tensorstream_jax._graph.graph import GraphKeys
+from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.literals import to_array
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable
@@ -37,11 +40,11 @@ class Optimizer:
         self.name, self.learning_rate = name, learning_rate
         self._other_settings = settings
         self._slot_starts: dict[str, float] = {}  # Each slot's initial value.
-        self._slots: dict[Variable, dict[str, Variable]] = {}
+        self._slots: WeakKeyDictionary[Variable, dict[str, Variable]] = WeakKeyDictionary()
 
     def minimize(
         self,
-        loss: Tensor,
+        loss: Tensor | Callable[[], Tensor],
         var_list: Iterable[Variable] | None = None,
         grad_loss: Any = None,
         global_step: Variable | None = None,
@@ -52,20 +55,30 @@ class Optimizer:
         return self.apply_gradients(pairs, global_step, name)
 
     def compute_gradients(
-        self, loss: Tensor, var_list: Iterable[Variable] | None = None, grad_loss: Any = None
+        self,
+        loss: Tensor | Callable[[], Tensor],
+        var_list: Iterable[Variable] | None = None,
+        grad_loss: Any = None,
     ) -> list[tuple[Tensor, Variable]]:
         """`[(gradient, variable)]`, by default for the trainable variables of the loss's graph.
 
         A tensor `grad_loss` weights the loss. A list is taken as the gradients themselves.
+        `loss` may be a function without arguments, and under eager execution must be; by default
+        the variables are then the trainable ones that it uses.
         """
-        if not isinstance(loss, Tensor):
-            raise errors.TypeError(f"the loss must be a tensor, not {loss!r}")
+        if isinstance(loss, TensorHandle):
+            raise errors.TypeError("to differentiate a loss eagerly, pass a function that gives it")
         if isinstance(var_list, Tensor):
             raise errors.TypeError(f"var_list must be a list of variables, not {var_list!r}")
-        if var_list is None:
-            trainable = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
-            var_list = [v for v in trainable if v.dtype not in (Types.string, Types.boolean)]
-        variables = list(dict.fromkeys(map(as_variable, listed(var_list, "var_list"))))
+        given = None if var_list is None else list(map(as_variable, listed(var_list, "var_list")))
+        with GradientTape() as tape:
+            tape.watch(given or [])
+            target = _weighted(loss() if callable(loss) else loss, grad_loss)
+        if given is None:
+            trainable = target.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+            found = tape.watched_variables() if callable(loss) else trainable
+            given = [v for v in found if v.dtype not in (Types.string, Types.boolean)]
+        variables = list(dict.fromkeys(given))
         if not variables:
             raise errors.ValueError("there are no variables to optimize")
         if isinstance(grad_loss, list | tuple):
@@ -74,9 +87,8 @@ class Optimizer:
                     f"got {len(grad_loss)} gradients for {len(variables)} variables"
                 )
             return list(zip(grad_loss, variables))
-        if grad_loss is not None:
-            loss = loss * stop_gradient(operands(loss, grad_loss, promoting=True)[1])
-        return list(zip(gradients(loss, variables), variables))
+        differentiate = tape.gradient if callable(loss) else gradients
+        return list(zip(differentiate(target, variables), variables))
 
     def apply_gradients(
         self,
@@ -125,7 +137,7 @@ class Optimizer:
         def initial() -> Tensor:
             return fill(shape(variable), to_array(start, variable.dtype))
 
-        name = f"{variable.op.name}/{self.name}"
+        name = f"{variable._node.name}/{self.name}"
         return state_variable(variable, name, initial, node_scope=name)
 
     def _updates(self, pairs: Sequence[tuple[Tensor, Variable]]) -> list[Tensor]:
@@ -151,6 +163,14 @@ def state_variable(beside: Variable, name: str, initial: Any, node_scope: str = 
     ):
         options = {"name": name, "initializer": initial, "trainable": False, "graph": graph}
         return Variable(None, None, None, options)
+
+
+def _weighted(loss: Any, grad_loss: Any) -> Tensor:
+    if not isinstance(loss, Tensor):
+        raise errors.TypeError(f"the loss must be a tensor, not {loss!r}")
+    if grad_loss is None or isinstance(grad_loss, list | tuple):
+        return loss
+    return loss * stop_gradient(operands(loss, grad_loss, promoting=True)[1])
 
 
 def _working_dtype(variable: Variable) -> Types:

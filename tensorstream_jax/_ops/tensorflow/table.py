@@ -126,9 +126,9 @@ def signature_of(op: OpDef) -> Signature | None:
 
 def known(tensor: Tensor, what: str) -> Any:
     """The value of an input of TensorFlow's that is an attr of ours."""
-    if tensor._spec.value is None:
+    if tensor._known_value is None:
         raise errors.NotImplementedError(f"{what} must be a constant")
-    return np.asarray(tensor._spec.value).tolist()
+    return np.asarray(tensor._known_value).tolist()
 
 
 @functools.lru_cache(maxsize=1)

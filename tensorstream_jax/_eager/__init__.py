@@ -1,0 +1,1 @@
+"""Eager execution: contexts, gradient tapes and compiled functions."""

@@ -1,0 +1,46 @@
+"""Random keys for eager ops, such that a seeded program draws what its graph's first run would."""
+
+from __future__ import annotations
+
+import itertools
+import secrets
+
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.literals import HostArray
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.registry import OpDef, Spec
+from tensorstream_jax._runtime.randomness import Stream, advance, next_keys
+from tensorstream_jax._support import RecentlyUsed
+
+_OP_SEEDS = 4096
+
+
+class Draws:
+    """How far the random ops have come since the default graph was last seeded.
+
+    Attributes:
+        positions: Numbers the random ops, as a graph numbers its own.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.positions = graph, itertools.count()
+        self._entropy = secrets.randbits(63)
+        self._seeded: RecentlyUsed[int, Stream] = RecentlyUsed(_OP_SEEDS)
+
+    @staticmethod
+    def current() -> Draws:
+        graph = Graph.get_default_graph()
+        draws: Draws = graph._draws or Draws(graph)
+        graph._draws = draws
+        return draws
+
+    def next_key(self, op: OpDef, seed: int | None) -> HostArray:
+        """Calls with one op seed count as successive runs of one op."""
+        node = Operation(self.graph, op, (), {"seed": seed}, Spec(None))
+        node._random_position = next(self.positions)
+        stream = Stream(node, self._entropy)
+        if seed is not None:
+            stream = self._seeded.get(seed) or self._seeded.put(seed, stream)
+        key: HostArray = next_keys([stream])[0]
+        advance([stream])
+        return key

@@ -1,0 +1,124 @@
+"""Running calls at once, through code that is compiled for their plan and their inputs' forms."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+from jax.sharding import SingleDeviceSharding
+
+from tensorstream_jax._compiler.stage import Source, Stage, new_values, standard_promotion
+from tensorstream_jax._compiler.values import Event, fill
+from tensorstream_jax._eager.calls import Call
+from tensorstream_jax._graph.handle import copy_of, form_of
+from tensorstream_jax._graph.registry import Kind, Value
+from tensorstream_jax._graph.rows import dense
+from tensorstream_jax._runtime.devices import JaxDevice, resolve
+from tensorstream_jax._runtime.placement import Placement
+from tensorstream_jax._runtime.programs import fingerprint
+from tensorstream_jax._support import RecentlyUsed
+
+ROUTINES_PER_CONTEXT = 1024
+
+
+class Outcome(NamedTuple):
+    """What a routine computed. Nothing has taken effect yet.
+
+    Attributes:
+        stored: The variables' new values, by their position among the arguments.
+    """
+
+    results: Sequence[Value]
+    stored: dict[int, Value]
+    events: Sequence[Event]
+
+
+class Routine:
+    """One jitted call or, where the host has a part to play, a walk that goes op by op.
+
+    Attributes:
+        on_host: The inputs are small and on the host, where NumPy can compute the plan.
+        stage: The traced plan; None for a walk.
+        strays: The arguments that must first move to the routine's device.
+    """
+
+    def __init__(
+        self, source: Source, placement: Placement, arguments: Sequence[Value], on_host: bool
+    ) -> None:
+        self.source, self._placement, self.on_host = source, placement, on_host
+        self.strays = [
+            position
+            for position, value in enumerate(arguments)
+            if isinstance(value, jax.Array) and value.sharding != placement.sharding
+        ]
+        self.stage: Stage | None = None
+        if on_host:
+            return
+        with source.number_mode():
+            stage = Stage(source, self._gathered(arguments), {})
+        if stage.cut is None:
+            self.stage = stage
+            self.jitted = jax.jit(lambda *a: stage.everything(*a), out_shardings=placement.sharding)
+
+    def run(self, arguments: Sequence[Value]) -> Outcome:
+        stage, arguments = self.stage, self._gathered(arguments)
+        if stage is None:
+            return self._walk(arguments)
+        with self.source.number_mode():
+            outputs = self.jitted(*stage.for_device(arguments)) if stage.output_count else []
+        results, stored, events = fill(
+            (stage.results, stage.stored, stage.events), outputs, arguments
+        )
+        return Outcome(results, dict(zip(stage.written, stored)), events)
+
+    def _gathered(self, arguments: Sequence[Value]) -> list[Value]:
+        gathered = list(arguments)
+        for position in self.strays:
+            gathered[position] = self._placement.place(gathered[position])
+        return gathered
+
+    def _walk(self, arguments: list[Value]) -> Outcome:
+        source = self.source
+        # A walk passes arrays on as they are, and no result may share a variable's buffer.
+        count = len(source.plan.of_kind(Kind.VARIABLE))
+        arguments[:count] = map(copy_of, arguments[:count])
+        device = jax.default_device(self._placement.devices[0])
+        with source.number_mode(), standard_promotion(), device:
+            walk = source.start(arguments, {}, lambda *_: None)
+            results = dense(tuple(walk.evaluate(source.plan.fetches)))
+        stored = {position: copy_of(new) for position, new in new_values(walk, arguments).items()}
+        return Outcome(results, stored, walk.events)
+
+
+class Routines:
+    """The routines that a context has used lately."""
+
+    def __init__(self) -> None:
+        self._cache: RecentlyUsed[Hashable, Routine] = RecentlyUsed(ROUTINES_PER_CONTEXT)
+
+    def run(self, call: Call, device: str, on_host: bool = False) -> tuple[Routine, Outcome]:
+        """Run on the named device, or else where the first input that is on a device is."""
+        literals = call.literals()
+        supplied = call.supplied(literals)
+        arguments = call.arguments(supplied)
+        key = call.plan, device, *map(form_of, arguments), *map(fingerprint, literals.values())
+        routine = self._cache.get(key)
+        if routine is None:
+            placement = placement_on(resolve(device) or _first_device(arguments))
+            source = Source(call.plan, placement.options, literals, supplied)
+            routine = self._cache.put(key, Routine(source, placement, arguments, on_host))
+        return routine, routine.run(arguments)
+
+
+@functools.cache
+def placement_on(device: JaxDevice | None) -> Placement:
+    return Placement((device or jax.local_devices()[0],))
+
+
+def _first_device(arguments: Sequence[Value]) -> Any:
+    for value in arguments:
+        if isinstance(value, jax.Array) and isinstance(value.sharding, SingleDeviceSharding):
+            return value.device
+    return None
