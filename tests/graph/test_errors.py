@@ -1,0 +1,39 @@
+import builtins
+import inspect
+
+import pytest
+
+import tensorstream_jax as ts
+
+
+def here():
+    return f"{__file__}:{inspect.currentframe().f_back.f_lineno}"
+
+
+@pytest.mark.parametrize("name", ["ValueError", "KeyError", "TypeError", "NotImplementedError"])
+def test_an_error_is_also_the_builtin_of_its_name(name):
+    assert issubclass(getattr(ts, name), getattr(builtins, name))
+    assert issubclass(getattr(ts, name), ts.TensorStreamError)
+
+
+def test_a_tensor_remembers_the_users_line():
+    tensor, line = ts.nn.l2_normalize([1.0]), here()
+    assert tensor.source == tensor.inputs[1].source == line
+
+
+def test_an_error_while_building_names_the_node_and_adds_none():
+    a, b = ts.ones([2]), ts.ones([3])
+    blame = r"in add 'layer/total', made at .*test_errors\.py:"
+    with ts.name_scope("layer"), pytest.raises(ts.ValueError, match=blame):
+        ts.add(a, b, name="total")
+    assert not a.graph.node_added("layer/total")
+
+
+@pytest.mark.parametrize(("fed", "error"), [([5], ts.InvalidArgumentError), (0, ts.ValueError)])
+def test_an_error_while_running_names_the_node_and_the_line_that_made_it(sess, fed, error):
+    ids = ts.placeholder("int32")
+    rows, line = ts.matmul(ts.gather([[1.0]], ids), [[1.0]]), here()
+    with pytest.raises(error) as raised:
+        sess.run(rows + 1, {ids: fed})
+    assert f"made at {line}" in str(raised.value)
+    assert not any("/jax/" in str(entry.path) for entry in raised.traceback)
