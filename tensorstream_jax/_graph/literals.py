@@ -25,6 +25,11 @@ def to_array(value: Any, dtype: Types | None = None, *, exact: bool = False) -> 
     array = _dense(value)
     if dtype is None:
         dtype = _natural_dtype(value, array)
+    if dtype == Types.uint64 and array.dtype.kind == "f" and isinstance(value, list | tuple):
+        # NumPy reads a list as float64 if only some of its whole numbers are beyond int64.
+        given = np.array(value, object)
+        if all(isinstance(item, int) and 0 <= item < 2**64 for item in given.flat):
+            return given.astype(np.uint64)
     if array.size and (array.dtype == object) != (dtype == Types.string):
         raise errors.ValueError(f"{reprlib.repr(value)} is not of type {dtype}; use cast")
     if exact and array.size and (array.dtype == bool) != (dtype == Types.boolean):

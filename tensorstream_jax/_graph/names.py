@@ -9,7 +9,7 @@ _WORTH_REMEMBERING = 8
 
 
 def join(*parts: str | None) -> str:
-    return "/".join(part for part in parts if part)
+    return "/".join(str(part) for part in parts if part)
 
 
 class NameCounter:

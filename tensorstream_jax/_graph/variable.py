@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -233,12 +234,25 @@ def _unique_name(graph: Graph, name: str | None) -> str:
     return names.unique(scoped_name(graph, "Variable"), taken, first=2, suffix=":0")
 
 
+def _takes_shape(initializer: Any) -> bool:
+    try:
+        inspect.signature(initializer).bind()
+    except TypeError:
+        return True
+    return False
+
+
 def _initial_value(initializer: Any, dims: shapes.Dims, dtype: Types | None) -> Tensor:
     if initializer is None:
         fractional = dtype is None or dtype.is_floating
         name = "glorot_uniform_initializer" if fractional else "zeros_initializer"
         initializer = seam.functions[name]()
-    if isinstance(initializer, Initializer):
-        return initializer(dims, dtype or Types.float32)
+    while callable(initializer) and not _takes_shape(initializer):
+        initializer = initializer()  # Such as `zeros_initializer` without its parentheses.
+    if callable(initializer):
+        if dims is None:
+            raise errors.ValueError("an initializer needs the variable's shape")
+        dtype = dtype or Types.float32
+        initializer = initializer(list(dims), dtype)
     tensor = convert_to_tensor(initializer, dtype)
     return seam.functions["cast"](tensor, dtype or value_dtype(tensor))

@@ -51,6 +51,7 @@ class VariableScope:
     ) -> Variable:
         """Like `get_variable`, in this scope."""
         graph = Graph.get_default_graph()
+        collections = [collections] if isinstance(collections, str) else collections
         with graph._scopes.changed(variables=self):
             existing = graph._variables.get(scoped_name(graph, name))
             if existing is not None:
@@ -152,8 +153,8 @@ def get_variable(
         name: The name within the scope. Without `reuse`, a taken name raises `ValueError`.
         dtype: By default that of a tensor `initializer`, else float32.
         shape: Needed unless `initializer` is a value.
-        initializer: An `Initializer` or a value. By default the scope's, else Glorot's uniform
-            distribution, or zeros for integers.
+        initializer: An `Initializer`, a function of shape and dtype, or a value. By default the
+            scope's, else Glorot's uniform distribution, or zeros for integers.
         trainable: Whether optimizers update the variable by default.
         collections: Collections to join, beside the standard ones.
         validate_shape: Has no effect: shapes are always checked.
