@@ -42,22 +42,29 @@ def read_bytes(path: Path) -> bytes:
 
 def write_files(files: Mapping[Path, Iterable[bytes]]) -> None:
     """Replace files, in order, once all their new contents are safely on the disk."""
-    token = secrets.token_hex(4)
-    drafts = {path: path.with_name(f".{path.name}.{token}{_UNFINISHED}") for path in files}
+    drafts: list[tuple[Path, Path]] = []
     try:
         for path, pieces in files.items():
-            with reporting("write", path), drafts[path].open("xb") as stream:
-                stream.writelines(pieces)
-                stream.flush()
-                os.fsync(stream.fileno())
-        for path, draft in drafts.items():
             with reporting("write", path):
+                if path.exists() and not path.is_file():  # A pipe or device must not be replaced.
+                    with path.open("wb") as stream:
+                        stream.writelines(pieces)
+                    continue
+                target = Path(os.path.realpath(path))
+                draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}{_UNFINISHED}")
+                drafts.append((draft, target))
+                with draft.open("xb") as stream:
+                    stream.writelines(pieces)
+                    stream.flush()
+                    os.fsync(stream.fileno())
+        for draft, target in drafts:
+            with reporting("write", target):
                 with suppress(OSError):  # There may be no earlier file.
-                    shutil.copymode(path, draft)
-                os.replace(draft, path)
-            _sync_folder(path.parent)
+                    shutil.copymode(target, draft)
+                os.replace(draft, target)
+            _sync_folder(target.parent)
     finally:
-        for draft in drafts.values():
+        for draft, _ in drafts:
             with suppress(OSError):
                 draft.unlink()
 
