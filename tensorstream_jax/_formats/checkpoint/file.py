@@ -28,7 +28,7 @@ FORMAT_VERSION = 1
 
 _MAX_RANK = 64  # NumPy's.
 _MAX_ELEMENTS = sys.maxsize // 16
-_LONG_DATA = re.compile(rb"  data: ([A-Za-z0-9+/=]{256,}+)")
+_LONG_DATA = re.compile(rb"^( +data: )([A-Za-z0-9+/=]{256,}+)", re.MULTILINE)
 
 
 def checkpoint_text(values: Mapping[str, HostArray]) -> Iterator[bytes]:
@@ -94,6 +94,8 @@ class Checkpoint:
                     f"it was saved with shape {show(entry.shape)}, but now has {show(dims)}"
                 )
             if isinstance(entry.data, np.ndarray):
+                if entry.data.dtype == object and dtype != Types.string:
+                    raise errors.ValueError(f"it holds text, but is now {dtype}")
                 return to_array(entry.data, dtype, exact=True)
             saved = entry.dtype or dtype
             if not _converts(saved, dtype):
@@ -135,8 +137,8 @@ def _lift_data(content: bytes) -> tuple[bytes, dict[str, memoryview]]:
 
     def label(match: re.Match[bytes]) -> bytes:
         name = f"lifted-{len(lifted)}"
-        lifted[name] = memoryview(content)[match.start(1) : match.end(1)]
-        return f"  data: {name}".encode()
+        lifted[name] = memoryview(content)[match.start(2) : match.end(2)]
+        return match[1] + name.encode()
 
     return _LONG_DATA.sub(label, content), lifted
 
