@@ -16,7 +16,7 @@ from tensorstream_jax._formats.disk import PathLike
 from tensorstream_jax._graph import seam
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.names import NameCounter
-from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.nodes import Operation, final_nodes
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._runtime.session import Session
 
@@ -62,7 +62,7 @@ class Graphml:
             graph, ends = tensor_or_graph.graph, [tensor_or_graph.op]
             title, nodes = ends[0].name, _ancestry(ends[0])
         elif isinstance(tensor_or_graph, Graph):
-            graph, ends = tensor_or_graph, final_nodes(tensor_or_graph)
+            graph, ends = tensor_or_graph, final_nodes(tensor_or_graph.nodes.values())
             title, nodes = "graph", list(graph.nodes.values())
         else:
             raise errors.TypeError(f"expected a tensor or a graph, not {tensor_or_graph!r}")
@@ -85,12 +85,6 @@ class Graphml:
         """Write what `get_string` gives to a file."""
         text = self.get_string(tensor, session, graph_keys)
         disk.write_files({disk.as_path(filename): [text.encode()]})
-
-
-def final_nodes(graph: Graph) -> list[Operation]:
-    """The nodes on which no other depends."""
-    used = {item for node in graph.nodes.values() for item in (*node._inputs, *node._controls)}
-    return [node for node in graph.nodes.values() if node not in used]
 
 
 def _ancestry(last: Operation) -> list[Operation]:

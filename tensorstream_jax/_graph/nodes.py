@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -147,3 +147,9 @@ class Placeholder(Operation):
     """A node whose value is fed to each run. `placeholder` makes these."""
 
     __slots__ = ()
+
+
+def final_nodes(nodes: Collection[Operation]) -> list[Operation]:
+    """Those of `nodes` on which none of the others depends."""
+    used = {item for node in nodes for item in (*node._inputs, *node._controls)}
+    return [node for node in nodes if node not in used]

@@ -54,7 +54,7 @@ def freeze(folder: PathLike, outputs: Any = None, portable: bool = False) -> Gra
     """The frozen form of a Saver folder, as a new graph."""
     checkpoint = existing_checkpoint(folder)
     graph = YamlLoader(Graph()).load_from_file(checkpoint.with_name(GRAPH_FILE))
-    roots = _serving_nodes(graph) if outputs is None else _requested_nodes(graph, outputs)
+    roots = serving_nodes(graph) if outputs is None else _requested_nodes(graph, outputs)
     needed = ancestry(roots)
     restore(graph, {name: v for name, v in graph._variables.items() if v.op in needed}, checkpoint)
     frozen = copy_graph(graph, roots, _as_constant)
@@ -85,7 +85,7 @@ def _requested_nodes(graph: Graph, outputs: Any) -> list[Operation]:
     return roots
 
 
-def _serving_nodes(graph: Graph) -> list[Operation]:
+def serving_nodes(graph: Graph) -> list[Operation]:
     dropped: set[Operation] = set()
     for node in graph.nodes.values():
         trains = node.operation in _TRAINING_OPS or node.operation.endswith("_grad")

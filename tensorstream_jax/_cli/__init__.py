@@ -1,0 +1,1 @@
+"""The `tensorstream` and `model_utils` commands."""
