@@ -101,7 +101,7 @@ class _Exporter:
 
     def _names(self, initializers: set[Operation]) -> dict[Operation, str]:
         """TensorFlow's usual names for variables and initializers, and else the nodes' own."""
-        variables = {node: node._variable.name for node in self._nodes if node._variable}
+        variables = {n: n._attrs["var_name"] for n in self._nodes if n._op.kind is Kind.VARIABLE}
         others = [n for n in self._nodes if n not in variables and n not in initializers]
         wanted = {node: node.name for node in others} | variables
         # Names that need no change come first, so that none of them is displaced.
@@ -197,7 +197,7 @@ class _Exporter:
                 changed = [variable for part in parts for variable in written(part)]
                 afresh = [item for part in parts if part._controls for item in part._inputs]
                 earlier = [writes[item] for item in (*changed, *afresh) if item in writes]
-                awaited = node._inputs[: node._op.reads_first]
+                awaited = set(node._inputs[: node._op.reads_first])
                 earlier += [self._refs[v] for v in changed if v in reads and v not in awaited]
                 if earlier or any(needed in copies for needed in needs):
                     copies[node] = self._copy(node, [*gate, *earlier], ordered=True)
