@@ -4,7 +4,7 @@ import contextlib as _contextlib
 import sys as _sys
 import types as _types
 
-from tensorstream_jax import eager, errors, image, math, nn, summary, train
+from tensorstream_jax import eager, errors, image, layers, math, nn, summary, train
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._eager.tape import GradientTape
 from tensorstream_jax._eager.tracing import function
@@ -42,6 +42,8 @@ from tensorstream_jax._graph.variable_scope import (
     get_variable_scope,
     variable_scope,
 )
+from tensorstream_jax._interop.from_jax import from_jax
+from tensorstream_jax._interop.to_jax import to_jax
 from tensorstream_jax._ops.arguments import (
     apply_data_type_coercion,
     check_allowed_types,
@@ -228,7 +230,7 @@ boolean = Types.boolean
 string = Types.string
 
 # The names of the gem's Ruby modules.
-NN, Maths, Images, Train, Trainer = nn, math, image, train, train
+NN, Maths, Images, Layers, Train, Trainer = nn, math, image, layers, train, train
 
 
 def version() -> str:
@@ -261,6 +263,7 @@ __all__ = [
     "Initializer",
     "InvalidArgumentError",
     "KeyError",
+    "Layers",
     "Maths",
     "NotImplementedError",
     "OSError",
@@ -345,6 +348,7 @@ __all__ = [
     "floor",
     "floor_div",
     "fp_type",
+    "from_jax",
     "function",
     "gather",
     "gather_nd",
@@ -371,6 +375,7 @@ __all__ = [
     "invert_permutation",
     "is_finite",
     "is_nan",
+    "layers",
     "less",
     "less_equal",
     "linspace",
@@ -466,6 +471,7 @@ __all__ = [
     "tanh",
     "tensordot",
     "tile",
+    "to_jax",
     "top_k",
     "train",
     "trainable_variables",

@@ -7,6 +7,7 @@ from tensorstream_jax._train.global_step import (
     get_global_step,
     get_or_create_global_step,
 )
+from tensorstream_jax._train.optax_optimizer import OptaxOptimizer
 from tensorstream_jax._train.optimizer import Optimizer
 from tensorstream_jax._train.optimizers import (
     AdadeltaOptimizer,
@@ -25,6 +26,7 @@ __all__ = [
     "AdamOptimizer",
     "GradientDescentOptimizer",
     "MomentumOptimizer",
+    "OptaxOptimizer",
     "Optimizer",
     "RMSPropOptimizer",
     "Saver",

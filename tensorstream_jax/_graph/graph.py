@@ -37,6 +37,7 @@ class GraphKeys:
     TRAINABLE_VARIABLES = "trainable_variables"
     GLOBAL_STEP = "global_step"
     UPDATE_OPS = "update_ops"
+    REGULARIZATION_LOSSES = "regularization_losses"
     SUMMARIES = "summaries"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
@@ -29,6 +30,7 @@ class VariableScope:
     ) -> None:
         self.name, self.reuse, self.initializer = name or "", reuse, initializer
         self.used_names: list[str] = []
+        self._reused_layers: Counter[str] = Counter()  # Unnamed ones, by kind, since reuse began.
 
     def register_name(self, name: str) -> None:
         """Record that `name` is taken in this scope."""
@@ -38,6 +40,7 @@ class VariableScope:
     def reuse_variables(self) -> None:
         """Turn `reuse` on for the rest of this scope."""
         self.reuse = True
+        self._reused_layers.clear()
 
     def get_variable(
         self,
@@ -94,6 +97,7 @@ class _ScopeBlock(VariableScope):
         self._open: list[ExitStack] = []
 
     def __enter__(self) -> str:
+        self._reused_layers.clear()
         self._open.append(stack := ExitStack())
         stack.enter_context(self._graph._scopes.changed(variables=self))
         stack.enter_context(self._graph.name_scope(self._label))

@@ -1,0 +1,1 @@
+"""Graphs as JAX functions, and JAX functions as ops."""

@@ -1,0 +1,1 @@
+"""Layers: ops together with the variables that they need."""

@@ -1,0 +1,141 @@
+"""Layers that bring their input to mean 0 and variance 1, then scale and shift it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._dtypes import Types
+from tensorstream_jax._graph.build import operands, value_dtype
+from tensorstream_jax._graph.defaults import add_to_collection
+from tensorstream_jax._graph.dims import normalize_axis
+from tensorstream_jax._graph.graph import GraphKeys
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import Initializer, Variable
+from tensorstream_jax._layers.weights import known_size, layer_scope, weight
+from tensorstream_jax._ops import statistics
+from tensorstream_jax._ops.binary import maximum
+from tensorstream_jax._ops.casting import as_type, cast
+from tensorstream_jax._ops.gathering import where
+from tensorstream_jax._ops.initializers import ones_initializer, zeros_initializer
+from tensorstream_jax._ops.measuring import size
+from tensorstream_jax._ops.options import wholes
+from tensorstream_jax._ops.reshaping import reshape
+from tensorstream_jax._ops.rules import floating
+
+
+class _Features:
+    """An input, and the axes along which a layer has parameters.
+
+    Half-precision inputs are normalised in float32, with variables of that type.
+    """
+
+    def __init__(self, inputs: Any, axis: Any) -> None:
+        (x,) = operands(inputs, default=Types.float32)
+        self._dtype = floating(x._spec)
+        self.x = x if self._dtype == Types.float64 else cast(x, Types.float32)
+        if not x.rank:
+            raise errors.ValueError(f"the layer needs a known rank of 1 or more, but got {x!r}")
+        self.axes = sorted({normalize_axis(item, x.rank) for item in wholes(axis, "axis")})
+        self.others = [item for item in range(x.rank) if item not in self.axes]
+        self._shape = [known_size(x, item) for item in self.axes]
+        self._spread = [known_size(x, i) if i in self.axes else 1 for i in range(x.rank)]
+
+    def variable(self, name: str, given: Any, default: Initializer, trainable: bool) -> Variable:
+        return weight(name, self._shape, self.x, default if given is None else given, trainable)
+
+    def affine(self, wanted: Sequence[bool], starts: Sequence[Any], trainable: bool) -> list[Any]:
+        """`gamma` and `beta`, each None unless `wanted`."""
+        kinds = zip(("gamma", "beta"), starts, (ones_initializer(), zeros_initializer()), wanted)
+        return [
+            self.spread(self.variable(name, start, default, trainable)) if is_wanted else None
+            for name, start, default, is_wanted in kinds
+        ]
+
+    def spread(self, parameter: Tensor) -> Tensor:
+        """A parameter in the shape that broadcasts against the input."""
+        return reshape(parameter, self._spread)
+
+    def normalized(
+        self, mean: Tensor, variance: Tensor, affine: Sequence[Any], epsilon: Any
+    ) -> Tensor:
+        gamma, beta = affine
+        y = statistics.batch_normalization(self.x, mean, variance, beta, gamma, epsilon)
+        return cast(y, self._dtype)
+
+
+def batch_normalization(
+    inputs: Any,
+    axis: Any = -1,
+    momentum: Any = 0.99,
+    epsilon: float = 1e-3,
+    center: bool = True,
+    scale: bool = True,
+    beta_initializer: Any = None,
+    gamma_initializer: Any = None,
+    moving_mean_initializer: Any = None,
+    moving_variance_initializer: Any = None,
+    *,
+    training: Any = False,
+    trainable: bool = True,
+    name: str | None = None,
+    reuse: bool | None = None,
+) -> Tensor:
+    """Normalise each feature along `axis`: by the batch while `training`, else by moving averages.
+
+    `training` is a bool or a tensor. The ops that move the averages, by `1 - momentum` of the
+    way, go to `GraphKeys.UPDATE_OPS` and must be run with the training op; eagerly and in a
+    `function` they act at once. `center` adds the variable `beta`, and `scale` multiplies by
+    `gamma`. Without `trainable`, neither those nor the averages change.
+    """
+    features = _Features(inputs, axis)
+    x = features.x
+    with layer_scope(x, name, "batch_normalization", reuse):
+        affine = features.affine((scale, center), (gamma_initializer, beta_initializer), trainable)
+        moving = [
+            features.variable("moving_mean", moving_mean_initializer, zeros_initializer(), False),
+            features.variable(
+                "moving_variance", moving_variance_initializer, ones_initializer(), False
+            ),
+        ]
+        used: Sequence[Tensor] = moving
+        if isinstance(training, Tensor) or training:
+            mean, variance = statistics.moments(x, features.others)
+            used = [_while(training, *pair) for pair in zip((mean, variance), moving)]
+            if x.rank == 4 and features.axes in ([1], [3]):
+                # For images, and only for them, TensorFlow averages the unbiased variance.
+                count = cast(size(x) // size(mean), value_dtype(x))
+                variance = variance * (count / maximum(count - 1, 1))
+            for average, latest in zip(moving, (mean, variance)) if trainable else ():
+                step = (average - latest) * as_type(1 - momentum, value_dtype(x))
+                update = average.assign_sub(_while(training, step, 0))
+                add_to_collection(GraphKeys.UPDATE_OPS, update)
+        mean, variance = map(features.spread, used)
+        return features.normalized(mean, variance, affine, epsilon)
+
+
+def _while(training: Any, value: Tensor, otherwise: Any) -> Tensor:
+    """Selecting, unlike branching around an update, keeps a step in one compiled stage."""
+    return where(training, value, otherwise) if isinstance(training, Tensor) else value
+
+
+def layer_normalization(
+    inputs: Any,
+    axis: Any = -1,
+    epsilon: float = 1e-3,
+    center: bool = True,
+    scale: bool = True,
+    beta_initializer: Any = None,
+    gamma_initializer: Any = None,
+    *,
+    trainable: bool = True,
+    name: str | None = None,
+    reuse: bool | None = None,
+) -> Tensor:
+    """Normalise each example over `axis`. `center` adds `beta`; `scale` multiplies by `gamma`."""
+    features = _Features(inputs, axis)
+    with layer_scope(features.x, name, "layer_normalization", reuse):
+        affine = features.affine((scale, center), (gamma_initializer, beta_initializer), trainable)
+        mean, variance = statistics.moments(features.x, features.axes, keepdims=True)
+        return features.normalized(mean, variance, affine, epsilon)

@@ -1,0 +1,73 @@
+"""Naming layers, and making or finding their variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._graph import context
+from tensorstream_jax._graph.build import builder_for, value_dtype
+from tensorstream_jax._graph.defaults import add_to_collection
+from tensorstream_jax._graph.dims import normalize_axis
+from tensorstream_jax._graph.graph import GraphKeys
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import Variable, scoped_name
+from tensorstream_jax._graph.variable_scope import get_variable, get_variable_scope, variable_scope
+from tensorstream_jax._ops.options import whole
+
+Transform = Callable[[Tensor], Any]
+
+
+@contextmanager
+def layer_scope(x: Tensor, name: str | None, kind: str, reuse: bool | None) -> Iterator[None]:
+    """The variable scope of a layer on `x`. Without a `name`, that is `kind`, `kind_1`, ...
+
+    In a reusing scope the count starts again, so a model built twice finds its own variables.
+    """
+    with context.entered(builder_for(x)):
+        outer = get_variable_scope()
+        if not name and outer.reuse:
+            count = outer._reused_layers[kind]
+            outer._reused_layers[kind] += 1
+            name = f"{kind}_{count}" if count else kind
+        with variable_scope(name or (kind if reuse else None), kind, reuse):
+            yield
+
+
+def weight(
+    name: str,
+    shape: Sequence[int],
+    like: Tensor,
+    initializer: Any,
+    trainable: bool,
+    regularizer: Transform | None = None,
+) -> Variable:
+    is_new = scoped_name(like.graph, name) not in like.graph._variables
+    variable = get_variable(name, value_dtype(like), shape, initializer, trainable)
+    if is_new and regularizer is not None:
+        add_to_collection(GraphKeys.REGULARIZATION_LOSSES, regularizer(variable))
+    return variable
+
+
+def known_size(x: Tensor, axis: int) -> int:
+    """The size of an axis on which the shape of a layer's variables depends."""
+    dims = x._spec.dims
+    size = dims[normalize_axis(axis, len(dims))] if dims else None
+    if size is None:
+        raise errors.ValueError(f"the layer needs to know the size of axis {axis} of {x!r}")
+    return size
+
+
+def positive(value: Any, what: str) -> int:
+    if whole(value, what) < 1:
+        raise errors.ValueError(f"{what} must be at least 1, not {value}")
+    return whole(value, what)
+
+
+def checked_activation(activation: Any) -> Transform | None:
+    if activation is not None and not callable(activation):
+        raise errors.TypeError(f"activation is a function such as ts.nn.relu, not {activation!r}")
+    checked: Transform | None = activation
+    return checked
