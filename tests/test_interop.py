@@ -38,7 +38,9 @@ class TestAModelFromTheGem:
 
     def test_grad(self, sess):
         slopes = jax.grad(lambda v: self.fn(v, X)[:, 0].sum())(self.variables)
-        ours = ts.gradients(self.graph["softmax"][:, 0], ts.global_variables())
+        ours = ts.gradients(
+            self.graph["softmax"][:, 0], [self.graph.get_tensor_by_name(n) for n in ("w1", "w2")]
+        )
         assert_same(
             [np.asarray(slopes[n]) for n in ("w1", "w2")], sess.run(ours, feed_dict={"x": X})
         )
@@ -53,6 +55,7 @@ BATCH_SIZED = {
     "reshape": lambda x: ts.reshape(x, [ts.shape(x)[0], 2, -1]),
     "flatten": lambda x: ts.layers.flatten(ts.reshape(x, [-1, 2, 2])),
     "arithmetic": lambda x: ts.reshape(x, [ts.shape(x)[0] * 2, 2]),
+    "divided": lambda x: ts.reshape(x, [ts.size(x) // 2, 2]),
     "zeros": lambda x: ts.concat([x, ts.zeros([ts.shape(x)[0], 1])], 1),
     "fill": lambda x: ts.fill(ts.shape(x), 2.0) + ts.ones_like(x),
     "tile": lambda x: ts.tile([[1.0, 2.0]], [ts.shape(x)[0], 1]),
@@ -113,19 +116,18 @@ class TestToJax:
         slopes = jax.vmap(jax.grad(fn, 1), (None, 0))({}, jnp.array([2.0, 4.0]))
         assert slopes.tolist() == [32, 8]
 
-    def test_64_bit_tensors_leave_jaxs_mode_alone(self):
-        x, step = ts.placeholder("float32", [4]), ts.train.create_global_step()
-        tiny = ts.cast(x, "float64") * 1e-60
-        y = ts.cast(ts.reduce_sum(tiny * 1e60 * ts.cast(step + 2, "float64")), "float32")
+    @pytest.mark.parametrize(("wide", "bits"), [(False, 32), (True, 64)])
+    def test_64_bit_tensors_follow_jaxs_mode(self, wide, bits):
+        x, step = ts.placeholder("float64", [4]), ts.train.create_global_step()
+        y = ts.reduce_sum(x * ts.cast(step + 2, "float64"))
         run(step)
-        fn, variables = ts.to_jax([y, ts.argmax(x, output_type="int64")], x)
-        total, position = jax.jit(fn)(variables, X[0])
-        assert_same(
-            [np.asarray(total), np.asarray(position)], [2 * X[0].sum(), np.int32(X[0].argmax())]
-        )
-        for transform in (jax.jit, lambda same: same):
-            slope = transform(jax.grad(lambda x: fn(variables, x)[0]))(X[0])
-            assert_same(np.asarray(slope), np.full(4, 2, np.float32))
+        with jax.enable_x64(wide):
+            fn, variables = ts.to_jax([y, ts.argmax(x, output_type="int64")], x)
+            total, position = jax.jit(fn)(variables, X[0])
+            slope = jax.jit(jax.grad(lambda x: fn(variables, x)[0]))(X[0])
+        assert (total.dtype, position.dtype) == (f"float{bits}", f"int{bits}")
+        assert (float(total), int(position)) == (pytest.approx(2 * X[0].sum()), X[0].argmax())
+        assert slope.tolist() == [2] * 4
 
     def test_a_failed_check_raises_or_else_gives_nan(self):
         index = ts.placeholder("int32", [])
@@ -162,7 +164,7 @@ class TestToJax:
             fn(variables)
         with pytest.raises(ts.KeyError, match="lack 'v'"):
             fn({}, [1, 2])
-        with pytest.raises(ts.ValueError, match=r"shape \[3\]"):
+        with pytest.raises(ts.ValueError, match=r"shapes \[2\] and \[3\] differ"):
             jax.jit(fn)(variables, jnp.ones(3))
 
 
@@ -190,7 +192,7 @@ class TestFromJax:
         check_gradient(lambda x, y: ts.gradients(swish(x, y), [x, y]), X, X[0])
 
     def test_a_custom_gradient_counts(self):
-        rounded = jax.custom_vjp(jnp.round)
+        rounded = jax.custom_vjp(lambda x: jnp.round(x))
         rounded.defvjp(lambda x: (jnp.round(x), None), lambda _, slope: (slope * 3,))
         x = ts.constant(1.4)
         y = ts.from_jax(rounded)(x)
@@ -296,6 +298,21 @@ class TestOptaxOptimizer:
         ts.train.Saver().restore(sess, tmp_path)
         assert sess.run(resumed_step) == 2
         assert_same(resumed.read_value(), w.read_value())
+
+    @pytest.mark.parametrize("wrap", [lambda same: same, ts.function], ids=["eager", "function"])
+    def test_outside_a_graph(self, optax, wrap):
+        ts.enable_eager_execution()
+        w = ts.variable(0.0)
+        optimizer = ts.train.OptaxOptimizer(optax.sgd(1.0, momentum=0.5))
+
+        @wrap
+        def step():
+            with ts.GradientTape() as tape:
+                loss = ts.from_jax(jnp.negative)(w)
+            optimizer.apply_gradients([(tape.gradient(loss, w), w)])
+
+        step(), step()
+        assert w.numpy() == 2.5
 
     def test_refuses_a_function_that_was_not_called(self, optax):
         with pytest.raises(ts.TypeError, match=r"such as optax\.adam"):

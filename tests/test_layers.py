@@ -61,7 +61,7 @@ class TestDense:
             (lambda: ts.layers.dense(X), ts.TypeError, "needs units"),
             (lambda: ts.layers.dense(X, 0), ts.ValueError, "at least 1"),
             (lambda: ts.layers.dense(X, 2, "relu"), ts.TypeError, "such as ts.nn.relu"),
-            (lambda: ts.layers.dense(np.int32([[1]]), 2), ts.ValueError, "floating-point"),
+            (lambda: ts.layers.dense(ts.constant([[1]]), 2), ts.ValueError, "floating-point"),
             (lambda: ts.layers.dense(ts.placeholder("float32"), 2), ts.ValueError, "size of axis"),
         ],
     )
@@ -212,3 +212,20 @@ def test_a_training_step_with_a_fed_flag_is_one_program(sess, compilations, upda
     sess.run(step, loss, {x: IMAGES, training: False})
     assert len(compilations) == 1
     assert losses[-1] < 0.05 < losses[0]
+
+
+@pytest.mark.parametrize("wrap", [lambda same: same, ts.function], ids=["eager", "function"])
+def test_layers_act_at_once_outside_a_graph(wrap):
+    ts.enable_eager_execution()
+    dense = ts.layers.Dense(3, kernel_initializer=ts.constant_initializer(np.eye(3)))
+
+    @wrap
+    def model(x):
+        y = ts.layers.batch_normalization(dense(x), momentum=0.5, training=True, reuse=True)
+        return ts.layers.dropout(y, training=ts.constant(False))
+
+    for _ in range(2):
+        assert_same(model(ts.constant(X)).numpy(), standardized(X, 0))
+    mean = ts.get_default_graph().get_tensor_by_name("batch_normalization/moving_mean")
+    assert_same(mean.numpy(), X.mean(0) * 0.75)
+    assert ts.get_collection(ts.GraphKeys.UPDATE_OPS) == []

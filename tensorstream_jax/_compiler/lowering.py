@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -17,7 +18,7 @@ from tensorstream_jax._compiler.plan import Step
 from tensorstream_jax._compiler.values import Cut, Event, StepError, is_known, is_text
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._graph.dims import Dims, element_count
-from tensorstream_jax._graph.registry import SMALL, Kind, Outputs, Spec, Value
+from tensorstream_jax._graph.registry import SMALL, Kind, Outputs, Spec, Value, is_symbolic
 from tensorstream_jax._graph.rows import dense
 
 if TYPE_CHECKING:
@@ -144,6 +145,8 @@ def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
             return _typed(op.lower_on_host(dtype, values, attrs), dtype)
 
         return lowering.on_host(compute, *inputs)
+    if not op.opaque and any(map(is_symbolic, inputs)):
+        return _lower_on_symbols(walk, index, lowering, inputs)
     if op.folds and all(map(is_known, inputs)) and (op.multiple or _is_small(dims)):
         return _typed(op.lower_on_host(dtype, inputs, attrs), dtype)
     result = op.lower(lowering, *inputs, **attrs)
@@ -152,6 +155,31 @@ def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
             return result
         return tuple(_typed(value, dtype) for value in result)
     return result if op.opaque else _typed(result, dtype)
+
+
+def _lower_on_symbols(
+    walk: Walk, index: int, lowering: StepLowering, inputs: Sequence[Value]
+) -> Value:
+    """Integer arithmetic on open sizes stays symbolic, so that it can still give a shape."""
+    step = walk.steps[index]
+    op, attrs, dtype = step.op, dict(step.attrs), lowering.dtype
+    if op.folds and all(map(is_known, inputs)) and step.dtype and step.dtype.is_integer:
+        with contextlib.suppress(Exception):  # NumPy cannot, say, compare symbols. XLA can.
+            return _typed(op.lower_on_host(dtype, inputs, attrs), dtype)
+    arrays = [
+        as_array(value, walk.steps[source].dtype.as_numpy_dtype)  # type: ignore[union-attr]
+        if is_symbolic(value) and position not in op.static
+        else value
+        for position, (source, value) in enumerate(zip(step.inputs, inputs))
+    ]
+    return _typed(op.lower(lowering, *arrays, **attrs), dtype)
+
+
+def as_array(value: Value, dtype: Any) -> jax.Array:
+    """A JAX array, also of symbolic sizes."""
+    if is_symbolic(value):
+        value = jnp.stack([jnp.asarray(size) for size in value.flat]).reshape(value.shape)
+    return jnp.asarray(value, dtype)
 
 
 def _is_small(dims: Dims) -> bool:
@@ -167,7 +195,7 @@ def _typed(result: Value, dtype: Any) -> Value:
     if isinstance(result, jax.Array):
         exact = result.dtype == dtype and not result.weak_type
         return result if exact else jax.lax.convert_element_type(result, dtype)
-    symbolic = is_known(result) and any(map(jax.export.is_symbolic_dim, result.flat[:8]))
+    symbolic = is_symbolic(result) or jax.export.is_symbolic_dim(result)
     if symbolic or isinstance(result, str | bytes):
         return np.asarray(result, object)
     return np.asarray(result).astype(dtype, copy=False)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from tensorstream_jax._graph.registry import Value
+from tensorstream_jax._graph.registry import Value, is_symbolic
 
 
 class StepError(Exception):
@@ -79,7 +79,9 @@ def is_known(value: Value) -> bool:
 
 
 def is_text(value: Value) -> bool:
-    return isinstance(value, Text) or (is_known(value) and value.dtype == object)
+    return isinstance(value, Text) or (
+        is_known(value) and value.dtype == object and not is_symbolic(value)
+    )
 
 
 def extract(tree: Any, arrays: list[Value], arguments: Mapping[int, Argument] | None = None) -> Any:

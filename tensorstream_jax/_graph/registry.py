@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+from jax import export
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
@@ -20,6 +21,13 @@ Value: TypeAlias = Any
 
 # Larger values are neither computed while compiling nor written into a program.
 SMALL = 1024
+_LARGEST_RANK = 32
+
+
+def is_symbolic(value: Value) -> bool:
+    """Whether this holds sizes that `jax.export` leaves open, which only an object array can."""
+    objects = isinstance(value, np.ndarray) and value.dtype == object
+    return objects and any(map(export.is_symbolic_dim, value.flat[:_LARGEST_RANK]))
 
 
 class Spec(NamedTuple):

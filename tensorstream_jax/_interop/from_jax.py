@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
@@ -19,6 +18,7 @@ from tensorstream_jax._graph.build import apply, outputs_of, tensor_beside, valu
 from tensorstream_jax._graph.dims import Dims
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._support import x64_restored
 
 # Sizes tried for those that are unknown. What all of them give a result's shape is its static one.
 _TRIAL_SIZES = (1, 24, 48)
@@ -49,15 +49,11 @@ class JaxFunction:
 
     def __call__(self, *arrays: Value) -> Any:
         # A 64-bit tensor elsewhere in the graph must not change what the function computes.
-        with self._number_mode():
+        with x64_restored(), jax.enable_x64(self._wide):
             supply = map(jnp.asarray, arrays, self._dtypes)
             leaves = [next(supply) if leaf is _TENSOR else leaf for _, leaf in self._leaves]
             args, kwargs = jax.tree.unflatten(self._nesting, leaves)
             return jax.tree.map(jnp.asarray, self._function(*args, **kwargs))
-
-    def _number_mode(self) -> AbstractContextManager[Any]:
-        mode: AbstractContextManager[Any] = jax.enable_x64(self._wide)
-        return mode
 
     def _describe(self, inputs: Sequence[Dims]) -> tuple[Any, list[Spec]]:
         known = [dims for dims in inputs if dims is not None]
@@ -68,7 +64,7 @@ class JaxFunction:
         for size in sizes:
             filled = [[size if n is None else n for n in dims] for dims in known]
             try:
-                with self._number_mode():
+                with x64_restored(), jax.enable_x64(self._wide):
                     examples = map(jax.ShapeDtypeStruct, filled, self._dtypes)
                     trials.append(jax.eval_shape(self.__call__, *examples))
             except Exception as error:
@@ -124,7 +120,7 @@ def from_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
         plain = tuple((object, _TENSOR) if _is_data(x) else (type(x), x) for x in leaves)
         hashable = all(isinstance(leaf, Hashable) for _, leaf in plain)
         make: Callable[..., JaxFunction] = specialised if hashable else specialised.__wrapped__
-        function = make(nesting, plain, inputs, jax.dtypes.canonicalize_dtype(float) == np.float64)
+        function = make(nesting, plain, inputs, jax.enable_x64.value)
         node = apply(
             "from_jax", *tensors, function=function, name=name if name.isidentifier() else None
         )

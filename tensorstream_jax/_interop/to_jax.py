@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import jax
@@ -11,21 +11,25 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._compiler.lowering import any_check_failed
+from tensorstream_jax._compiler.lowering import any_check_failed, as_array
 from tensorstream_jax._compiler.options import Options
-from tensorstream_jax._compiler.plan import make_plan
+from tensorstream_jax._compiler.plan import Plan, Step, make_plan
 from tensorstream_jax._compiler.stage import standard_promotion
 from tensorstream_jax._compiler.values import Cut, Event, StepError
 from tensorstream_jax._compiler.walk import Given, Walk
-from tensorstream_jax._dtypes import is_number
-from tensorstream_jax._graph.build import value_dtype
-from tensorstream_jax._graph.literals import to_result
+from tensorstream_jax._dtypes import Types, is_number
+from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._graph.literals import to_array, to_result
+from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import Kind, Value
 from tensorstream_jax._graph.rows import dense
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import as_variable
 from tensorstream_jax._runtime import feeds as feeding
 from tensorstream_jax._runtime import fetches as fetching
+from tensorstream_jax._support import x64_restored
+
+_NARROW = {Types.float64: Types.float32, Types.int64: Types.int32, Types.uint64: Types.uint32}
 
 
 def to_jax(fetches: Any, feeds: Any) -> tuple[Callable[..., Any], dict[str, jax.Array]]:
@@ -33,7 +37,8 @@ def to_jax(fetches: Any, feeds: Any) -> tuple[Callable[..., Any], dict[str, jax.
 
     The function is `fn(variables, *inputs, key=None)`, and works under `jax.jit`, `grad`, `vmap`
     and `jax.export`. Random ops draw from `key`. A failed check raises as in a session; under a
-    transformation, where it cannot, it turns the floating-point results to NaN.
+    transformation, where it cannot, it turns the floating-point results to NaN. As elsewhere in
+    JAX, 64-bit tensors are computed in 32 bits unless `jax_enable_x64` is on.
 
     Args:
         fetches: Tensors or their names, in nested lists, tuples and dicts. None may assign.
@@ -86,23 +91,39 @@ class _Function:
             raise errors.TypeError(f"the function takes ({names}), the first of them a dict")
         if missing := [v.name for v in self._variables.values() if v.name not in variables]:
             raise errors.KeyError(f"the variables lack {', '.join(map(repr, missing))}")
-        as_users = jax.dtypes.canonicalize_dtype
-        dtypes = [as_users(value_dtype(self._nodes[i]).as_numpy_dtype) for i in self._plan.fetches]
-        with jax.enable_x64(True) if self._plan.is_wide else nullcontext(), standard_promotion():
-            results, events = self._evaluate(variables, inputs, key)
-            results = self._checked(list(map(_as_array, results, dtypes)), events)
+        wide = jax.enable_x64.value
+        plan = self._plan if wide else self._narrow_plan
+        dtypes = [_numpy_dtype(plan.steps[index]) for index in plan.fetches]
+        with x64_restored(), jax.enable_x64(wide or plan.is_wide), standard_promotion():
+            results, checks = self._evaluate(plan, variables, inputs, key)
+            results = self._checked(list(map(as_array, results, dtypes)), checks)
         return fetching.restructure(self._fetches, iter(results))
 
+    @functools.cached_property
+    def _narrow_plan(self) -> Plan:
+        """The plan in 32 bits. JAX cannot transform 64-bit code while its 64-bit mode is off."""
+
+        def narrow(item: Any) -> Any:
+            return _NARROW.get(item, item) if isinstance(item, Types) else item
+
+        steps = [
+            step._replace(
+                dtype=narrow(step.dtype), attrs=tuple((k, narrow(v)) for k, v in step.attrs)
+            )
+            for step in self._plan.steps
+        ]
+        return Plan(steps, self._plan.fetches)
+
     def _evaluate(
-        self, variables: Mapping[str, Any], inputs: Sequence[Any], key: Any
+        self, plan: Plan, variables: Mapping[str, Any], inputs: Sequence[Any], key: Any
     ) -> tuple[list[Value], list[Event]]:
-        nodes, plan = self._nodes, self._plan
-        fed: dict[Operation, Value] = {
-            p: _converted(p, x) for p, x in zip(self._placeholders, inputs)
-        }
-        sources = {i: fed[nodes[i]] for i in plan.of_kind(Kind.PLACEHOLDER) if nodes[i] in fed}
-        sources |= {i: nodes[i]._spec.value for i in plan.of_kind(Kind.CONSTANT)}
-        stored = {i: _converted(v.op, variables[v.name]) for i, v in self._variables.items()}
+        nodes = self._nodes
+        fed: dict[Any, Any] = dict(zip(self._placeholders, inputs))
+        given = {i: fed[nodes[i]] for i in plan.of_kind(Kind.PLACEHOLDER) if nodes[i] in fed}
+        given |= {i: nodes[i]._spec.value for i in plan.of_kind(Kind.CONSTANT)}
+        given |= {i: variables[variable.name] for i, variable in self._variables.items()}
+        sources = {i: _converted(nodes[i], plan.steps[i], value) for i, value in given.items()}
+        stored = {i: sources.pop(i) for i in self._variables}
 
         def key_of(index: int) -> Value:
             if key is None:
@@ -140,15 +161,18 @@ class _KeyNeeded(BaseException):
     """Passes the handlers that would blame a step, or put off the error of a branch."""
 
 
-def _converted(node: Any, value: Any) -> Value:
-    if isinstance(value, Tensor):
-        raise node._blame(errors.TypeError(f"a JAX function takes arrays, not {value!r}"))
-    array = feeding.convert(node, value)
-    feeding.check_shape(node, array.shape)
+def _numpy_dtype(step: Step) -> Any:
+    return step.dtype and step.dtype.as_numpy_dtype
+
+
+def _converted(node: Operation, step: Step, value: Any) -> Value:
+    """What is not a JAX array stays on the host, where it may decide a shape."""
+    try:
+        if isinstance(value, jax.Array):
+            array: Value = jnp.asarray(value, _numpy_dtype(step))
+        else:
+            array = to_array(value, step.dtype)
+        shapes.merge(step.dims, array.shape)
+    except errors.TensorStreamError as error:
+        raise node._blame(type(error)(f"cannot take this value: {error}")) from None
     return array
-
-
-def _as_array(value: Value, dtype: Any) -> jax.Array:
-    if isinstance(value, np.ndarray) and value.dtype == object:  # Symbolic sizes.
-        value = value.tolist()
-    return jnp.asarray(value, dtype)

@@ -10,7 +10,7 @@ from tensorstream_jax._dtypes import Types
 from tensorstream_jax._graph.build import operands, value_dtype
 from tensorstream_jax._graph.defaults import add_to_collection
 from tensorstream_jax._graph.dims import normalize_axis
-from tensorstream_jax._graph.graph import GraphKeys
+from tensorstream_jax._graph.graph import GraphKeys, runs_in_order
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Initializer, Variable
 from tensorstream_jax._layers.weights import known_size, layer_scope, weight
@@ -110,7 +110,8 @@ def batch_normalization(
             for average, latest in zip(moving, (mean, variance)) if trainable else ():
                 step = (average - latest) * as_type(1 - momentum, value_dtype(x))
                 update = average.assign_sub(_while(training, step, 0))
-                add_to_collection(GraphKeys.UPDATE_OPS, update)
+                if not runs_in_order():
+                    add_to_collection(GraphKeys.UPDATE_OPS, update)
         mean, variance = map(features.spread, used)
         return features.normalized(mean, variance, affine, epsilon)
 

@@ -11,7 +11,7 @@ from tensorstream_jax._graph import context
 from tensorstream_jax._graph.build import builder_for, value_dtype
 from tensorstream_jax._graph.defaults import add_to_collection
 from tensorstream_jax._graph.dims import normalize_axis
-from tensorstream_jax._graph.graph import GraphKeys
+from tensorstream_jax._graph.graph import Graph, GraphKeys, runs_in_order
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, scoped_name
 from tensorstream_jax._graph.variable_scope import get_variable, get_variable_scope, variable_scope
@@ -44,9 +44,13 @@ def weight(
     trainable: bool,
     regularizer: Transform | None = None,
 ) -> Variable:
-    is_new = scoped_name(like.graph, name) not in like.graph._variables
+    graph = Graph.get_default_graph()
+    is_new = scoped_name(graph, name) not in graph._variables
     variable = get_variable(name, value_dtype(like), shape, initializer, trainable)
     if is_new and regularizer is not None:
+        if runs_in_order():
+            cause = "a regularizer needs a graph; eagerly, add its result to the loss yourself"
+            raise errors.NotImplementedError(cause)
         add_to_collection(GraphKeys.REGULARIZATION_LOSSES, regularizer(variable))
     return variable
 

@@ -21,7 +21,7 @@ from tensorstream_jax._graph.build import (
 )
 from tensorstream_jax._graph.dims import Dims
 from tensorstream_jax._graph.literals import natural_dtype, to_array
-from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
+from tensorstream_jax._graph.registry import Lowering, Spec, Value, define, is_symbolic
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops import rules
 from tensorstream_jax._ops.casting import as_type, cast
@@ -135,7 +135,10 @@ def _progression(*bounds: Value) -> tuple[Any, Any, int]:
     start, limit, delta = (bound.item() for bound in bounds)
     if limit == 0 and start * delta > 0:
         start, limit = 0, start
-    if delta == 0 or (limit - start) * delta < 0 or not math.isfinite((limit - start) / delta):
+    endless = delta == 0 or (
+        isinstance(delta, float) and not math.isfinite((limit - start) / delta)
+    )
+    if endless or (limit - start) * delta < 0:
         raise errors.InvalidArgumentError(f"steps of {delta} do not lead from {start} to {limit}")
     if isinstance(delta, int):
         return start, delta, -((start - limit) // delta)
@@ -158,9 +161,11 @@ def _range_shape(*bounds: Spec, **_: Any) -> Dims:
 
 def _range(ctx: Lowering, start: Value, limit: Value, delta: Value, **_: Any) -> Value:
     first, step, length = _progression(start, limit, delta)
-    if length and np.issubdtype(ctx.dtype, np.integer):
+    if isinstance(length, int) and length and np.issubdtype(ctx.dtype, np.integer):
         to_array([first, first + step * (length - 1)], as_dtype(ctx.dtype))  # Both ends must fit.
-    return first + step * ctx.xp.arange(length, dtype=start.dtype)
+    return first + step * ctx.xp.arange(
+        length, dtype=ctx.dtype if is_symbolic(start) else start.dtype
+    )
 
 
 define(

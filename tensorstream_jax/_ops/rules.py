@@ -13,7 +13,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types, is_number
 from tensorstream_jax._graph import dims as shapes
 from tensorstream_jax._graph.dims import Dims
-from tensorstream_jax._graph.registry import Lowering, Spec, Value
+from tensorstream_jax._graph.registry import Lowering, Spec, Value, is_symbolic
 
 AFTER_FIRST = range(1, 2**31)  # Every input but the first.
 
@@ -62,7 +62,7 @@ def ints(value: Value) -> tuple[int, ...]:
 
 
 def is_integer(value: Value) -> bool:
-    return bool(jnp.issubdtype(value.dtype, jnp.integer))
+    return bool(jnp.issubdtype(value.dtype, jnp.integer)) or is_symbolic(value)
 
 
 def zeros(ctx: Lowering, shape: tuple[Any, ...]) -> Value:

@@ -311,3 +311,24 @@ class TestUnrolled:
         fed = ts.placeholder("float32")
         with pytest.raises(ts.ValueError, match=r"from shape \[\] to \[2\]"):
             run(repeat(2, lambda _, x: x + fed, 0.0), feed_dict={fed: [1, 2]})
+
+
+@pytest.mark.parametrize("wrap", [lambda same: same, ts.function], ids=["eager", "function"])
+class TestOutsideAGraph:
+    def test_while_loop(self, wrap):
+        ts.enable_eager_execution()
+        v = ts.variable(0)
+        count = wrap(lambda n: repeat(n, lambda _, x: x + v.assign_add(1), 0, maximum_iterations=3))
+        assert [int(count(ts.constant(n))) for n in (2, 9)] == [3, 12]
+
+    def test_scan_and_its_gradient(self, wrap):
+        ts.enable_eager_execution()
+        products = wrap(lambda x: ts.scan(ts.mul, x, 1.0, reverse=True))
+        x = ts.constant([2.0, 3.0])
+        with ts.GradientTape() as tape:
+            tape.watch(x)
+            y = products(x)
+        assert_same(
+            [y.numpy(), tape.gradient(y, x).numpy()], [np.float32([6, 3]), np.float32([3, 3])]
+        )
+        assert products(x[:0]).shape == [0]
