@@ -77,6 +77,13 @@ def test_inspect_lists_a_checkpoint_without_its_graph(command, model):
     assert command("inspect", model)[1].endswith("  w     float32  [2, 1]\n")
 
 
+def test_spelled_out_gradients_are_not_outputs(command):
+    y = ts.negative(ts.placeholder("float32"), name="y")
+    ts.Yaml().serialize("g.yaml", ts.square(y, name="gradient_wrt_w/square"))
+    outputs = command("inspect", "g.yaml")[1].split("\n\n")[2]
+    assert [line.split()[0] for line in outputs.splitlines()[2:]] == ["y"]
+
+
 def test_run_prints_each_fetch_by_name(command, model):
     status, out, _ = command("run", model, "--feed", X, "--fetch=y", "--fetch=w", "--fetch=train")
     assert (status, json.loads(out)) == (0, {"y": [[11]], "w": [[3], [4]], "train": None})

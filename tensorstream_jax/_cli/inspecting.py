@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,6 +15,9 @@ from tensorstream_jax._graph.dims import Dims, show
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation, Placeholder, final_nodes
 from tensorstream_jax._graph.variable import Variable
+
+# The gem and TensorFlow spell gradients out as ordinary nodes, and leave many of them unused.
+_GRADIENT_SCOPE = re.compile(r"(^|/)(gradient_wrt_|gradients(_\d+)?/)")
 
 
 def describe(path: Path) -> str:
@@ -46,7 +50,9 @@ def _graph_tables(graph: Graph, checkpoint: Checkpoint | None) -> list[str]:
 
 def _outputs(graph: Graph) -> list[Operation]:
     """Results that nothing uses, or that only training does."""
-    ends = {*final_nodes(graph.nodes.values()), *final_nodes(serving_nodes(graph))}
+    shown = {node for node in graph.nodes.values() if not _GRADIENT_SCOPE.search(node.name)}
+    serving = [node for node in serving_nodes(graph) if node in shown]
+    ends = shown & {*final_nodes(graph.nodes.values()), *final_nodes(serving)}
     return [
         node for node in graph.nodes.values() if node in ends and node._inputs and not node.internal
     ]
