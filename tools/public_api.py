@@ -43,7 +43,7 @@ class Entry(NamedTuple):
 
 
 def _is_made_by_the_package(value: Any) -> bool:
-    """Whether a class's constructor is private. Of the tensors, only `Variable` has a public one."""
+    """Whether a class's constructor is private. Among tensors, only `Variable`'s is public."""
     if not inspect.isclass(value) or value is ts.Variable:
         return False
     return issubclass(value, ts.Tensor) or value in (ts.Initializer, ts.train.Optimizer)

@@ -79,6 +79,10 @@ class Stage:
 
     The templates refer to the outputs and arguments: see `values.fill`.
 
+    Args:
+        lends_variables: A stage that computes nothing may give a variable's own array as a result.
+            The caller must copy it before any other run can donate it.
+
     Attributes:
         cut: What the host must compute next, or None for the last stage.
         results: A template of the fetched values, or of the values that `cut` takes.
@@ -90,9 +94,15 @@ class Stage:
     """
 
     def __init__(
-        self, source: Source, arguments: Sequence[Value], answers: Mapping[Hashable, Any]
+        self,
+        source: Source,
+        arguments: Sequence[Value],
+        answers: Mapping[Hashable, Any],
+        *,
+        lends_variables: bool = False,
     ) -> None:
         self.source, self._answers = source, dict(answers)
+        self._lends_variables = lends_variables
         self._texts = {i: Text(i, a.shape) for i, a in enumerate(arguments) if is_text(a)}
         self.takes_text = bool(self._texts)
         self._traced = jax.jit(self._lower, inline=True)
@@ -138,9 +148,7 @@ class Stage:
         arguments = [self._texts.get(position, array) for position, array in enumerate(arrays)]
         answers = {key: fill(answer, [], arguments) for key, answer in self._answers.items()}
         walk = self.source.start(arguments, answers)
-        # A variable's array may be donated at any time, so the host cannot stand in for those.
-        first = len(walk.variables)
-        at_hand = {id(array): Argument(i) for i, array in enumerate(arrays) if i >= first}
+        given = {id(array): Argument(position) for position, array in enumerate(arrays)}
         outputs: list[Value] = []
         self.cut: Cut | None = None
         stored: dict[int, Value] = {}
@@ -151,6 +159,10 @@ class Stage:
             except Cut as cut:
                 results = dense(cut.values)
                 self.cut = Cut(cut.index, cut.key, cut.function, (), cut.static)
+            traced = [leaf for leaf in jax.tree.leaves(results) if isinstance(leaf, jax.Array)]
+            computes = stored or walk.events or any(id(leaf) not in given for leaf in traced)
+            first = 0 if self._lends_variables and not computes else len(walk.variables)
+            at_hand = {key: item for key, item in given.items() if item.position >= first}
             self.results = extract(results, outputs, at_hand)
             self.result_count = len(outputs)
             self.written = tuple(stored)

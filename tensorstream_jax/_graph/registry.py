@@ -106,7 +106,7 @@ class Lowering(Protocol):
         """`value` now, for a shape that depends on it. Each new value compiles a new stage."""
 
     def set_rows(self, variable: Value, indices: Value, rows: Value) -> Value:
-        """`variable` with some distinct rows replaced, in time proportional to those rows."""
+        """`variable` with some rows replaced, in time proportional to them. Repeats must agree."""
 
 
 class Kind(Enum):

@@ -25,13 +25,10 @@ class Rows:
     def dense(self) -> Value:
         return jnp.zeros(self.shape, self.dtype).at[self.indices].add(self.values)
 
-    def distinct(self) -> tuple[Value, Value]:
-        """Indices without repeats and their summed rows, padded with indices past the end."""
-        order = jnp.argsort(self.indices, stable=True)
-        ordered = self.indices[order]
-        group = jnp.cumsum(jnp.diff(ordered, prepend=ordered[:1]) != 0)
-        indices = jnp.full_like(ordered, self.shape[0]).at[group].set(ordered)
-        return indices, jnp.zeros_like(self.values).at[group].add(self.values[order])
+    def totals(self) -> Value:
+        """`dense()[indices]`, in time proportional to the indices. Repeats share their sum."""
+        slots = jnp.searchsorted(jnp.sort(self.indices, stable=False), self.indices)
+        return jnp.zeros_like(self.values).at[slots].add(self.values)[slots]
 
 
 def dense(value: Value) -> Value:

@@ -44,7 +44,7 @@ def _update(tensorflow: str, slots: int, takes_rows: Container[int] = ()) -> Cal
             tables, settings = inputs[: slots + 1], inputs[slots + 1 : -1]
             if any(setting.ndim for setting in settings):
                 return step(*tables, *settings, gradient.dense(), **attrs)
-            indices, sums = gradient.distinct()
+            indices, sums = gradient.indices, gradient.totals()
             rows = [jnp.take(table, indices, 0, mode="clip") for table in tables]
             updated = step(*rows, *settings, sums, **attrs)
             return tuple(ctx.set_rows(table, indices, new) for table, new in zip(tables, updated))

@@ -76,10 +76,12 @@ class Program:
     def stage(
         self, path: Hashable, arguments: Sequence[Value], answers: Mapping[Hashable, Any]
     ) -> CompiledStage:
-        return self._stages.get(path) or self._stages.put(
-            path,
-            CompiledStage(Stage(self.source, arguments, answers), self._placement, self._split),
-        )
+        compiled = self._stages.get(path)
+        if compiled is None:
+            # A stage that computes nothing gets no shortcut, so it is read under the store's lock.
+            stage = Stage(self.source, arguments, answers, lends_variables=True)
+            compiled = self._stages.put(path, CompiledStage(stage, self._placement, self._split))
+        return compiled
 
 
 class ProgramCache:

@@ -70,3 +70,13 @@ def test_a_graph_does_not_keep_a_session_alive():
     del sess
     gc.collect()
     assert not one.graph._workspaces
+
+
+def test_reading_a_variable_compiles_nothing(sess, compilations):
+    v = ts.variable([1.0])
+    step = v.assign_add(1.0)
+    sess.run(v.initializer)
+    compilations.clear()
+    before = sess.run(v)
+    assert not compilations
+    assert [before, sess.run(step), sess.run(v), sess.run(step), sess.run(v)] == [1, 2, 2, 3, 3]
