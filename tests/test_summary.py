@@ -70,6 +70,13 @@ def test_any_tensor_that_gives_a_summary_can_be_merged(sess, tmp_path):
     assert [curve(read(tmp_path), tag) for tag in "ab"] == [[(7, 1)], [(7, 2)]]
 
 
+def test_eager_summaries_are_written_as_they_are(tmp_path):
+    with ts.eager.Context().as_default(), ts.summary.FileWriter(tmp_path) as writer:
+        for step in range(2):
+            writer.add_summary(ts.summary.scalar("a", ts.constant(step) + 1), step)
+    assert curve(read(tmp_path), "a") == [(0, 1), (1, 2)]
+
+
 def test_summaries_survive_a_graph_file(sess):
     ts.summary.scalar("a", 1.0), ts.summary.histogram(":b", [1.0, 2.0])
     text, expected = ts.Yaml().get_string(ts.get_default_graph()), sess.run(ts.summary.merge_all())

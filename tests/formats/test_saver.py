@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tensorstream_jax._graph.build import apply
 
 
 def initialised(sess, **values):
@@ -231,8 +230,7 @@ def test_the_graph_is_written_again_only_after_a_change(sess, tmp_path, monkeypa
 
 
 def test_a_graph_that_cannot_be_written_still_has_its_variables_saved(sess, tmp_path):
-    initialised(sess, w=1.0)
-    apply("no_op", function=len)
+    ts.from_jax(lambda x: x + 1)(*initialised(sess, w=1.0))
     with pytest.warns(UserWarning, match=r"saving the variables without model\.yaml: cannot write"):
         ts.train.Saver().save(sess, tmp_path)
     assert names_in(tmp_path) == ["model-.ckpt", "model.meta"]
