@@ -33,7 +33,7 @@ from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._runtime.devices import resolve
 from tensorstream_jax._runtime.programs import fingerprint
 from tensorstream_jax._runtime.staged import play
-from tensorstream_jax._support import RecentlyUsed
+from tensorstream_jax._support import RecentlyUsed, x64_restored
 
 _FAILURES = (StepError, errors.TensorStreamError, jax.errors.JaxRuntimeError, MemoryError)
 _NEEDS_A_GRAPH = {
@@ -214,7 +214,7 @@ class Executor:
             return TensorHandle(jitted(*[handle._array for handle in inputs])[0], form, self)
 
         def wide(inputs: Sequence[Any]) -> TensorHandle:
-            with jax.enable_x64(True):
+            with x64_restored(), jax.enable_x64(True):
                 return narrow(inputs)
 
         return wide if routine.source.plan.is_wide else narrow

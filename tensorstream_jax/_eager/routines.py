@@ -7,7 +7,6 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import jax
-from jax.sharding import SingleDeviceSharding
 
 from tensorstream_jax._compiler.stage import Source, Stage, new_values, standard_promotion
 from tensorstream_jax._compiler.values import Event, fill
@@ -18,7 +17,7 @@ from tensorstream_jax._graph.rows import dense
 from tensorstream_jax._runtime.devices import JaxDevice, resolve
 from tensorstream_jax._runtime.placement import Placement
 from tensorstream_jax._runtime.programs import fingerprint
-from tensorstream_jax._support import RecentlyUsed
+from tensorstream_jax._support import RecentlyUsed, x64_restored
 
 ROUTINES_PER_CONTEXT = 1024
 
@@ -56,7 +55,7 @@ class Routine:
         self.stage: Stage | None = None
         if on_host:
             return
-        with source.number_mode():
+        with x64_restored(), source.number_mode():
             stage = Stage(source, self._gathered(arguments), {})
         if stage.cut is None:
             self.stage = stage
@@ -66,7 +65,7 @@ class Routine:
         stage, arguments = self.stage, self._gathered(arguments)
         if stage is None:
             return self._walk(arguments)
-        with self.source.number_mode():
+        with x64_restored(), self.source.number_mode():
             outputs = self.jitted(*stage.for_device(arguments)) if stage.output_count else []
         results, stored, events = fill(
             (stage.results, stage.stored, stage.events), outputs, arguments
@@ -85,7 +84,7 @@ class Routine:
         count = len(source.plan.of_kind(Kind.VARIABLE))
         arguments[:count] = map(copy_of, arguments[:count])
         device = jax.default_device(self._placement.devices[0])
-        with source.number_mode(), standard_promotion(), device:
+        with x64_restored(), source.number_mode(), standard_promotion(), device:
             walk = source.start(arguments, {}, lambda *_: None)
             results = dense(tuple(walk.evaluate(source.plan.fetches)))
         stored = {position: copy_of(new) for position, new in new_values(walk, arguments).items()}
@@ -119,6 +118,6 @@ def placement_on(device: JaxDevice | None) -> Placement:
 
 def _first_device(arguments: Sequence[Value]) -> Any:
     for value in arguments:
-        if isinstance(value, jax.Array) and isinstance(value.sharding, SingleDeviceSharding):
+        if isinstance(value, jax.Array) and value.sharding.num_devices == 1:
             return value.device
     return None

@@ -19,6 +19,7 @@ from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import OPS, Spec, Value
 from tensorstream_jax._graph.tensor import Readable, Tensor
 from tensorstream_jax._graph.tensor_shape import TensorShape
+from tensorstream_jax._support import x64_restored
 
 if TYPE_CHECKING:
     from tensorstream_jax._graph.context import EagerBuilder
@@ -51,7 +52,7 @@ def copy_of(array: Value) -> Value:
     """An array with a buffer of its own, since a run may donate that of a variable."""
     if not isinstance(array, jax.Array):
         return None if array is None else array.copy()
-    with jax.enable_x64(True):
+    with x64_restored(), jax.enable_x64(True):
         return jax.device_put(array, may_alias=False)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec, SingleDeviceSharding
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec, make_single_device_sharding
 
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.options import Options
@@ -74,7 +74,7 @@ class Placement:
     def sharding(self) -> Any:
         """That of variables and results: a whole copy on each device."""
         if not self.is_parallel:
-            return SingleDeviceSharding(self.devices[0])
+            return make_single_device_sharding(self.devices[0])
         mesh = Mesh(np.array(self.devices), ("batch",), axis_types=(AxisType.Auto,))
         return NamedSharding(mesh, PartitionSpec())
 
@@ -86,7 +86,7 @@ class Placement:
         """`value` where `node` runs; the very same array if it is there already."""
         sharding = self.sharding
         if self.spread and node is not None:
-            sharding = SingleDeviceSharding(*self.devices_of(node))
+            sharding = make_single_device_sharding(*self.devices_of(node))
         if isinstance(value, jax.Array):
             if value.committed and value.sharding == sharding:
                 return value

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.extend.core import ClosedJaxpr, Literal, jaxpr_as_fun
-from jax.sharding import SingleDeviceSharding
+from jax.sharding import make_single_device_sharding
 
 from tensorstream_jax._compiler.options import DEVICE_TAG
 from tensorstream_jax._graph.registry import Value
@@ -101,4 +101,4 @@ def _compiled(
 ) -> Callable[..., Sequence[Value]]:
     part = whole.replace(constvars=[], invars=inputs, outvars=outputs, eqns=equations)
     function = jaxpr_as_fun(ClosedJaxpr(part, []))
-    return jax.jit(function, out_shardings=SingleDeviceSharding(device))
+    return jax.jit(function, out_shardings=make_single_device_sharding(device))
