@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
+from operator import attrgetter
 from typing import Any
 
 import jax
@@ -40,6 +41,7 @@ _NEEDS_A_GRAPH = {
     Kind.PLACEHOLDER: "eager execution has no placeholders; pass values, or use ts.function",
     Kind.GRADIENT: "eager ops leave no graph to differentiate; use ts.GradientTape",
 }
+_FORM, _ARRAY = attrgetter("_form"), attrgetter("_array")
 
 Shortcut = Callable[[Sequence[Any]], TensorHandle]
 
@@ -66,7 +68,7 @@ class Executor:
         self, op: OpDef, inputs: Sequence[Tensor], attrs: Mapping[str, Any], name: str | None
     ) -> TensorHandle:
         device = Graph.get_default_graph()._scopes.device
-        key = (op, device, *[tensor._form for tensor in inputs], *attrs.items())
+        key = (op, device, *map(_FORM, inputs), *attrs.items())
         shortcut = self._shortcuts.get(key)
         if shortcut is not None and not (recording.active.records or self._observers):
             try:
@@ -93,10 +95,14 @@ class Executor:
         raise failure  # Outside the handler, so that no internal traceback comes with it.
 
     def _constant(self, value: HostArray, name: str | None, internal: bool) -> TensorHandle:
-        """Small values stay on the host, where they can decide shapes at no cost."""
+        """Small values stay on the host, where they can decide shapes at no cost.
+
+        Floats decide none, and those that come with a name, from `constant`, tend to be reused.
+        """
         spelling = Graph.get_default_graph()._scopes.device
         device = None if internal or spelling == "default" else resolve(spelling)
-        if (device is not None or value.size > SMALL) and not is_text(value):
+        lasting = name is not None and value.dtype.kind == "f"
+        if (device is not None or lasting or value.size > SMALL) and not is_text(value):
             return self._wrap(placement_on(device).place(value))
         return self._wrap(value)
 
@@ -211,7 +217,7 @@ class Executor:
         jitted = routine.jitted
 
         def narrow(inputs: Sequence[Any]) -> TensorHandle:
-            return TensorHandle(jitted(*[handle._array for handle in inputs])[0], form, self)
+            return TensorHandle(jitted(*map(_ARRAY, inputs)), form, self)
 
         def wide(inputs: Sequence[Any]) -> TensorHandle:
             with x64_restored(), jax.enable_x64(True):
@@ -221,7 +227,7 @@ class Executor:
 
     def _on_host(self, op: OpDef, attrs: Mapping[str, Any], dtype: Any) -> Shortcut:
         def compute(inputs: Sequence[Any]) -> TensorHandle:
-            value = op.lower_on_host(dtype, [handle._array for handle in inputs], attrs)
+            value = op.lower_on_host(dtype, list(map(_ARRAY, inputs)), attrs)
             array = np.asarray(value).astype(dtype, copy=False)
             return TensorHandle(array, form_of(array), self)
 

@@ -57,9 +57,13 @@ class Routine:
             return
         with x64_restored(), source.number_mode():
             stage = Stage(source, self._gathered(arguments), {})
+
+        def eager_op(*arrays: Value) -> Value:
+            outputs = stage.everything(*arrays)
+            return outputs[0] if len(outputs) == 1 else outputs  # A bare array returns sooner.
+
         if stage.cut is None:
-            self.stage = stage
-            self.jitted = jax.jit(lambda *a: stage.everything(*a), out_shardings=placement.sharding)
+            self.stage, self.jitted = stage, jax.jit(eager_op, out_shardings=placement.sharding)
 
     def run(self, arguments: Sequence[Value]) -> Outcome:
         stage, arguments = self.stage, self._gathered(arguments)
@@ -67,6 +71,7 @@ class Routine:
             return self._walk(arguments)
         with x64_restored(), self.source.number_mode():
             outputs = self.jitted(*stage.for_device(arguments)) if stage.output_count else []
+        outputs = [outputs] if stage.output_count == 1 else outputs
         results, stored, events = fill(
             (stage.results, stage.stored, stage.events), outputs, arguments
         )

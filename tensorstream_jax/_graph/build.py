@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -120,9 +120,11 @@ def tensor_beside(value: Any, *beside: Any) -> Tensor:
     return _convert(builder_for(value, *beside), value, None)
 
 
-def _handles_like(model: TensorHandle, values: Iterable[Any]) -> list[Tensor] | None:
+def _handles_like(model: TensorHandle, values: Sequence[Any]) -> list[Tensor] | None:
     """`operands` for handles of one dtype and plain numbers, on which eager speed depends."""
     dtype = model._form.spec.dtype
+    if len(values) == 1 and dtype is not None:
+        return [model]
     if dtype not in _AT_EASE:
         return None
     form, numpy_dtype, kinds = _AT_EASE[dtype]

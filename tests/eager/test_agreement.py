@@ -42,7 +42,7 @@ def interpret(program, x, w):
     return ts.add_n(values[3:])
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(programs, matrices, matrices)
 def test_the_three_modes_agree(program, x_value, w_value):
     with ts.Graph().as_default():

@@ -95,7 +95,7 @@ def test_variables_can_be_looked_up_in_lists():
 def test_ops_give_what_a_graph_gives(build):
     with ts.Graph().as_default():
         expected = run(build(ts.constant(MATRIX)))
-    on_host, on_device = ts.constant(MATRIX), ts.tanh(ts.zeros([])) + MATRIX
+    on_host, on_device = ts.convert_to_tensor(MATRIX), ts.constant(MATRIX)
     # The second time takes the shortcuts.
     for x in (on_host, on_host, on_device, on_device, ts.variable(MATRIX)):
         assert_same(jax.tree.map(lambda tensor: tensor.numpy(), build(x)), expected)

@@ -58,8 +58,11 @@ def test_branches_and_loops_keep_their_effects_to_themselves():
         v.assign_add(amount)
         return v
 
+    def bump_quietly():
+        bump(100)
+
     def body(i):
-        ts.cond(ts.equal(i, 1), lambda: [bump(100)] and None, lambda: None)
+        ts.cond(ts.equal(i, 1), bump_quietly, lambda: None)
         v.assign_add(10)
         return i + 1
 

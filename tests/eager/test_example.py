@@ -1,0 +1,6 @@
+from examples import eager_training
+
+
+def test_the_example_learns(capsys):
+    eager_training.main()
+    assert "accuracy on new points" in capsys.readouterr().out
