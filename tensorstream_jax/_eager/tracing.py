@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -21,7 +22,6 @@ from tensorstream_jax._graph.context import Builder, entered
 from tensorstream_jax._graph.dims import Dims, as_dims
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.handle import TensorHandle
-from tensorstream_jax._graph.names import NameCounter
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._ops.sources import placeholder
@@ -84,7 +84,7 @@ class TracedFunction:
         self._signature = None if input_signature is None else self._parsed(input_signature)
         self._traces: RecentlyUsed[Hashable, Function] = RecentlyUsed(TRACES_PER_FUNCTION)
         self._made_variables: RecentlyUsed[Hashable, bool] = RecentlyUsed(TRACES_PER_FUNCTION)
-        self._names, self._counter = set[str](), NameCounter()
+        self._numbers = itertools.count()
         self._tracing = threading.RLock()
 
     def __get__(self, instance: Any, owner: type | None = None) -> TracedFunction:
@@ -164,8 +164,8 @@ class TracedFunction:
             args, kwargs = jax.tree.unflatten(arguments.structure, leaves)
             results = self._fn(*args, **kwargs)
             self._refuse_fresh_variables(trace, arguments.static)
-            name = self._counter.unique(self._name, self._names)
-            self._names.add(name)
+            number = next(self._numbers)
+            name = f"{self._name}_{number}" if number else self._name
             return Function(name, trace, [leaves[at] for at in arguments.parameters], results)
 
     def _refuse_fresh_variables(self, trace: Trace, static: Hashable) -> None:

@@ -14,7 +14,7 @@ from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype, optional_dtype
 from tensorstream_jax._graph import seam
 from tensorstream_jax._graph.dims import Dims, show
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.literals import to_array, to_result
+from tensorstream_jax._graph.literals import HostArray, to_array, to_result
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import OPS, Spec, Value
 from tensorstream_jax._graph.tensor import Readable, Tensor
@@ -157,6 +157,10 @@ class TensorHandle(Readable):
             return NotImplemented
         return seam.functions["binary_operator"](op, self, other)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies and pickles hold just the value, and belong to the default context."""
+        return _restored, (np.array(self),)
+
     def __len__(self) -> int:
         if not self._form.spec.dims:
             raise errors.TypeError("a scalar has no length")
@@ -168,3 +172,7 @@ class TensorHandle(Readable):
     def __repr__(self) -> str:
         spec = self._form.spec
         return f"<TensorHandle shape={show(spec.dims)} dtype={spec.dtype} value={self.value}>"
+
+
+def _restored(array: HostArray) -> TensorHandle:
+    return TensorHandle.from_value(seam.default_context(), array)

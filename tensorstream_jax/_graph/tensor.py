@@ -38,7 +38,7 @@ class Tensor:
     """
 
     __slots__ = ("__weakref__",)
-    __array_ufunc__ = None  # Makes `array + tensor` call the tensor's reflected operator.
+    __array_priority__ = 100  # Makes `array + tensor` call the tensor's reflected operator.
 
     _spec: Spec
     name: str

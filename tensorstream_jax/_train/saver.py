@@ -15,9 +15,11 @@ from tensorstream_jax._formats.checkpoint.variables import restore, snapshot
 from tensorstream_jax._formats.disk import PathLike, as_path
 from tensorstream_jax._formats.yaml_graph.serializer import UnwritableNode, Yaml
 from tensorstream_jax._graph.build import graph_of
+from tensorstream_jax._graph.defaults import executing_eagerly
 from tensorstream_jax._graph.graph import Graph, GraphKeys
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable
+from tensorstream_jax._runtime.feeds import is_graph_tensor
 from tensorstream_jax._runtime.session import Session
 
 P = TypeVar("P", bound=PathLike)
@@ -50,7 +52,7 @@ class Saver:
 
     def save(
         self,
-        session: Session,
+        session: Session | None,
         outputdir: P,
         global_step: int | Tensor | str | None = None,
         latest_filename: str | None = None,
@@ -65,7 +67,7 @@ class Saver:
         hosts, only process 0 writes.
 
         Args:
-            session: Computes `global_step`, if need be.
+            session: Computes `global_step`, if need be. Under eager execution, `None` will do.
             outputdir: The folder, which is made if it is missing.
             global_step: The checkpoint's number: an integer, a tensor, or a tensor's name.
             write_meta_graph: Write the graph too, as `model.yaml`.
@@ -82,7 +84,7 @@ class Saver:
             folder.write_folder(path, step, values, graph_text, self._max_to_keep)
         return outputdir
 
-    def restore(self, session: Session, modelpath: PathLike) -> bool:
+    def restore(self, session: Session | None, modelpath: PathLike) -> bool:
         """Set the variables from a folder's current checkpoint, or from a checkpoint file.
 
         No initializer need have run. If a variable is missing from the file or has another
@@ -99,12 +101,14 @@ class Saver:
         restore(self._graph, self._variables, path)
         return True
 
-    def _step(self, session: Session, step: Any) -> int | None:
+    def _step(self, session: Session | None, step: Any) -> int | None:
         if step is None:
             return None
         if isinstance(step, str):
             step = self._graph.get_tensor_by_name(step)
-        value = np.asarray(session.run(step) if isinstance(step, Tensor) else step)
+        if is_graph_tensor(step):
+            step = step.eval() if session is None else session.run(step)
+        value = np.asarray(step)
         if value.size != 1 or value.dtype.kind not in "iuf" or not float(value.item()).is_integer():
             raise errors.ValueError(f"global_step must be one whole number, not {value.tolist()!r}")
         return int(value.item())
@@ -149,7 +153,9 @@ def _by_key(var_list: Any) -> dict[str, Variable]:
     return {variable.name: variable for variable in map(as_variable, var_list)}
 
 
-def _require_open(session: Session) -> None:
+def _require_open(session: Session | None) -> None:
+    if session is None and executing_eagerly():
+        return
     if not isinstance(session, Session):
         raise errors.TypeError(f"the first argument must be a session, not {session!r}")
     session._require_open()

@@ -1,4 +1,5 @@
 import gc
+import pickle
 import threading
 import tracemalloc
 import weakref
@@ -34,6 +35,28 @@ def test_results_convert_to_python_and_numpy():
     assert f"{total:.2f}" == "7.00"
     assert [10, 20, 30][ts.argmax(x[0])] == 20
     assert not ts.get_default_graph().nodes
+
+
+def test_numpy_functions_give_arrays_but_operators_give_tensors():
+    x = ts.constant([4.0, 9.0])
+    assert np.sqrt(x).tolist() == [2, 3]
+    for other in (np.ones(2), np.float32(1), jax.numpy.ones(2)):
+        assert (other * x).to_a() == [4, 9]
+        assert (other < x).to_a() == [True, True]
+
+
+def test_a_tensor_can_be_pickled():
+    restored = pickle.loads(pickle.dumps(ts.constant([1.5], "float64")))
+    assert ((restored * 2).to_a(), restored.dtype) == ([3], "float64")
+
+
+def test_a_checkpoint_needs_no_session(tmp_path):
+    v = ts.variable([1.0, 2.0])
+    saver = ts.train.Saver()
+    saver.save(None, tmp_path, global_step=ts.constant(3))
+    v.assign([0.0, 0.0])
+    saver.restore(None, tmp_path)
+    assert (v + 1).to_a() == [2, 3]
 
 
 def test_editing_an_array_changes_no_tensor():

@@ -184,6 +184,18 @@ def test_a_repeated_training_step_compiles_once(compilations):
     assert table.numpy()[0].tolist() == [1, 1]
 
 
+@pytest.mark.parametrize("wrap", [lambda fn: fn, ts.function])
+def test_layers_update_their_averages_at_once(wrap):
+    @wrap
+    def normalize(x, training):
+        return ts.layers.batch_normalization(x, momentum=0.5, training=training, reuse=True)
+
+    for training in (np.True_, np.False_, np.True_):
+        normalize(ts.constant([[3.0], [5.0]]), ts.constant(training))
+    assert ts.global_variables()[2].to_a() == [3]
+    assert not ts.get_collection(ts.GraphKeys.UPDATE_OPS)
+
+
 def test_without_eager_execution_values_run_and_graph_tensors_build():
     ts.disable_eager_execution()
     square = ts.function(lambda x: x * x)
