@@ -143,6 +143,8 @@ def _handles_like(model: TensorHandle, values: Sequence[Any]) -> list[Tensor] | 
 def integers(value: Any, *beside: Any) -> Tensor:
     """A tensor for axes, sizes or indices, in the graph of `beside`. Even `[]` is an integer."""
     value = _resolve(value)
+    if isinstance(value, list | tuple) and any(item is None for item in value):
+        raise errors.ValueError("None is not a size; use ts.shape(tensor)[axis], or -1 in reshape")
     dtype = None
     if next(tensors_in([value]), None) is None:
         dtype = natural_dtype(value) if natural_dtype(value).is_integer else Types.int32

@@ -177,7 +177,8 @@ class Graph:
         """A block whose ops run after `inputs`. `None` suspends the enclosing blocks."""
         if inputs is None:
             return self._scopes.changed(controls=())
-        listed = [inputs] if isinstance(inputs, Tensor) else inputs
+        several = isinstance(inputs, Iterable) and not isinstance(inputs, Tensor)
+        listed: Any = inputs if several else [inputs]
         if runs_in_order():  # Only this graph's own nodes have yet to run.
             listed = [t for t in listed if getattr(t, "_graph", None) is self and t._is_symbolic]
         added = map(self._own, listed)

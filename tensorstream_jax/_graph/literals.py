@@ -33,7 +33,7 @@ def to_array(value: Any, dtype: Types | None = None, *, exact: bool = False) -> 
     if array.size and (array.dtype == object) != (dtype == Types.string):
         raise errors.ValueError(f"{reprlib.repr(value)} is not of type {dtype}; use cast")
     if exact and array.size and (array.dtype == bool) != (dtype == Types.boolean):
-        raise errors.ValueError(f"{reprlib.repr(value)} meets a {dtype} tensor; cast one of them")
+        raise errors.ValueError(f"{reprlib.repr(value)} meets a tensor of {dtype}; cast one")
     if dtype.is_integer and array.size and not np.can_cast(array.dtype, dtype.as_numpy_dtype):
         _require_fit(array, dtype, exact)
     with np.errstate(over="ignore"):  # Too large a float is infinite, as in any arithmetic.

@@ -191,6 +191,8 @@ class Tensor:
 
         `a` and `b` are the values of the first two inputs, `None` if absent.
         """
+        if not callable(callback):
+            raise errors.TypeError(f"a breakpoint takes a function, not {callback!r}")
         self.op._breakpoint = lambda *values: callback(self, *values)
         self.graph._forget_programs()
         return self

@@ -28,6 +28,7 @@ def l2_normalize(
     """`x / sqrt(max(sum(x ** 2), epsilon))`, summing over `axis`, by default all axes."""
     with composite(name or "l2_normalize", x, axis):
         (x,) = operands(x, default=Types.float32)
+        floating(x._spec)
         scale = rsqrt(maximum(reduce_sum(square(x), axis, keepdims=True), epsilon))
     return mul(x, scale, name=name or "l2_normalize")
 

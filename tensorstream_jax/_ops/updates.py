@@ -13,7 +13,7 @@ from tensorstream_jax._graph import dims as shapes
 from tensorstream_jax._graph.dims import Dims
 from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.rows import Rows
-from tensorstream_jax._ops.rules import is_integer, numeric
+from tensorstream_jax._ops.rules import numeric
 from tensorstream_jax._ops.state import fits_variable
 
 Rule = Callable[..., tuple[Value, ...]]
@@ -33,9 +33,11 @@ def _update(tensorflow: str, slots: int, takes_rows: Container[int] = ()) -> Cal
             return dims
 
         def step(variable: Value, *others: Value, **attrs: Any) -> tuple[Value, ...]:
-            dtype = np.float32 if is_integer(variable) else variable.dtype
-            change, *state = rule(*(jnp.asarray(other, dtype) for other in others), **attrs)
-            return variable - change.astype(variable.dtype), *state
+            # In half precision, an epsilon would round to 0.
+            dtype = np.float64 if variable.dtype == np.float64 else np.float32
+            results = rule(*(jnp.asarray(other, dtype) for other in others), **attrs)
+            change, *state = (result.astype(variable.dtype) for result in results)
+            return variable - change, *state
 
         def lower(ctx: Lowering, *inputs: Value, **attrs: Any) -> tuple[Value, ...]:
             gradient = inputs[-1]

@@ -13,9 +13,15 @@ from tensorstream_jax._support import logger
 _NAME = "global_step"
 
 
+def _given_or_default(graph: Graph | None) -> Graph:
+    if not isinstance(graph, Graph | None):
+        raise errors.TypeError(f"graph must be a Graph, not {graph!r}")
+    return graph or Graph.get_default_graph()
+
+
 def create_global_step(graph: Graph | None = None) -> Variable:
     """Make `global_step`: an untrainable int64 scalar that starts at 0. A graph has only one."""
-    graph = graph or Graph.get_default_graph()
+    graph = _given_or_default(graph)
     if graph.get_collection(GraphKeys.GLOBAL_STEP) or get_global_step(graph) is not None:
         raise errors.ValueError('"global_step" already exists.')
     options = {"name": _NAME, "initializer": np.int64(0), "trainable": False, "graph": graph}
@@ -25,7 +31,7 @@ def create_global_step(graph: Graph | None = None) -> Variable:
 
 def get_global_step(graph: Graph | None = None) -> Tensor | None:
     """The member of the `GLOBAL_STEP` collection, else what is named `global_step`, else `None`."""
-    graph = graph or Graph.get_default_graph()
+    graph = _given_or_default(graph)
     members: list[Tensor] = graph.get_collection(GraphKeys.GLOBAL_STEP)
     if len(members) > 1:
         logger.error("Multiple tensors in global_step collection.")

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._eager.tape import GradientTape
-from tensorstream_jax._graph.build import apply, composite, operands, value_dtype
+from tensorstream_jax._graph.build import apply, composite, operands
 from tensorstream_jax._graph.graph import GraphKeys
 from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.literals import to_array
@@ -174,5 +174,4 @@ def _weighted(loss: Any, grad_loss: Any) -> Tensor:
 
 
 def _working_dtype(variable: Variable) -> Types:
-    dtype = value_dtype(variable)
-    return dtype if dtype.is_floating else Types.float32
+    return Types.float64 if variable.dtype == Types.float64 else Types.float32

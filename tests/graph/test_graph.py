@@ -60,6 +60,12 @@ def test_control_dependencies_nest_and_can_be_suspended():
     assert (run(total), run(free)) == (3, 0)
 
 
+@pytest.mark.parametrize("inputs", [3, [None]])
+def test_control_dependencies_are_tensors(inputs):
+    with pytest.raises(ts.TypeError, match="expected a tensor"):
+        ts.control_dependencies(inputs)
+
+
 def test_a_variable_made_under_control_dependencies_is_initialised_without_them():
     with ts.control_dependencies([ts.assert_equal(1, 2)]):
         v = ts.variable(lambda: ts.ones([1]) * 2)

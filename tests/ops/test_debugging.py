@@ -50,6 +50,10 @@ def test_a_breakpoint_sees_every_training_step(sess):
     assert losses == [1, 0.25, 0.0625]
 
 
+def test_a_breakpoint_needs_a_function():
+    check_error(lambda x: x.breakpoint("stop"), 1, match="takes a function", error=ts.TypeError)
+
+
 def test_check_numerics():
     def checked(x):
         return ts.check_numerics(x, "weights")

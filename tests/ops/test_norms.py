@@ -1,7 +1,7 @@
 import numpy as np
 
 import tensorstream_jax as ts
-from tests.checks import check_gradient, check_op, slope
+from tests.checks import check_error, check_gradient, check_op, slope
 
 X = np.float32([[3, 4], [0.3, 0.4]])
 
@@ -11,6 +11,7 @@ def test_l2_normalize():
     check_op(ts.nn.l2_normalize, X, -1, expected=np.float32([[0.6, 0.8]] * 2))
     check_op(ts.nn.l2_normalize, [0.0, 0.0], expected=np.float32([0, 0]))
     check_op(lambda x: ts.nn.l2_normalize(x, epsilon=4.0), [1.0], expected=np.float32([0.5]))
+    check_error(ts.nn.l2_normalize, [1], match="expected a floating-point")
     check_gradient(lambda x: ts.nn.l2_normalize(x, 1), X)
 
 

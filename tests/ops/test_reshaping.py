@@ -16,6 +16,7 @@ def test_reshape():
     check_error(ts.reshape, X, [4, -1], match=r"cannot reshape a tensor of shape \[2, 3\]")
     check_error(ts.reshape, X, [-1, -1], match="cannot reshape")
     check_error(ts.reshape, X, [6.0], match="are integers")
+    check_error(lambda x: ts.reshape(x, [None, 2]), X, match="-1 in reshape")
 
 
 def test_a_partly_known_shape_survives_shape_arithmetic():

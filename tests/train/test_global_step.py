@@ -19,6 +19,10 @@ def test_a_graph_has_only_one():
     check_error(ts.train.create_global_step, match='"global_step" already exists')
 
 
+def test_the_graph_must_be_one():
+    check_error(lambda: ts.train.create_global_step("g"), match="a Graph", error=ts.TypeError)
+
+
 def test_several_in_the_collection_are_logged(caplog):
     for value in (0, 1):
         ts.add_to_collection(ts.GraphKeys.GLOBAL_STEP, ts.variable(value))

@@ -75,6 +75,12 @@ def test_a_variable_keeps_its_dtype(dtype):
     assert_same(w.read_value(), np.array([2, 4], w.dtype.as_numpy_dtype))
 
 
+def test_half_precision_does_not_round_epsilon_to_zero():
+    w = ts.variable([1, 2], dtype="float16")
+    run(ts.train.AdamOptimizer(0.25).minimize(w[0]))
+    assert_same(w.read_value(), np.float16([0.75, 2]), 1e-3)
+
+
 def test_the_graph_of_the_loss_counts(sess):
     with ts.graph().as_default():
         w, counter = ts.variable(1.0), ts.train.create_global_step()
