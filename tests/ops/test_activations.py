@@ -1,3 +1,5 @@
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 
@@ -73,3 +75,22 @@ def test_dropout_errors():
     check_error(lambda x: ts.nn.dropout(x, 0), X, match=r"in \(0, 1\]")
     check_error(lambda x: ts.nn.dropout(x, 1.5), X, match=r"in \(0, 1\]")
     check_error(lambda x: ts.nn.dropout(x, 0.5), [1], match="floating-point")
+
+
+@pytest.mark.parametrize(
+    ("function", "reference"),
+    [
+        (ts.nn.leaky_relu, lambda x: np.where(x > 0, x, x / 5)),
+        (ts.nn.elu, lambda x: np.where(x > 0, x, np.expm1(x))),
+        (ts.nn.softplus, lambda x: np.logaddexp(x, 0)),
+        (ts.nn.gelu, lambda x: x * np.vectorize(NormalDist().cdf, "f")(x)),
+    ],
+)
+def test_smooth_relatives_of_relu(function, reference):
+    check_op(function, X, expected=reference(X))
+    check_gradient(function, X)
+
+
+def test_approximate_gelu_is_close():
+    exact, approximate = run(ts.nn.gelu(X), ts.nn.gelu(X, approximate=True))
+    assert 0 < np.abs(exact - approximate).max() < 1e-3

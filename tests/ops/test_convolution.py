@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tests.checks import check_error, check_gradient, check_op
+from tests.checks import assert_same, check_error, check_gradient, check_op, run
 
 RANDOM = np.random.default_rng(0)
 IMAGES, FILTER = RANDOM.normal(size=(2, 5, 6, 2)), RANDOM.normal(size=(2, 3, 2, 3))
@@ -40,3 +40,34 @@ def test_errors():
     check_error(conv(), IMAGES[0], FILTER, match="must have rank 4")
     check_error(conv(), IMAGES[..., :1], FILTER, match="have 1 channels")
     check_error(conv(), IMAGES[:, :1], FILTER, match="does not fit in size 1")
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+def test_conv2d_transpose_is_the_gradient_of_conv2d(padding):
+    images = ts.constant(IMAGES)
+    y = ts.nn.conv2d(images, FILTER, [1, 2, 1, 1], padding)
+    value, (expected,) = run(y, ts.gradients(y * ts.stop_gradient(y), images))
+
+    def spread(x, filter):
+        return ts.nn.conv2d_transpose(x, filter, [ts.shape(x)[0], 5, 6, 2], [2, 1], padding)
+
+    check_op(spread, value, FILTER, expected=expected)
+    check_gradient(spread, value, FILTER)
+    first = value.transpose(0, 3, 1, 2), FILTER, [2, 2, 5, 6], [1, 1, 2, 1], padding, "NCHW"
+    assert_same(run(ts.nn.conv2d_transpose(*first)), expected.transpose(0, 3, 1, 2))
+
+
+def test_conv2d_transpose_refuses_an_output_that_does_not_fit():
+    with pytest.raises(ts.ValueError, match=r"gives \[2, 3, 3, 3\]"):
+        ts.nn.conv2d_transpose(np.ones((2, 4, 4, 3)), FILTER, [2, 5, 6, 2], 2)
+
+
+def test_depthwise_conv2d_convolves_each_channel_alone():
+    def depthwise(x, filter):
+        return ts.nn.depthwise_conv2d(x, filter, [1, 2, 2, 1], "SAME")
+
+    alone = [
+        ts.nn.conv2d(IMAGES[..., [c]], FILTER[:, :, [c]], [1, 2, 2, 1], "SAME") for c in (0, 1)
+    ]
+    check_op(depthwise, IMAGES, FILTER, expected=run(ts.concat(alone, 3)))
+    check_gradient(depthwise, IMAGES, FILTER)

@@ -66,3 +66,15 @@ def test_the_dtype_of_a_range():
 @pytest.mark.parametrize("bounds", [(0, 3, 0), (1, 3, -1), (0.0, np.inf, 1.0)])
 def test_a_range_that_never_ends(bounds):
     check_error(ts.range, *bounds, match="do not lead", error=ts.InvalidArgumentError)
+
+
+def test_linspace():
+    check_op(ts.linspace, 1.0, 2.0, 3, expected=np.float32([1, 1.5, 2]))
+    assert_same(run(ts.linspace(1, 2, 1)), np.float32([1]))
+
+
+def test_one_hot():
+    check_op(ts.one_hot, [1, -1, 2], 2, expected=np.float32([[0, 1], [0, 0], [0, 0]]))
+    check_op(lambda i: ts.one_hot(i, 2, 5, -1, axis=0), [1], expected=np.int32([[-1], [5]]))
+    assert_same(run(ts.one_hot(0, 2, dtype="bool")), np.array([True, False]))
+    assert run(ts.one_hot(np.uint8(255), 600)).sum() == 1

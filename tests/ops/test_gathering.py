@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tests.checks import check_error, check_gradient, check_op
+from tests.checks import check_error, check_gradient, check_op, run
 
 X = np.arange(6.0).reshape(3, 2)
 
@@ -48,3 +48,20 @@ def test_invert_permutation():
         ts.invert_permutation, [0, 0], match="not a permutation", error=ts.InvalidArgumentError
     )
     check_error(ts.invert_permutation, [[0]], match="rank 1")
+
+
+def test_gather_nd():
+    check_op(ts.gather_nd, X, [[2, 1], [0, 0]], expected=X[[2, 0], [1, 0]])
+    check_op(ts.gather_nd, X, [[[1]]], expected=X[None, None, 1])
+    check_op(ts.gather_nd, X, np.zeros((2, 0), np.int32), expected=np.stack([X, X]))
+    check_op(
+        lambda x: ts.gather_nd(x, [[1], [0], [1]], batch_dims=1), X, expected=np.float64([1, 2, 5])
+    )
+    check_gradient(lambda x: ts.gather_nd(x, [[2, 1], [2, 1]]), X)
+
+
+def test_gather_nd_checks_its_indices():
+    with pytest.raises(ts.InvalidArgumentError, match=r"index 2 is not in \[0, 2\)"):
+        run(ts.gather_nd(ts.variable(X), [[0, 2]]))
+    with pytest.raises(ts.ValueError, match="do not address"):
+        ts.gather_nd(X, [0, 0, 0])

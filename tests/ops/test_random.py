@@ -92,3 +92,19 @@ def test_errors():
         lambda: ts.random_uniform([1], dtype="int32", minval=2, maxval=2), match="cannot draw"
     )
     check_error(lambda: ts.random_uniform([1], dtype="uint8", maxval=300), match="cannot draw")
+
+
+def test_multinomial():
+    logits = np.float32([[0, np.log(3), -np.inf], [-np.inf, -np.inf, 1000]])
+    draws = run(ts.multinomial(logits, 4000, seed=1))
+    assert (draws.dtype, draws.shape) == (np.int64, (2, 4000))
+    assert [set(row) for row in draws] == [{0, 1}, {2}]
+    assert draws[0].mean() == pytest.approx(0.75, abs=0.03)
+
+
+@pytest.mark.parametrize("rows", [np.arange(40).reshape(20, 2), np.array([*"abcdefghij"], object)])
+def test_random_shuffle_permutes_rows_afresh(sess, rows):
+    shuffled = ts.random_shuffle(rows, seed=1)
+    first, second = sess.run(shuffled).tolist(), sess.run(shuffled).tolist()
+    assert first != second
+    assert sorted(first) == sorted(second) == rows.tolist()

@@ -42,3 +42,9 @@ def test_top_k():
     check_gradient(lambda x: ts.top_k(x, 2)[0], X)
     check_error(ts.top_k, X, 4, match="cannot take the top 4")
     check_error(ts.top_k, 1.0, match="cannot take the top 1")
+
+
+def test_in_top_k():
+    scores = np.float32([[1, 9, 3], [1, 9, 3], [4, 4, 4], [1, 2, 3], [np.nan, 0, 9]])
+    expected = np.array([True, False, True, False, False])
+    check_op(ts.nn.in_top_k, scores, [2, 0, 2, 3, 2], 2, expected=expected)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tests.checks import check_error, check_gradient, check_op, slope
+from tests.checks import check_error, check_gradient, check_op, run, slope
 
 X = np.arange(1, 13, dtype=np.float32).reshape(2, 3, 2) / 4
 REDUCTIONS = [(ts.reduce_sum, np.sum), (ts.reduce_prod, np.prod), (ts.reduce_mean, np.mean)]
@@ -64,3 +64,26 @@ def test_cumprod():
     check_op(lambda x: ts.cumprod(x, exclusive=True), [], expected=np.float32([]))
     check_gradient(lambda x: ts.cumprod(x, 1, exclusive=True, reverse=True), X)
     check_error(ts.cumprod, 1.0, match="axis 0 is out of range")
+
+
+@pytest.mark.parametrize("axis", [None, (0, -1)])
+@pytest.mark.parametrize("name", ["max", "min", "any", "all"])
+def test_extremes_and_logical_reductions(name, axis):
+    x = X if name in ("max", "min") else X > 0.8
+    function = getattr(ts, f"reduce_{name}")
+    check_op(lambda x: function(x, axis), x, expected=getattr(np, name)(x, axis))
+
+
+def test_the_extreme_of_nothing_is_the_opposite_one():
+    check_op(ts.reduce_max, X[:0], expected=np.float32(-np.inf))
+    check_op(ts.reduce_min, np.int8([]), expected=np.int8(127))
+
+
+def test_ties_share_the_gradient_of_an_extreme():
+    x = ts.constant([3.0, 1.0, 3.0])
+    assert run(ts.gradients(ts.reduce_max(x), x))[0].tolist() == [0.5, 0, 0.5]
+
+
+def test_cumsum():
+    check_op(lambda x: ts.cumsum(x, 1), X, expected=X.cumsum(1))
+    check_op(lambda x: ts.cumsum(x, 0, True, True), [1, 2, 3], expected=np.int32([5, 3, 0]))

@@ -75,3 +75,11 @@ def test_strings():
 def test_gradients():
     check_gradient(lambda x: ts.transpose(ts.reshape(x, [3, 1, 2]), [2, 0, 1]), X)
     check_gradient(lambda x: ts.tile(ts.squeeze(ts.expand_dims(x, 1)), [2, 3]), X)
+
+
+def test_reverse():
+    check_op(ts.reverse, X, [-1], expected=X[:, ::-1])
+    check_op(ts.reverse, WORDS, [0, 1], expected=WORDS[::-1, ::-1])
+    check_gradient(lambda x: ts.reverse(x, [0]), X)
+    with pytest.raises(ts.ValueError, match="twice"):
+        ts.reverse(X, [1, -1])

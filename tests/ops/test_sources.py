@@ -57,3 +57,24 @@ def test_bad_feeds(sess, feed, cause):
 
 def test_a_constant_may_mix_bytes_and_text():
     assert ts.constant([b"\xff", "a"]).value.tolist() == [b"\xff", "a"]
+
+
+def test_a_default_is_computed_only_when_nothing_is_fed(sess):
+    calls = ts.variable(0)
+    x = ts.placeholder_with_default([calls.assign_add(1)], [None], name="x")
+    sess.run(calls.initializer)
+    feeds = [{}, {x: [7, 8]}, {"x": ts.constant([9])}, {}]
+    assert [sess.run(x * 2, feed_dict=feed).tolist() for feed in feeds] == [
+        [2],
+        [14, 16],
+        [18],
+        [4],
+    ]
+
+
+def test_a_default_does_not_fix_a_shape_and_passes_gradients(sess):
+    size, y = ts.placeholder_with_default(2, []), ts.constant(3.0)
+    assert sess.run(ts.zeros([size]), {size: 3}).shape == (3,)
+    assert sess.run(ts.gradients(ts.placeholder_with_default(y * y, []), y)) == [6]
+    with pytest.raises(ts.ValueError, match="differ"):
+        ts.placeholder_with_default([1, 2], [3])

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -73,3 +75,14 @@ def test_sigmoid_saturates_without_nan():
 def test_abs_is_flat_at_zero():
     check_op(slope(ts.abs), [-2.0, 0.0, 2.0], expected=np.float32([-1, 0, 1]))
     check_op(slope(ts.abs), [-2, 0, 2], expected=np.int32([-1, 0, 1]))
+
+
+def test_erf():
+    check_op(ts.erf, X, expected=np.vectorize(math.erf, "f")(X))
+    check_gradient(ts.erf, X)
+
+
+def test_is_nan_and_is_finite():
+    x = np.float32([1, np.nan, -np.inf])
+    check_op(ts.is_nan, x, expected=np.isnan(x))
+    check_op(ts.is_finite, x, expected=np.isfinite(x))
