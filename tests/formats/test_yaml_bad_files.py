@@ -81,7 +81,7 @@ def test_a_bad_file_is_named_with_its_cause_and_changes_nothing(
 
 
 def test_a_missing_file(tmp_path):
-    with pytest.raises(ts.OSError, match="nope.yaml: No such file"):
+    with pytest.raises(ts.OSError, match=r"nope.yaml: No such file"):
         ts.YamlLoader().load_from_file(tmp_path / "nope.yaml")
 
 

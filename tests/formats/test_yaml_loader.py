@@ -133,7 +133,7 @@ def test_a_shapeless_initializer_needs_a_checkpoint(sess, tmp_path):
         sess.run(ts.variable([3.0, 4.0], name="w").initializer)
         ts.train.Saver().save(sess, tmp_path)
     graph = load(variable("v", "w"), node("ones", "start"), *initializer("w", "start"))
-    with pytest.raises(ts.FailedPreconditionError, match="restore a checkpoint.*'w'"):
+    with pytest.raises(ts.FailedPreconditionError, match=r"restore a checkpoint.*'w'"):
         sess.run(ts.global_variables_initializer())
     ts.train.Saver().restore(sess, tmp_path)
     sess.run(ts.global_variables_initializer())

@@ -127,7 +127,7 @@ def test_a_chain_far_deeper_than_pythons_stack():
 def test_a_node_that_holds_a_function_is_named_and_the_old_file_stays(tmp_path, monkeypatch):
     monkeypatch.setitem(OPS, "call", OpDef("call", lambda ctx, x, function: function(x)))
     (tmp_path / "g.yaml").write_text("old")
-    with pytest.raises(UnwritableNode, match="call 'mine'.*Python builtin_function"):
+    with pytest.raises(UnwritableNode, match=r"call 'mine'.*Python builtin_function"):
         ts.Yaml().serialize(tmp_path / "g.yaml", apply("call", 1.0, function=abs, name="mine"))
     assert (tmp_path / "g.yaml").read_text() == "old"
 
@@ -139,7 +139,7 @@ def test_write_graph(tmp_path):
     assert ts.train.write_graph(graph, str(tmp_path), "g.yaml", serializer=ts.Yaml) == written
     with pytest.raises(ts.NotImplementedError, match="as_text"):
         ts.train.write_graph(graph, tmp_path, "g", as_text=False)
-    with pytest.raises(ts.ValueError, match="'yaml'.*not 'json'"):
+    with pytest.raises(ts.ValueError, match=r"'yaml'.*not 'json'"):
         ts.train.write_graph(graph, tmp_path, "g", serializer="json")
 
 
