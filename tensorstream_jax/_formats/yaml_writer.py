@@ -15,6 +15,7 @@ from tensorstream_jax._formats.yaml_reader import Symbol
 from tensorstream_jax._graph.literals import HostArray
 
 _WIDTH = 100
+_CHUNK = 65_536  # How many of an array's numbers are Python objects at a time.
 _WITHOUT_DOT = re.compile(r"^(-?[0-9]+)e")
 
 
@@ -34,8 +35,9 @@ def write_document(document: Any) -> str:
 
 def _events(value: Any) -> Iterator[yaml.Event]:
     if isinstance(value, np.ndarray):
-        value = _shortest(value).tolist()
-    if isinstance(value, dict):
+        small = value.size <= _CHUNK or value.dtype == object
+        yield from _events(_shortest(value).tolist()) if small else _large_array(value)
+    elif isinstance(value, dict):
         yield yaml.MappingStartEvent(None, None, True, flow_style=False)
         for key, item in value.items():
             yield _scalar(key)
@@ -53,6 +55,17 @@ def _events(value: Any) -> Iterator[yaml.Event]:
         yield yaml.SequenceEndEvent()
     else:
         yield _scalar(value)
+
+
+def _large_array(array: HostArray) -> Iterator[yaml.Event]:
+    yield yaml.SequenceStartEvent(None, None, True, flow_style=array.ndim == 1)
+    if array.ndim == 1:
+        for start in range(0, len(array), _CHUNK):
+            yield from map(_scalar, _shortest(array[start : start + _CHUNK]).tolist())
+    else:
+        for row in array:
+            yield from _events(row)
+    yield yaml.SequenceEndEvent()
 
 
 def _shortest(array: HostArray) -> HostArray:

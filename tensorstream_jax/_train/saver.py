@@ -13,7 +13,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._formats.checkpoint import folder
 from tensorstream_jax._formats.checkpoint.variables import restore, snapshot
 from tensorstream_jax._formats.disk import PathLike, as_path
-from tensorstream_jax._formats.yaml_graph.serializer import UnwritableNode, Yaml
+from tensorstream_jax._formats.yaml_graph.serializer import UnwritableNode, text_beside_checkpoint
 from tensorstream_jax._graph.build import graph_of
 from tensorstream_jax._graph.defaults import executing_eagerly
 from tensorstream_jax._graph.graph import Graph, GraphKeys
@@ -118,7 +118,7 @@ class Saver:
         state = _state_of(self._graph)
         if self._written is None or self._written[0] != state:
             try:
-                text = Yaml().get_string(self._graph).encode()
+                text = text_beside_checkpoint(self._graph).encode()
             except UnwritableNode as error:
                 cause = f"saving the variables without {folder.GRAPH_FILE}: {error}"
                 warnings.warn(f"{cause}. write_meta_graph=False silences this.", stacklevel=3)

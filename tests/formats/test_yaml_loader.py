@@ -230,3 +230,20 @@ def test_ordinary_files_load_alike(sess, tmp_path, way):
     graph = ts.YamlLoader().load_from_file(path)
     assert graph.node_keys == ["größe", "y"]
     assert sess.run(graph["y"]).tolist() == [-1.5, -2]
+
+
+def test_an_operand_that_needs_a_cast_is_still_read_after_the_controls(sess):
+    graph = load(
+        *[variable("v", "v", "int32"), const("one", 1, "int32"), *initializer("v", "one")],
+        *[node("assign_add", "tick", "one", var_name="v"), node("no_op", "block", "tick")],
+        *[const("half", 0.5), node("add", "sum", "v", "half")],
+        node("identity", "y", "sum", "block"),
+    )
+    sess.run(ts.global_variables_initializer())
+    assert sess.run(graph["v"], graph["y"]) == [1, 2.5]
+
+
+def test_a_failed_assertion_shows_its_data(sess):
+    graph = load(*_OPERANDS, node("assert_equal", "y", "i", "f", message="oh", data=["ids", 7]))
+    with pytest.raises(ts.InvalidArgumentError, match=r"oh.*'ids', 7"):
+        sess.run(graph["y"])

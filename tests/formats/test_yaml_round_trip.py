@@ -7,8 +7,10 @@ import pytest
 import yaml
 
 import tensorstream_jax as ts
+from tensorstream_jax._formats.yaml_graph import serializer
 from tensorstream_jax._formats.yaml_graph.gem_ops import RUNS_IN_GEM
 from tensorstream_jax._formats.yaml_graph.serializer import UnwritableNode
+from tensorstream_jax._formats.yaml_reader import read_file
 from tensorstream_jax._graph.build import apply
 from tensorstream_jax._graph.registry import OPS, OpDef
 from tests.checks import assert_same
@@ -195,3 +197,21 @@ def test_ruby_reads_the_right_symbols_and_floats():
     assert nodes[nodes["y"]["inputs"][1]] == {"op": ":no_op", "inputs": ["tick"]}
     (strided,) = (node for node in nodes.values() if node["op"] == ":strided_slice")
     assert nodes[strided["inputs"][3]][":value"] == "[1]"
+
+
+def test_a_saver_packs_only_huge_values_that_are_only_initial(sess, tmp_path, monkeypatch):
+    monkeypatch.setattr(serializer, "_LARGEST_LISTED_INITIAL_VALUE", 3)
+    for name, size in {"huge": 4, "small": 3, "shared": 4}.items():
+        start = ts.constant(np.arange(size), "float16", name=name)
+        sess.run(ts.variable(start).initializer)
+    ts.negative(start)
+    ts.train.Saver().save(sess, tmp_path)
+    values = {e[":name"]: e[":attrs"].get(":value") for e in read_file(tmp_path / "model.yaml")}
+    assert [name for name, value in values.items() if isinstance(value, bytes)] == ["huge"]
+    copy = ts.YamlLoader(ts.Graph()).load_from_file(tmp_path / "model.yaml")
+    assert describe(copy) == describe(start.graph)
+
+
+def test_a_constant_that_is_written_in_chunks():
+    weights = np.random.default_rng(0).normal(size=(1, 70_000)).astype(np.float32)
+    assert np.array_equal(reloaded(ts.constant(weights).graph)["Const"].value, weights)

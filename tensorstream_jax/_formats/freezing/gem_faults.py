@@ -130,7 +130,7 @@ def _expand_dims(x: Tensor, axis: Tensor | None = None) -> Tensor | None:
 def _counting_from_zero(op: str, position: int, *inputs: Tensor, **attrs: Any) -> Tensor | None:
     """The op with the axis at `position` among its inputs made non-negative."""
     axis = inputs[position]._spec.int("axis") if position < len(inputs) else None
-    if axis is None or axis >= 0:
+    if axis is None or axis >= (-1 if op == "concat" else 0):
         return None
     given: list[Any] = list(inputs)
     given[position] = axis_of(inputs[1 if position == 0 else 0], axis)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._dtypes import Types, as_dtype
 from tensorstream_jax._formats.yaml_reader import read_document
 from tensorstream_jax._graph.dims import Dims, show
 from tensorstream_jax._graph.literals import HostArray, to_array
@@ -44,14 +44,24 @@ def _require_small(count: int) -> None:
         raise errors.ValueError(f"a constant may have at most {MAX_ELEMENTS:,} elements")
 
 
+def packed(array: HostArray) -> bytes:
+    """The `value` of a constant of numbers in the oldest form, which is by far the fastest."""
+    return array.astype(_packed_dtype(as_dtype(array.dtype)), copy=False).tobytes()
+
+
+def _packed_dtype(dtype: Types) -> np.dtype[Any]:
+    narrow = dtype in (Types.float16, Types.bfloat16)
+    return np.dtype(np.float32 if narrow else dtype.as_numpy_dtype).newbyteorder("<")
+
+
 def _unpacked(value: str | bytes, dtype: Types) -> HostArray:
     if dtype == Types.string:
         return _strings(read_document(value, "its :value"))
     content = value.encode("latin-1") if isinstance(value, str) else value
-    stored = np.dtype(np.float32 if dtype == Types.float16 else dtype.as_numpy_dtype)
+    stored = _packed_dtype(dtype)
     if len(content) % stored.itemsize:
         raise errors.ValueError(f"{len(content)} bytes are no whole number of {dtype} values")
-    return to_array(np.frombuffer(content, stored.newbyteorder("<")), dtype)
+    return to_array(np.frombuffer(content, stored), dtype)
 
 
 def _elements(value: Any) -> tuple[HostArray, set[type]]:

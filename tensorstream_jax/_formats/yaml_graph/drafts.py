@@ -18,7 +18,7 @@ from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS, T
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Record
 from tensorstream_jax._graph.dims import Dims, as_dims, element_count
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.literals import HostArray
+from tensorstream_jax._graph.literals import HostArray, to_array
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import OPS, Kind, OpDef, Outputs, Spec
 from tensorstream_jax._ops import gem_gradients  # noqa: F401  Defines ops that only files hold.
@@ -53,8 +53,10 @@ class Drafter:
         self._file, self._graph = file, graph
         self.drafts: list[Draft] = []
         self.named: dict[str, Draft] = {}
+        self._widened: dict[Draft, Draft] = {}
 
     def add(self, record: Record) -> None:
+        first_helper = len(self.drafts)
         with self._file.blaming(record):
             try:
                 draft = self._translate(record)
@@ -64,6 +66,8 @@ class Drafter:
                 # Rules trust their callers to pass the right number and kinds of things.
                 raise errors.ValueError(f"its inputs or attrs do not fit the op: {error}") from None
         draft.controls = [self._find(name, record) for name in record.controls]
+        for helper in self.drafts[first_helper:]:
+            helper.controls = draft.controls if helper.inputs else ()  # It may read a variable.
         self.named[record.name] = draft
         self.drafts.append(draft)
 
@@ -114,6 +118,8 @@ class Drafter:
             axis = attrs.pop("dimension", None)
             if axis is not None and len(inputs) == 1:
                 inputs.append(self._constant(record, np.array(axis, np.int32)))
+        elif op.name == "assert_equal" and "data" in attrs:
+            inputs.append(self._constant(record, to_array(attrs.pop("data"))))
         elif op.name == "flow_dynamic_stitch":
             if attrs.setdefault("n", len(inputs) // 2) * 2 != len(inputs):
                 raise errors.ValueError(f":n is {attrs['n']}, but there are {len(inputs)} inputs")
@@ -162,7 +168,10 @@ class Drafter:
         written = item.record.attrs.get("value") if item.op.kind is Kind.CONSTANT else None
         widens = (item.spec.dtype, dtype) == (Types.float32, Types.float64)
         if widens and isinstance(written, float | list):  # The gem computes with all its digits.
-            return self._constant(user, constant_value(written, dtype, item.spec.dims))
+            if item not in self._widened:
+                value = constant_value(written, dtype, item.spec.dims)
+                self._widened[item] = self._constant(user, value)
+            return self._widened[item]
         return self._helper(user, "cast", [item], {"data_type": dtype})
 
     def _constant(self, user: Record, value: HostArray) -> Draft:

@@ -87,7 +87,7 @@ GEM_OPS: dict[str, GemOp] = {
     **_ops("case", 3, _MANY, "exclusive", _AFTER_FIRST),
     **_ops("print", 1, _MANY, "message"),
     **_ops("check_numerics", 1, attrs="message"),
-    **_ops("assert_equal", 2, _MANY, "message summarize", _FIRST_TWO),
+    **_ops("assert_equal", 2, _MANY, "message data summarize", _FIRST_TWO),
     # Networks and images.
     **_ops("softmax log_softmax", 1, attrs="axis"),
     **_ops("relu6", 1),

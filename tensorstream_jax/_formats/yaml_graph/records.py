@@ -208,7 +208,7 @@ def _attr(op: str, key: str, value: Any) -> Any:
         return as_dtype(str(value).removeprefix(":"))
     if key in _ENUMERATED_ATTRS:
         return str(value).removeprefix(":")
-    if key == "message":
+    if key in ("message", "data"):
         return str(value)
     if key in _FRACTIONAL_ATTRS and isinstance(value, str):
         try:

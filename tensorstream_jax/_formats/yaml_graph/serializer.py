@@ -8,10 +8,12 @@ from typing import Any
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._formats.disk import PathLike, as_path, write_files
+from tensorstream_jax._formats.yaml_graph.constants import packed
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS
 from tensorstream_jax._formats.yaml_graph.records import FORMAT_VERSION
 from tensorstream_jax._formats.yaml_reader import Symbol
 from tensorstream_jax._formats.yaml_writer import write_document
+from tensorstream_jax._graph.dims import element_count
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.names import NameCounter
 from tensorstream_jax._graph.nodes import Operation
@@ -21,6 +23,8 @@ from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._support import logger
 
 Entry = dict[str, Any]
+
+_LARGEST_LISTED_INITIAL_VALUE = 1_000_000  # Listing that many numbers takes seconds.
 
 
 class UnwritableNode(errors.ValueError):
@@ -48,13 +52,7 @@ class Yaml:
             keys = [graph_keys] if isinstance(graph_keys, str) else graph_keys
             kept = {graph.get_tensor_by_name(key).op.name for key in keys}
             nodes = {name: node for name, node in nodes.items() if name in kept}
-        entries = list(_Entries(graph, nodes))
-        if entries:
-            entries[0]["graph"] = _header(graph, nodes, entries[-1]["name"])
-        try:
-            return write_document([_with_symbols(entry) for entry in entries])
-        except UnicodeError as error:
-            raise UnwritableNode(f"the graph holds text that is not Unicode: {error}") from None
+        return _text(graph, nodes)
 
     def serialize(
         self,
@@ -65,6 +63,41 @@ class Yaml:
     ) -> None:
         """Write `get_string` to a file, which is replaced whole or not at all."""
         write_files({as_path(filename): [self.get_string(tensor, session, graph_keys).encode()]})
+
+
+def text_beside_checkpoint(graph: Graph) -> str:
+    """The text for a Saver folder, which packs huge initial values.
+
+    The gem cannot use a packed value, but with the checkpoint at hand it does not need these.
+    """
+    initializers = {
+        v._initializer.op for v in graph._variables.values() if v._initializer is not None
+    }
+    huge = {
+        value
+        for initializer in initializers
+        for value in initializer._inputs
+        if value.operation == "const"
+        and value.dtype != Types.string
+        and (element_count(value._spec.dims) or 0) > _LARGEST_LISTED_INITIAL_VALUE
+    }
+    for node in graph.nodes.values() if huge else ():
+        if node not in initializers:
+            huge.difference_update(node._inputs)
+    return _text(graph, dict(graph.nodes), huge)
+
+
+def _text(graph: Graph, nodes: Mapping[str, Operation], to_pack: Iterable[Operation] = ()) -> str:
+    entries = {entry["name"]: entry for entry in _Entries(graph, nodes)}
+    for node in to_pack:
+        attrs = entries[node.name]["attrs"]
+        attrs["value"] = packed(attrs["value"])
+    if entries:
+        next(iter(entries.values()))["graph"] = _header(graph, nodes, next(reversed(entries)))
+    try:
+        return write_document([_with_symbols(entry) for entry in entries.values()])
+    except UnicodeError as error:
+        raise UnwritableNode(f"the graph holds text that is not Unicode: {error}") from None
 
 
 class _Entries:

@@ -1,0 +1,48 @@
+"""Files that a release wrote must open, and give the same results, in every later one."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensorstream_jax as ts
+from compat_tests.releases.record import FEED, losses
+
+RELEASES = Path(__file__).parent / "releases"
+
+
+@pytest.fixture(params=sorted(path.parent.name for path in RELEASES.glob("*/expected.json")))
+def release(request):
+    return RELEASES / request.param
+
+
+def check(actual, release, key):
+    expected = json.loads((release / "expected.json").read_text())[key]
+    np.testing.assert_allclose(actual, expected, rtol=1e-4)
+
+
+def test_this_release_has_its_files():
+    assert (RELEASES / ts.__version__).is_dir(), "run python -m compat_tests.releases.record"
+
+
+def test_a_graph_trains_from_its_initial_values(sess, release):
+    graph = ts.YamlLoader().load_from_file(release / "graph.yaml")
+    assert graph.random_seed == 11
+    assert graph.get_collection("losses") == [graph["loss"]]
+    assert [(v.name, v.device) for v in ts.trainable_variables()] == [("hidden/w", "/cpu:0")]
+    sess.run(ts.global_variables_initializer())
+    check(losses(sess), release, "first_losses")
+
+
+def test_a_saver_folder_goes_on_training(sess, release):
+    ts.YamlLoader().load_from_file(release / "saved/model.yaml")
+    assert ts.train.Saver().restore(sess, release / "saved")
+    check(losses(sess), release, "later_losses")
+    assert sess.run(ts.train.get_global_step()) == 6
+    assert sess.run("classes").tolist() == ["no", "yes"]
+
+
+def test_a_frozen_graph_predicts(sess, release):
+    ts.YamlLoader().load_from_file(release / "frozen.yaml")
+    check(sess.run("y", feed_dict={"x": FEED["x"]}), release, "y")
