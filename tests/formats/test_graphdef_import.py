@@ -99,6 +99,14 @@ def test_a_constant_waits_for_its_control_inputs():
         run(ts.Graph.parse_from_string(text)["d"])
 
 
+@pytest.mark.parametrize(("taken", "expected"), [(True, -3), (False, 9)])
+def test_a_control_edge_from_a_switch_belongs_to_neither_side(taken, expected):
+    text = const("c") + const("p", f"bool_val: {taken}", dtype="BOOL")
+    text += node("s", "Switch", "c", "p") + node("f", "Square", "s", "^s")
+    text += node("t", "Neg", "s:1", "^s") + node("m", "Merge", "f", "t")
+    assert run(ts.Graph.parse_from_string(text)["m"]) == expected
+
+
 def test_unsupported_ops_warn_and_fail_only_when_run():
     loop = node("m", "Merge", "c", "next") + node("next", "NextIteration", "m")
     text = const("c") + node("f", "Fft", "c") + node("n", "Neg", "f:3") + loop

@@ -159,9 +159,11 @@ class _Importer:
         outputs = self._outputs[edge.node]
         if (edge.output or 0) >= len(outputs):
             raise errors.ValueError(f"its input {edge.node!r} has no output {edge.output}")
-        if edge.output is not None and outputs[edge.output].value.dtype is None:
+        if edge.output is None:  # A `Switch` itself runs whichever side is taken.
+            return _Output(outputs[0].value, _shared_conditions(outputs))
+        if outputs[edge.output].value.dtype is None:
             raise errors.ValueError(f"its input {edge.node!r} has no value")
-        return outputs[edge.output or 0]
+        return outputs[edge.output]
 
     def _ordinary(self, node: Message, inputs: Sequence[Operation], waits: bool) -> list[Tensor]:
         found = find(node.op)
@@ -170,8 +172,8 @@ class _Importer:
         results = tensorflow.build(node.op, found.signature.nest(inputs), _attrs(node))
         if waits:  # A constant, or an input that is handed back, has not waited.
             results = [
-                r if r.op._controls or r.op._op.kind is Kind.PLACEHOLDER else identity(r)
-                for r in (identity(r) if r.op in self._names else r for r in results)
+                identity(r) if r.op in self._names or r.op._op.kind is Kind.CONSTANT else r
+                for r in results
             ]
         if node.op == "Identity":
             self._originals[results[0].op] = self._originals.get(inputs[0], inputs[0])
@@ -219,13 +221,16 @@ def _passes_handle(node: Message) -> bool:
     return len(node.input) > 0 and "T" in node.attr and node.attr["T"].type == values.RESOURCE
 
 
+def _shared_conditions(outputs: Sequence[_Output]) -> Conditions:
+    return {key: None for key in outputs[0].conditions if all(key in o.conditions for o in outputs)}
+
+
 def _merge(inputs: Sequence[_Output]) -> _Output:
     """The one of `inputs` whose conditions hold."""
     if not inputs:
         raise errors.ValueError("Merge needs an input")
     *others, last = inputs
-    shared = {key: None for key in last.conditions if all(key in i.conditions for i in others)}
-    pairs = []
+    shared, pairs = _shared_conditions(inputs), []
     for value, conditions in others:
         tests = [p if side else logical_not(p) for p, side in conditions if (p, side) not in shared]
         if not tests:

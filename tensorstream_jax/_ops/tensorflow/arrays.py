@@ -21,8 +21,10 @@ from tensorstream_jax._ops.joining import concat, split
 from tensorstream_jax._ops.measuring import shape
 from tensorstream_jax._ops.partitioning import dynamic_stitch
 from tensorstream_jax._ops.plumbing import identity
-from tensorstream_jax._ops.reshaping import pad, transpose
+from tensorstream_jax._ops.reductions import cumprod, reduce_prod, reduce_sum
+from tensorstream_jax._ops.reshaping import pad, reshape, transpose
 from tensorstream_jax._ops.rules import always, ints, requested_shape
+from tensorstream_jax._ops.scattering import unsorted_segment_sum
 from tensorstream_jax._ops.slicing import slice as block
 from tensorstream_jax._ops.tensorflow.pull_back import define_pull_back
 from tensorstream_jax._ops.tensorflow.table import known, op_type
@@ -56,6 +58,13 @@ def _range(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
 @op_type("DynamicStitch(int32*, T*)", "ParallelDynamicStitch(int32*, T*)")
 def _stitch(*inputs: Tensor) -> Tensor:
     return dynamic_stitch(inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :])
+
+
+@op_type("ScatterNd(Tindices, T, Tindices)")
+def _scatter_nd(indices: Tensor, updates: Tensor, sizes: Tensor) -> Tensor:
+    leading = sizes[: shape(indices)[-1]]
+    rows = reduce_sum(indices * cumprod(leading, exclusive=True, reverse=True), -1)
+    return reshape(unsorted_segment_sum(updates, rows, reduce_prod(leading)), sizes)
 
 
 @op_type("PadV2(T, Tpaddings, T)")

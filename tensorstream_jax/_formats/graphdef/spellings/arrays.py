@@ -23,7 +23,6 @@ spells("identity")(lambda w, node, x, *others: w("Identity", x, after=others))
 spells("flow_group", "no_op")(lambda w, node, *steps: w("NoOp", after=steps))
 spells("output")(lambda w, node, several, index: several.at(index, node.dtype))
 spells("ensure_shape")(lambda w, node, x, shape: w("EnsureShape", x, shape=Shape(shape)))
-spells("fill")(lambda w, node, sizes, value: w("Fill", w.integers(sizes, 1), value))
 spells("reshape")(lambda w, node, x, sizes: w("Reshape", x, w.integers(sizes, 1)))
 spells("expand_dims")(lambda w, node, x, axis=0: declared(w, node, x, axis))
 spells("squeeze")(lambda w, node, x, axis=(): w("Squeeze", x, squeeze_dims=ints(axis)))
@@ -59,6 +58,15 @@ def _filled(w: Writer, node: Operation, x: Ref, **_: Any) -> Ref:
     sizes = w.shape(x) if node.operation.endswith("like") else w.integers(x, 1)
     value = "" if node.dtype == Types.string else int(node.operation.startswith("ones"))
     return w("Fill", sizes, w.constant(value, node.dtype))
+
+
+@spells("fill")
+def _fill(w: Writer, node: Operation, sizes: Ref, value: Ref) -> Ref:
+    if value.rank != 0:
+        # The gem's gradients fill with any tensor in a branch that runs only for scalars.
+        # TensorFlow would refuse the whole graph if it could see that tensor's shape.
+        value = w("PlaceholderWithDefault", value, shape=Shape(None))
+    return w("Fill", w.integers(sizes, 1), value)
 
 
 @spells("eye")
