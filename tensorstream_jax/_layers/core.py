@@ -24,6 +24,7 @@ from tensorstream_jax._ops.branching import cond
 from tensorstream_jax._ops.initializers import zeros_initializer
 from tensorstream_jax._ops.linalg import mat_mul
 from tensorstream_jax._ops.measuring import shape
+from tensorstream_jax._ops.options import real
 from tensorstream_jax._ops.reductions import reduce_prod
 from tensorstream_jax._ops.reshaping import reshape, transpose
 from tensorstream_jax._ops.rules import floating
@@ -126,7 +127,7 @@ def dropout(
 
     `noise_shape`, in which `None` is the size of `inputs`, lets elements share a draw.
     """
-    if not isinstance(rate, Tensor) and not 0 <= rate < 1:
+    if not isinstance(rate, Tensor) and not 0 <= real(rate, "rate") < 1:
         raise errors.ValueError(f"rate must be in [0, 1), not {rate}")
     with composite(name or "dropout", inputs, rate, training):
         (x,) = operands(inputs, default=Types.float32)

@@ -151,6 +151,8 @@ def scan(
     """
     _require_callables(fn=fn)
     elems = jax.tree.map(_plain, elems, is_leaf=_is_list_of_numbers)
+    if not (jax.tree.leaves(elems) and (initializer is None or jax.tree.leaves(initializer))):
+        raise errors.ValueError("scan needs at least one tensor in elems, and in any initializer")
     template = elems if initializer is None else initializer
     leaves = jax.tree.leaves((elems, initializer))
     builder = builder_for(leaves)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -17,6 +19,10 @@ from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.convolution import per_axis, spatial, window_count, with_channels_last
 from tensorstream_jax._ops.rules import floating, is_integer, numeric
+
+# On a CPU, XLA's own gradient of a windowed maximum takes several times as long as comparing one
+# strided slice per element of the window. Larger windows would make too much code that way.
+_MAX_SLICES = 16
 
 
 class Pooling(Protocol):
@@ -70,7 +76,15 @@ def _max_pool(
     ctx: Lowering, images: Value, ksize: Sequence[int], strides: Sequence[int], padding: str
 ) -> Value:
     lowest = np.array(np.iinfo(images.dtype).min if is_integer(images) else -np.inf, images.dtype)
-    return lax.reduce_window(images, lowest, lax.max, ksize, strides, padding)
+    if not ctx.tuned_for_cpu or math.prod(ksize) > _MAX_SLICES or 0 in images.shape:
+        return lax.reduce_window(images, lowest, lax.max, ksize, strides, padding)
+    margins = lax.padtype_to_pads(images.shape, ksize, strides, padding)
+    padded = lax.pad(images, lowest, [(*pair, 0) for pair in margins])
+    reach = np.subtract(padded.shape, ksize) + 1
+    corners = np.ndindex(*ksize)
+    slices = (lax.slice(padded, corner, reach + corner, strides) for corner in corners)
+    # Selecting sends the gradient of a tie to the first element, as TensorFlow does.
+    return functools.reduce(lambda a, b: jnp.where((a >= b) | (a != a), a, b), slices)
 
 
 def _avg_pool(

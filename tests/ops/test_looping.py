@@ -117,6 +117,10 @@ class TestScan:
     def test_an_empty_sequence(self):
         check_op(lambda x: ts.scan(ts.add, x, ts.ones([2])), ROWS[:0], expected=ROWS[:0])
 
+    def test_needs_a_sequence(self):
+        with pytest.raises(ts.ValueError, match="at least one tensor"):
+            ts.scan(lambda total, _: total, (), 0)
+
     def test_static_shapes(self):
         x = ts.placeholder("float32", [None, 2])
         assert ts.scan(ts.add, x, ts.zeros([2])).shape == [None, 2]

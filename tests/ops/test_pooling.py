@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -39,3 +40,15 @@ def test_max_pool_of_narrow_types(dtype):
 def test_refuses(ksize, padding, message):
     with pytest.raises(ts.ValueError, match=message):
         ts.nn.max_pool(IMAGE, ksize, 1, padding)
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize(("ksize", "strides"), [(2, 2), ([3, 2], [1, 3]), (5, 2)])
+def test_the_cpus_max_pool_equals_xlas_own_even_on_ties(ksize, strides, padding):
+    images = np.random.default_rng(0).integers(-2, 1, (2, 5, 7, 2)).astype(np.float32)
+    x = ts.placeholder("float32", images.shape)
+    y = ts.nn.max_pool(x, ksize, strides, padding)
+    fetches = [y, *ts.gradients(y, x)]
+    untuned, _ = ts.to_jax(fetches, x)
+    expected = [np.asarray(value) for value in jax.jit(untuned)({}, images)]
+    assert_same(run(fetches, feed_dict={x: images}), expected)
