@@ -69,26 +69,25 @@ def _scatter_shape(ref: Spec, indices: Spec, updates: Spec) -> Dims:
     return ref.dims
 
 
-def _scatter(op: str, combine: Callable[[Value, Rows], tuple[Value, Value]], **rules: Any) -> None:
-    """Define an op from `combine`, which gives the indices to write and their new rows."""
+def _scatter(op: str, combine: Callable[[Value, Rows], Value], **rules: Any) -> None:
+    """Define an op from `combine`, which gives the new row for each index."""
 
     def lower(ctx: Lowering, table: Value, indices: Value, updates: Value) -> tuple[Value]:
         check_range(ctx, indices, 0, table.shape[0])
         values = jnp.broadcast_to(updates, (*indices.shape, *table.shape[1:]))
         flat = jnp.ravel(indices).astype(np.int32)
         rows = Rows(flat, values.reshape(flat.size, *table.shape[1:]), table.shape)
-        return (ctx.set_rows(table, *combine(table, rows)),)
+        return (ctx.set_rows(table, flat, combine(table, rows)),)
 
     rules["tensorflow"] = op.title().replace("_", "") + "(T, Tindices, T)"
     define(op, lower, kind=Kind.STATEFUL, shape=_scatter_shape, writes=1, **rules)
 
 
-def _added(table: Value, rows: Rows) -> tuple[Value, Value]:
-    indices, sums = rows.distinct()
-    return indices, jnp.take(table, indices, 0, mode="clip") + sums
+def _added(table: Value, rows: Rows) -> Value:
+    return jnp.take(table, rows.indices, 0, mode="clip") + rows.totals()
 
 
-_scatter("scatter_update", lambda table, rows: (rows.indices, rows.values))
+_scatter("scatter_update", lambda table, rows: rows.values)
 _scatter("scatter_add", _added, dtype=numeric)
 
 
