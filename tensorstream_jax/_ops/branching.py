@@ -104,7 +104,7 @@ def case(
     with context.entered(builder_for(predicates)) as builder:
         if not isinstance(builder, Graph):
             number = apply("case", predicates, *range(len(pairs) + 1), **attrs).to_i()
-            return _taken_now(pairs[number - 1][1] if number else default)
+            return _taken_now([default, *(branch for _, branch in pairs)], number)
         results = [builder._branch(_result, branch) for _, branch in pairs]
         results.insert(0, results[-1] if default is None else builder._branch(_result, default))
     structure, columns = common_structure(results)
@@ -131,8 +131,10 @@ def _result(branch: Any) -> Any:
     return branch() if callable(branch) else branch
 
 
-def _taken_now(branch: Any) -> Any:
-    structure, columns = common_structure([_result(branch)])
+def _taken_now(branches: Sequence[Any], number: int) -> Any:
+    """One branch's result. Of the others, only those that need no calling affect its dtype."""
+    given = [branch for branch in branches if branch is not None and not callable(branch)]
+    structure, columns = common_structure([_result(branches[number]), *given])
     return jax.tree.unflatten(structure, [_alike(column)[0] for column in columns])
 
 

@@ -111,6 +111,7 @@ def test_variables_can_be_looked_up_in_lists():
         lambda x: ts.nn.conv2d(x[None, ..., None], ts.ones([2, 2, 1, 2]), [1, 1, 1, 1], "SAME"),
         lambda x: ts.nn.embedding_lookup([x, x + 1], [3, 0]),
         lambda x: ts.cond(x[0, 0] < 0, lambda: [x, 1], lambda: [-x, 2]),
+        lambda x: ts.cond(x[0, 0] > 0, x[0, 1], 0),
         lambda x: ts.scan(lambda total, row: total * row, x),
         lambda x: ts.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * 2), [0, x]),
     ],
