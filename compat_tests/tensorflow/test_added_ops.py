@@ -1,6 +1,5 @@
 """The ops and layers that the gem lacks give TensorFlow's values and gradients."""
 
-import numpy as np
 import pytest
 
 import tensorstream_jax as ts
