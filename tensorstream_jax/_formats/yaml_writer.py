@@ -86,7 +86,7 @@ def _scalar(value: Any) -> yaml.ScalarEvent:
         # Quoted, no text can be taken for a number, a symbol or a boolean.
         return yaml.ScalarEvent(None, None, (False, True), str(value), style='"')
     elif isinstance(value, bytes):
-        encoded = base64.encodebytes(value).decode().rstrip()
+        encoded = base64.b64encode(value).decode()
         return yaml.ScalarEvent(None, "!binary", (False, False), encoded, style="|")
     else:
         text = "null" if value is None else str(value).lower()
