@@ -104,8 +104,9 @@ class _Exporter:
         variables = {n: n._attrs["var_name"] for n in self._nodes if n._op.kind is Kind.VARIABLE}
         others = [n for n in self._nodes if n not in variables and n not in initializers]
         wanted = {node: node.name for node in others} | variables
-        # Names that need no change come first, so that none of them is displaced.
-        order = sorted(wanted, key=lambda node: legal_name(wanted[node]) != wanted[node])
+        # Of two that want one name, the node that has it already wins, and then a variable.
+        unchanged = [node for node in others if legal_name(node.name) == node.name]
+        order = dict.fromkeys([*unchanged, *variables, *others])
         names = {node: self.writer.reserve(wanted[node]) for node in order}
         for node in self._nodes:
             if node in initializers:

@@ -64,8 +64,8 @@ def _filled(w: Writer, node: Operation, x: Ref, **_: Any) -> Ref:
 def _fill(w: Writer, node: Operation, sizes: Ref, value: Ref) -> Ref:
     if value.rank != 0:
         # The gem's gradients fill with any tensor in a branch that runs only for scalars.
-        # TensorFlow would refuse the whole graph if it could see that tensor's shape.
-        value = w("PlaceholderWithDefault", value, shape=Shape(None))
+        # TensorFlow would conclude that the tensor is a scalar outside that branch too.
+        value = w("GatherV2", w("Reshape", value, [-1]), 0, 0)
     return w("Fill", w.integers(sizes, 1), value)
 
 
