@@ -129,6 +129,10 @@ class Stage:
         outputs: list[Value] = self._traced(*arguments)[0]
         return outputs
 
+    def jaxpr(self, *arguments: Value) -> Any:
+        """The traced program itself. Its first outputs are those of `everything`."""
+        return self._traced.trace(*arguments).jaxpr
+
     def in_place(self, *arguments: Value) -> tuple[Value, ...]:
         """The written variables, the outputs for `results` and, given checks, whether one failed.
 

@@ -39,7 +39,7 @@ class CompiledStage:
     def everything(self) -> Callable[..., Any]:
         if self._placement.spread:
             devices = [device for _, device in self._placement.spread]
-            return SpreadFunction(self.stage.everything, devices)
+            return SpreadFunction(self.stage, devices)
 
         def run(*arguments: Value) -> Any:
             return self.stage.everything(*self.shared(arguments))

@@ -17,6 +17,7 @@ from jax.extend.core import ClosedJaxpr, Literal, jaxpr_as_fun
 from jax.sharding import make_single_device_sharding
 
 from tensorstream_jax._compiler.options import DEVICE_TAG
+from tensorstream_jax._compiler.stage import Stage
 from tensorstream_jax._graph.registry import Value
 from tensorstream_jax._runtime.devices import JaxDevice
 
@@ -31,16 +32,16 @@ class _Piece(NamedTuple):
 
 
 class SpreadFunction:
-    """Like `jax.jit(function)`, as one compiled piece for each stretch on one of `devices`."""
+    """`Stage.everything`, as one compiled piece for each stretch on one of `devices`."""
 
-    def __init__(self, function: Callable[..., list[Value]], devices: Sequence[JaxDevice]) -> None:
-        self._function, self._devices = function, devices
+    def __init__(self, stage: Stage, devices: Sequence[JaxDevice]) -> None:
+        self._stage, self._devices = stage, devices
         self._traced: Any = None
         self.pieces: list[_Piece] = []
 
     def __call__(self, *arguments: Value) -> list[Value]:
         if self._traced is None:
-            traced = jax.make_jaxpr(lambda *arrays: self._function(*arrays))(*arguments)
+            traced = self._stage.jaxpr(*arguments)
             self.pieces, self._traced = self._cut(traced.jaxpr), traced
         jaxpr = self._traced.jaxpr
         values = dict(zip(jaxpr.constvars, self._traced.consts))
@@ -51,7 +52,7 @@ class SpreadFunction:
         # Copying what was merely passed through keeps a variable from sharing a feed's memory.
         computed = {name for piece in self.pieces for name in piece.outputs}
         outputs = []
-        for name in jaxpr.outvars:
+        for name in self._outputs(jaxpr):
             if isinstance(name, Literal):
                 outputs.append(jnp.asarray(name.val))
             else:
@@ -59,11 +60,14 @@ class SpreadFunction:
                 computed.discard(name)
         return outputs
 
+    def _outputs(self, jaxpr: Any) -> Any:
+        return jaxpr.outvars[: self._stage.output_count]
+
     def _cut(self, jaxpr: Any) -> list[_Piece]:
-        equations = _live(jaxpr.eqns, jaxpr.outvars)
+        equations = _live(jaxpr.eqns, self._outputs(jaxpr))
         stretches = itertools.groupby(zip(self._assign(equations), equations), lambda pair: pair[0])
         groups = [(device, [equation for _, equation in group]) for device, group in stretches]
-        needed, pieces = set(_variables(jaxpr.outvars)), []
+        needed, pieces = set(_variables(self._outputs(jaxpr))), []
         for device, group in reversed(groups):
             made = dict.fromkeys(name for equation in group for name in equation.outvars)
             used = dict.fromkeys(name for equation in group for name in _variables(equation.invars))
