@@ -118,7 +118,7 @@ def _pow(ctx: Lowering, x: Value, y: Value) -> Value:
         return np.power(x, y)
     if is_integer(x):
         return _integer_power(x, y)
-    if isinstance(y, np.ndarray) and y.ndim == 0 and y.item() in (2, 3, 4):
+    if isinstance(y, np.ndarray) and y.ndim == 0 and y.item() in (0, 1, 2, 3, 4):
         return jax.lax.integer_pow(x, int(y))
     return _power(*jnp.broadcast_arrays(x, y))
 

@@ -113,3 +113,8 @@ def test_operands_that_do_not_fit():
     check_error(ts.add, [1, 2, 3], [1, 2], match=r"\[3\] and \[2\] cannot be broadcast")
     check_error(ts.add, 1, 1.0, match="must have one dtype")
     check_error(lambda x: x + ts.no_op(), 1, match="has no value")
+
+
+def test_a_polynomial_has_a_slope_at_zero(sess):
+    x = ts.placeholder("float32", [])
+    assert sess.run(ts.gradients([x**k for k in range(7)], [x]), {x: 0.0}) == [1]
