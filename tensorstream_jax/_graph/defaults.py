@@ -61,9 +61,13 @@ def colocate_with(op: Any, ignore_existing: bool = False) -> AbstractContextMana
     return nullcontext()
 
 
-def get_collection(name: str, options: Any = None) -> list[Any]:
-    """The named collection of the default graph; `[]` for an unknown name."""
-    return get_default_graph().get_collection(name)
+def get_collection(name: str, options: Any = None, *, scope: str | None = None) -> list[Any]:
+    """The named collection of the default graph; `[]` for an unknown name.
+
+    With `scope`, a regular expression, only the members whose names start with a match. It may
+    also stand in the place of the gem's `options`, which otherwise change nothing.
+    """
+    return get_default_graph().get_collection(name, options if isinstance(options, str) else scope)
 
 
 def add_to_collection(name: str, value: Any) -> None:
@@ -71,14 +75,17 @@ def add_to_collection(name: str, value: Any) -> None:
     get_default_graph().add_to_collection(name, value)
 
 
-def global_variables() -> list[Variable]:
-    """All variables of the default graph, in creation order."""
-    return get_collection(GraphKeys.GLOBAL_VARIABLES)
+def global_variables(scope: str | None = None) -> list[Variable]:
+    """All variables of the default graph, in creation order. `scope` is `get_collection`'s."""
+    return get_collection(GraphKeys.GLOBAL_VARIABLES, scope=scope)
 
 
-def trainable_variables() -> list[Variable]:
-    """The variables that optimizers update by default, in creation order."""
-    return get_collection(GraphKeys.TRAINABLE_VARIABLES)
+def trainable_variables(scope: str | None = None) -> list[Variable]:
+    """The variables that optimizers update by default, in creation order.
+
+    `scope` is `get_collection`'s.
+    """
+    return get_collection(GraphKeys.TRAINABLE_VARIABLES, scope=scope)
 
 
 def set_random_seed(seed: int | None) -> None:

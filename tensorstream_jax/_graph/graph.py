@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -184,10 +185,20 @@ class Graph:
         added = map(self._own, listed)
         return self._scopes.changed(controls=(*self._scopes.controls, *added))
 
-    def get_collection(self, name: str) -> list[Any]:
-        """A copy of the named collection, in the order of adding; `[]` for an unknown name."""
+    def get_collection(self, name: str, scope: str | None = None) -> list[Any]:
+        """A copy of the named collection, in the order of adding; `[]` for an unknown name.
+
+        With `scope`, a regular expression, only the members whose names start with a match.
+        """
         eager = [v for v in self._eager_variables.values() if name in v._collections]
-        return [*self.collections.get(name, ()), *eager]
+        members = [*self.collections.get(name, ()), *eager]
+        if scope is None:
+            return members
+        try:
+            pattern = re.compile(scope)
+        except (re.error, TypeError):
+            raise errors.ValueError(f"scope must be a regular expression, not {scope!r}") from None
+        return [item for item in members if hasattr(item, "name") and pattern.match(item.name)]
 
     def add_to_collection(self, name: str, val: Any) -> None:
         """Append `val` to the named collection."""

@@ -113,3 +113,15 @@ def test_literals_join_the_graph_of_the_tensors_beside_them(sess, build):
         one = ts.constant(1)
     assert sess.run(build(one)).item() == pytest.approx(1)
     assert not ts.get_default_graph().nodes
+
+
+def test_a_scope_selects_from_a_collection():
+    a, b = ts.variable(1.0, name="g/w"), ts.variable(1.0, name="d/g/w")
+    key = ts.GraphKeys.TRAINABLE_VARIABLES
+    assert ts.get_collection(key, "g") == ts.get_collection(key, scope="g") == [a]
+    assert ts.trainable_variables("d/") == ts.global_variables(scope=".*/g") == [b]
+    assert ts.get_collection(key, {}) == [a, b]
+    ts.add_to_collection("nameless", 1)
+    assert ts.get_collection("nameless", "g") == []
+    with pytest.raises(ts.ValueError, match="scope must be a regular expression"):
+        ts.trainable_variables("(")
