@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -20,7 +21,8 @@ def leaves(fetches: Any) -> list[Tensor]:
     if isinstance(fetches, str):
         return [Graph.get_default_graph().get_tensor_by_name(fetches)]
     raise errors.TypeError(
-        f"cannot fetch {fetches!r}: a fetch is a tensor, a name, or a list, tuple or dict of them"
+        f"cannot fetch {reprlib.repr(fetches)}: "
+        "a fetch is a tensor, a name, or a list, tuple or dict of them"
     )
 
 
@@ -41,8 +43,21 @@ def split_feed(
 ) -> tuple[Any, Mapping[Any, Any]]:
     """What `run` was asked for, and its feed, which TensorFlow's users pass by position."""
     last = fetches[-1] if len(fetches) > 1 and feed_dict is None else None
-    if isinstance(last, Mapping) and any(isinstance(key, Tensor) for key in last):
+    if isinstance(last, Mapping) and _is_feed(last):
         fetches, feed_dict = fetches[:-1], last
     if not isinstance(feed_dict, Mapping | None):
-        raise errors.TypeError(f"feed_dict maps placeholders to values, but is {feed_dict!r}")
+        raise errors.TypeError(
+            f"feed_dict maps placeholders to values, but is {reprlib.repr(feed_dict)}"
+        )
     return fetches[0] if len(fetches) == 1 else list(fetches), feed_dict or {}
+
+
+def _is_feed(last: Mapping[Any, Any]) -> bool:
+    """Whether a dict is empty, is keyed by tensors, or holds data, which cannot be fetched."""
+    return not last or any(isinstance(key, Tensor) for key in last) or _holds_data(last)
+
+
+def _holds_data(item: Any) -> bool:
+    if isinstance(item, list | tuple | Mapping):
+        return any(map(_holds_data, item.values() if isinstance(item, Mapping) else item))
+    return not isinstance(item, Tensor | str)

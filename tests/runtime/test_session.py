@@ -160,3 +160,10 @@ def test_importing_and_building_start_no_backend():
         "assert len(jax.devices('cpu')) == 3 and not jax.config.jax_enable_x64"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_feed_by_position_may_be_keyed_by_names_or_empty(sess):
+    y = 2 * ts.placeholder("float32", name="x")
+    assert sess.run(y, {"x:0": 3}) == sess.run(y, {"x": [np.float32(3)]}) == 6
+    assert sess.run(ts.constant(1), {}) == 1
+    assert sess.run(y, {"again": [y.name]}, {"x": 3}) == [6, {"again": [6]}]
