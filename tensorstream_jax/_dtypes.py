@@ -75,6 +75,10 @@ def as_dtype(dtype: DTypeLike) -> Types:
         found = Types.string if numpy.kind in "UST" else _FROM_NUMPY.get(numpy.newbyteorder("="))
         if found is not None:
             return found
+    if isinstance(dtype, int | float | list | tuple):
+        raise errors.ValueError(
+            f"unknown dtype {dtype!r}; if that is meant for another parameter, pass it by keyword"
+        )
     raise errors.ValueError(f"unknown dtype {dtype!r}; the dtypes are {', '.join(Types)}")
 
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import DTypeLike, as_dtype
+from tensorstream_jax._dtypes import DTypeLike, as_dtype, optional_dtype
 from tensorstream_jax._graph import dims as shapes
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.names import join
@@ -53,7 +53,7 @@ class VariableScope:
         validate_shape: bool = False,
     ) -> Variable:
         """Like `get_variable`, in this scope."""
-        graph = Graph.get_default_graph()
+        graph, dtype = Graph.get_default_graph(), optional_dtype(dtype)
         collections = [collections] if isinstance(collections, str) else collections
         with graph._scopes.changed(variables=self):
             existing = graph._variables.get(scoped_name(graph, name))

@@ -37,3 +37,10 @@ def test_an_error_while_running_names_the_node_and_the_line_that_made_it(sess, f
         sess.run(rows + 1, {ids: fed})
     assert f"made at {line}" in str(raised.value)
     assert not any("/jax/" in str(entry.path) for entry in raised.traceback)
+
+
+def test_arguments_in_tensorflows_order_point_to_keywords():
+    with pytest.raises(ts.ValueError, match="pass it by keyword"):
+        ts.random_normal([2], 0.0, 1.0)
+    with pytest.raises(ts.ValueError, match="pass it by keyword"):
+        ts.get_variable("w", [2, 3])
