@@ -52,7 +52,11 @@ def fit(
     Returns:
         Each metric's mean in each epoch, with batches weighted by their size.
     """
-    metrics = dict(metrics or {})
+    if not isinstance(metrics, Mapping | None):
+        raise errors.TypeError(f"metrics maps names to tensors, but is {metrics!r}")
+    if not isinstance(data, Mapping):
+        raise errors.TypeError(f"data maps placeholders to arrays, but is a {type(data).__name__}")
+    metrics = metrics or {}
     _check(batch_size, epochs, metrics)
     tensors = [*metrics.values(), *fetching.leaves(train_op)]
     if not tensors or not data:

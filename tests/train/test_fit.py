@@ -112,3 +112,11 @@ def test_bad_arguments_are_refused_before_any_step(sess):
         with pytest.raises(ts.ValueError, match=cause):
             ts.train.fit(sess, model.step, {model.x: ROWS, **data}, **{"batch_size": 4, **options})
     assert not model.log.read_value().any()
+
+
+def test_data_and_metrics_must_be_dicts(sess):
+    model = Recorder(sess)
+    with pytest.raises(ts.TypeError, match="data maps placeholders to arrays"):
+        ts.train.fit(sess, model.step, ROWS, batch_size=2)
+    with pytest.raises(ts.TypeError, match="metrics maps names to tensors"):
+        ts.train.fit(sess, model.step, {model.x: ROWS}, batch_size=2, metrics=[model.step])
