@@ -99,6 +99,12 @@ class Saver:
             warnings.warn(f"nothing restored: {folder.why_no_checkpoint(modelpath)}", stacklevel=2)
             return False
         restore(self._graph, self._variables, path)
+        if not self._variables:
+            warnings.warn(
+                "nothing restored: this Saver has no variables; "
+                "make it after the model, while the model's graph is the default",
+                stacklevel=2,
+            )
         return True
 
     def _step(self, session: Session | None, step: Any) -> int | None:

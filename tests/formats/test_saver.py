@@ -307,3 +307,11 @@ def test_a_killed_save_loses_nothing_and_the_next_tidies_up(sess, tmp_path):
     assert sess.run(w) == 1
     ts.train.Saver().save(sess, tmp_path)
     assert names_in(tmp_path) == clean
+
+
+def test_a_saver_made_before_the_model_warns(sess, tmp_path):
+    early = ts.train.Saver()
+    initialised(sess, w=[1.0])
+    ts.train.Saver().save(sess, tmp_path)
+    with pytest.warns(UserWarning, match="this Saver has no variables"):
+        early.restore(sess, tmp_path)
