@@ -1,14 +1,23 @@
-"""`train.write_graph`: a graph into a file, in a format chosen by name."""
+"""A graph into a file, in a format chosen by name or by extension."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._formats.disk import PathLike, as_path, reporting, write_files
 from tensorstream_jax._formats.graphdef import Pbtext
+from tensorstream_jax._formats.graphml import Graphml
 from tensorstream_jax._formats.yaml_graph.serializer import Yaml
 from tensorstream_jax._graph.graph import Graph
+
+GRAPH_DEF_SUFFIXES = (".pbtxt", ".pbtext", ".pb", ".proto")
+WRITERS: dict[str, Callable[[PathLike, Graph], None]] = {
+    **dict.fromkeys((".yaml", ".yml"), Yaml().serialize),
+    **dict.fromkeys(GRAPH_DEF_SUFFIXES, Pbtext().serialize),
+    ".graphml": Graphml().serialize,
+}
 
 _SERIALIZERS: dict[str, type] = {"yaml": Yaml, "pbtext": Pbtext}
 

@@ -159,3 +159,15 @@ def test_a_portable_file_holds_only_the_gems_ops_and_gives_the_same(sess, freeze
     images = np.random.default_rng(0).normal(size=(3, 5, 4, 2))
     actual = sess.run([frozen[result.name] for result in results], {frozen["x"]: images})
     assert_same(actual, sess.run(results, {x: images}), tolerance=1e-4)
+
+
+def test_a_graph_def_holds_the_outputs_or_is_not_written(sess, w, tmp_path):
+    pytest.importorskip("tensorboardX")
+    ts.train.Saver().save(sess, tmp_path)
+    target = tmp_path / "frozen.pb"
+    with pytest.raises(ts.NotImplementedError, match="cannot write 'slope' as a GraphDef"):
+        ts.Freezer().convert(None, tmp_path, target, outputs=["y", "slope"])
+    assert not target.exists()
+    ts.Freezer().convert(None, tmp_path, target, outputs=["y"])
+    frozen = ts.Graph.parse_from_string(target.read_bytes())
+    assert_same(sess.run(frozen["y"], {"x": np.eye(2)}), w.read_value())

@@ -10,9 +10,11 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._formats.checkpoint.folder import GRAPH_FILE, existing_checkpoint
 from tensorstream_jax._formats.checkpoint.variables import restore
-from tensorstream_jax._formats.disk import PathLike
+from tensorstream_jax._formats.disk import PathLike, as_path
 from tensorstream_jax._formats.freezing.copying import ancestry, copy_graph
 from tensorstream_jax._formats.freezing.portable import make_portable
+from tensorstream_jax._formats.graph_writing import GRAPH_DEF_SUFFIXES, WRITERS
+from tensorstream_jax._formats.graphdef import Pbtext
 from tensorstream_jax._formats.yaml_graph.loader import YamlLoader
 from tensorstream_jax._formats.yaml_graph.serializer import Yaml
 from tensorstream_jax._graph.graph import Graph
@@ -25,7 +27,7 @@ _TRAINING_OPS = ("gradients", "summary", "conv2d_backprop_input", "conv2d_backpr
 
 
 class Freezer:
-    """Makes a trained model into a single YAML file that needs no checkpoint."""
+    """Makes a trained model into a single file that needs no checkpoint."""
 
     def convert(
         self,
@@ -41,24 +43,32 @@ class Freezer:
         Args:
             session: Is not used, and may be `None`.
             checkpoint_folder: What `Saver.save` wrote.
-            output_file: Is replaced whole or not at all.
+            output_file: YAML, unless named `.pbtxt`, `.pb` or `.graphml`. It is replaced whole or
+                not at all.
             outputs: Keep only what these nodes need. By default all is kept but assignments,
                 gradients and summaries, and what depends on them.
             portable: Write only what the gem runs. Other ops are rewritten; if one cannot be,
                 this raises and names it.
         """
-        Yaml().serialize(output_file, freeze(checkpoint_folder, outputs, portable))
+        frozen, names = _freeze(checkpoint_folder, outputs)
+        if portable:
+            frozen = make_portable(frozen, names)
+        suffix = as_path(output_file).suffix.lower()
+        if suffix in GRAPH_DEF_SUFFIXES and outputs is not None:
+            # Asked for by name, a node that TensorFlow lacks is an error instead of being left out.
+            Pbtext().serialize(output_file, frozen, graph_keys=names)
+        else:
+            WRITERS.get(suffix, Yaml().serialize)(output_file, frozen)
 
 
-def freeze(folder: PathLike, outputs: Any = None, portable: bool = False) -> Graph:
-    """The frozen form of a Saver folder, as a new graph."""
+def _freeze(folder: PathLike, outputs: Any) -> tuple[Graph, list[str]]:
+    """The frozen form of a Saver folder, as a new graph, and the names of the nodes to serve."""
     checkpoint = existing_checkpoint(folder)
     graph = YamlLoader(Graph()).load_from_file(checkpoint.with_name(GRAPH_FILE))
     roots = serving_nodes(graph) if outputs is None else _requested_nodes(graph, outputs)
     needed = ancestry(roots)
     restore(graph, {name: v for name, v in graph._variables.items() if v.op in needed}, checkpoint)
-    frozen = copy_graph(graph, roots, _as_constant)
-    return make_portable(frozen, [node.name for node in roots]) if portable else frozen
+    return copy_graph(graph, roots, _as_constant), [node.name for node in roots]
 
 
 def _as_constant(node: Operation, _: Sequence[Operation]) -> Tensor | None:
