@@ -171,3 +171,9 @@ def test_a_graph_def_holds_the_outputs_or_is_not_written(sess, w, tmp_path):
     ts.Freezer().convert(None, tmp_path, target, outputs=["y"])
     frozen = ts.Graph.parse_from_string(target.read_bytes())
     assert_same(sess.run(frozen["y"], {"x": np.eye(2)}), w.read_value())
+
+
+def test_a_graph_file_is_not_a_folder_to_freeze(tmp_path):
+    ts.train.write_graph(ts.constant(1).graph, tmp_path, "graph.yaml")
+    with pytest.raises(ts.ValueError, match="freezing takes a Saver folder"):
+        ts.Freezer().convert(None, tmp_path / "graph.yaml", tmp_path / "frozen.yaml")

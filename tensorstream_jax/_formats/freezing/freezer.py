@@ -64,6 +64,8 @@ class Freezer:
 def _freeze(folder: PathLike, outputs: Any) -> tuple[Graph, list[str]]:
     """The frozen form of a Saver folder, as a new graph, and the names of the nodes to serve."""
     checkpoint = existing_checkpoint(folder)
+    if checkpoint.suffix.lower() in WRITERS:
+        raise errors.ValueError(f"{checkpoint} is a graph file; freezing takes a Saver folder")
     graph = YamlLoader(Graph()).load_from_file(checkpoint.with_name(GRAPH_FILE))
     roots = serving_nodes(graph) if outputs is None else _requested_nodes(graph, outputs)
     needed = ancestry(roots)
