@@ -52,6 +52,8 @@ define("no_op", always(None), opaque=True, tensorflow="NoOp", **NO_VALUE)
 
 def group(inputs: Iterable[Any], name: str | None = None) -> Tensor:
     """An op without a value that runs a list of ops, in order."""
+    if isinstance(name, Tensor):
+        raise errors.TypeError("group takes one list of ops: group([a, b])")
     return apply("flow_group", *_flattened(inputs), name=name)
 
 

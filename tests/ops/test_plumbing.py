@@ -26,3 +26,8 @@ def test_a_group_runs_its_ops_in_order_and_has_no_value(arrange):
 
 def test_a_group_may_be_empty_or_hold_plain_values():
     assert run(ts.group([]), ts.group([np.array(1.0), b"bytes"])) == [None, None]
+
+
+def test_group_asks_for_a_list():
+    with pytest.raises(ts.TypeError, match="one list of ops"):
+        ts.group(ts.no_op(), ts.no_op())
