@@ -134,6 +134,11 @@ def sparse_softmax_cross_entropy_with_logits(
 ) -> Tensor:
     """`-log_softmax(logits)` at each label, a class number. One out of range fails the run."""
     x = _logits(labels, logits)
+    if isinstance(labels, Tensor) and not value_dtype(labels).is_integer:
+        raise errors.ValueError(
+            f"sparse labels are class numbers, not {labels!r}; "
+            "for one-hot labels use softmax_cross_entropy_with_logits"
+        )
     return _loss("sparse_softmax_cross_entropy_with_logits", x, integers(labels, x), name)
 
 

@@ -57,3 +57,8 @@ def test_logistic():
 @pytest.mark.parametrize("loss", [dense, dense_v2, sparse, logistic])
 def test_both_arguments_are_needed(loss):
     check_error(lambda: loss(logits=LOGITS), match="both labels and logits")
+
+
+def test_one_hot_labels_are_pointed_to_the_dense_loss():
+    with pytest.raises(ts.ValueError, match="for one-hot labels use softmax_cross_entropy"):
+        sparse(ts.constant(LABELS), LOGITS)
