@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import jax
 import numpy as np
@@ -327,6 +327,21 @@ class Tensor:
         return (self[position] for position in range(length))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        self._refuse_value()
+
+    def __float__(self) -> float:
+        return float(self._element())
+
+    def __int__(self) -> int:
+        return int(self._element())
+
+    def __format__(self, format_spec: str) -> str:
+        return format(self._element(), format_spec) if format_spec else str(self)
+
+    def _element(self) -> Any:
+        self._refuse_value()
+
+    def _refuse_value(self) -> NoReturn:
         raise errors.TypeError(f"{self.name!r} has no value until it is run; use sess.run or eval")
 
     def __str__(self) -> str:
@@ -352,29 +367,20 @@ class Readable(Tensor):
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         if not self._has_value or self.dtype is None:
-            return super().__array__()
+            self._refuse_value()
         return np.asarray(self.eval(), self.dtype.as_numpy_dtype if dtype is None else dtype)
 
     def __bool__(self) -> bool:
         return bool(self._only_element()) if self._has_value else super().__bool__()
-
-    def __float__(self) -> float:
-        return float(self._element())
-
-    def __int__(self) -> int:
-        return int(self._element())
 
     def __index__(self) -> int:
         if self.rank != 0 or not (self.dtype and self.dtype.is_integer):
             raise errors.TypeError(f"an index is an integer scalar, not {self!r}")
         return int(self)
 
-    def __format__(self, format_spec: str) -> str:
-        return format(self._element(), format_spec) if format_spec else str(self)
-
     def _element(self) -> Any:
         if not self._has_value:
-            super().__array__()
+            self._refuse_value()
         return self._only_element()
 
 

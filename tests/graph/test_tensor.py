@@ -161,3 +161,9 @@ def test_to_math_stays_short_on_a_deep_graph_with_shared_inputs():
     for _ in range(2000):
         x = x + x
     assert len(x.to_math(max_depth=10**6)) < 5000
+
+
+@pytest.mark.parametrize("convert", [float, int, "{:.3f}".format])
+def test_a_tensor_that_was_not_run_is_no_number(convert):
+    with pytest.raises(ts.TypeError, match="'loss' has no value until it is run"):
+        convert(ts.add(1.0, 2.0, name="loss"))
