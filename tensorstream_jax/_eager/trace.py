@@ -72,8 +72,8 @@ class Trace(Graph):
                 if node._op.kind is Kind.RANDOM:
                     node._random_position = next(draws.positions)
 
-    def get_collection(self, name: str) -> list[Any]:
-        return self._home.get_collection(name)
+    def get_collection(self, name: str, scope: str | None = None) -> list[Any]:
+        return self._home.get_collection(name, scope)
 
     def keep(self, node: Operation) -> None:
         """Run `node` at this point of the body, whether or not a result needs it."""

@@ -215,3 +215,9 @@ def test_tensors_cannot_cross_a_functions_edge_unannounced():
         ts.function(lambda: foreign + 1)()
     with pytest.raises(ts.TypeError, match=r"ts\.cond"):
         ts.function(lambda x: 1 if x > 0 else 0)(np.float32(1))
+
+
+def test_a_function_sees_the_variables_of_a_scope():
+    ts.enable_eager_execution()
+    kept = [ts.variable(1.0, name="a/w"), ts.variable(2.0, name="b/w")]
+    assert ts.function(lambda: ts.add_n(ts.trainable_variables("b")))() == kept[1].read_value()
