@@ -80,12 +80,13 @@ class Stage:
     The templates refer to the outputs and arguments: see `values.fill`.
 
     Args:
-        lends_variables: A stage that computes nothing may give a variable's own array as a result.
+        may_lend: A stage that computes nothing may give a variable's own array as a result.
             The caller must copy it before any other run can donate it.
 
     Attributes:
         cut: What the host must compute next, or None for the last stage.
         results: A template of the fetched values, or of the values that `cut` takes.
+        lends_variables: Whether `results` may hold a variable's own array.
         written: The variables that the stage writes, by their position among the arguments.
         stored: A template of their new values.
         events: A template of the checks and effects, in order.
@@ -99,10 +100,10 @@ class Stage:
         arguments: Sequence[Value],
         answers: Mapping[Hashable, Any],
         *,
-        lends_variables: bool = False,
+        may_lend: bool = False,
     ) -> None:
         self.source, self._answers = source, dict(answers)
-        self._lends_variables = lends_variables
+        self._may_lend = may_lend
         self._texts = {i: Text(i, a.shape) for i, a in enumerate(arguments) if is_text(a)}
         self.takes_text = bool(self._texts)
         self._traced = jax.jit(self._lower, inline=True)
@@ -165,7 +166,8 @@ class Stage:
                 self.cut = Cut(cut.index, cut.key, cut.function, (), cut.static)
             traced = [leaf for leaf in jax.tree.leaves(results) if isinstance(leaf, jax.Array)]
             computes = stored or walk.events or any(id(leaf) not in given for leaf in traced)
-            first = 0 if self._lends_variables and not computes else len(walk.variables)
+            self.lends_variables = self._may_lend and bool(walk.variables) and not computes
+            first = 0 if self.lends_variables else len(walk.variables)
             at_hand = {key: item for key, item in given.items() if item.position >= first}
             self.results = extract(results, outputs, at_hand)
             self.result_count = len(outputs)

@@ -19,7 +19,7 @@ from tensorstream_jax._graph import seam
 from tensorstream_jax._graph.build import apply, builder_for, convert_to_tensor, value_dtype
 from tensorstream_jax._graph.context import Builder, entered
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.handle import TensorHandle
+from tensorstream_jax._graph.handle import TensorHandle, copy_of
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import Kind
 from tensorstream_jax._graph.tensor import Tensor
@@ -108,7 +108,7 @@ class Function:
         handles, trace = [context._handle(tensor) for tensor in inputs], self._trace
         trace.follow_seed()
         binding = trace.session._bind(self._fetches, self._parameters)
-        binding.deliver = _as_it_is
+        binding.deliver, binding.deliver_copy = _as_it_is, copy_of
         is_taped = bool(recording.active.records)
         with trace._store.lock if is_taped else nullcontext():
             call = self._as_call(binding, handles) if is_taped else None

@@ -34,6 +34,7 @@ class Binding:
         cells: Those of the plan's variables.
         may_donate: Whether stages that can update the variables in place may do so.
         deliver: Turns a fetched array into what `run` returns.
+        deliver_copy: The same for a variable's own array, which a later run may donate.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Binding:
             placement.spans_hosts and self._initialises()
         )
         self.deliver: Callable[[Value], Any] = to_result
+        self.deliver_copy: Callable[[Value], Any] = to_result
         self._wide = plan.is_wide
         self._conversions = [self._conversion(placeholder) for placeholder in feeds]
         self._copies_feeds = False

@@ -79,7 +79,7 @@ class Program:
         compiled = self._stages.get(path)
         if compiled is None:
             # A stage that computes nothing gets no shortcut, so it is read under the store's lock.
-            stage = Stage(self.source, arguments, answers, lends_variables=True)
+            stage = Stage(self.source, arguments, answers, may_lend=True)
             compiled = self._stages.put(path, CompiledStage(stage, self._placement, self._split))
         return compiled
 

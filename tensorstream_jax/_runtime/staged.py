@@ -63,7 +63,8 @@ class StagedRun:
             play(fill(stage.events, outputs, arguments))
             binding.commit(stage.written, fill(stage.stored, outputs, arguments))
         results = fill(stage.results, outputs, arguments)
-        return [result_of(value, binding.deliver) for value in results]
+        deliver = binding.deliver_copy if stage.lends_variables else binding.deliver
+        return [result_of(value, deliver) for value in results]
 
     def _update_in_place(self) -> list[Value] | None:
         """The outputs; None if a check failed, which it takes the full outputs to explain."""

@@ -221,3 +221,13 @@ def test_a_function_sees_the_variables_of_a_scope():
     ts.enable_eager_execution()
     kept = [ts.variable(1.0, name="a/w"), ts.variable(2.0, name="b/w")]
     assert ts.function(lambda: ts.add_n(ts.trainable_variables("b")))() == kept[1].read_value()
+
+
+def test_a_returned_variable_outlives_later_updates():
+    v = ts.variable([0.0])
+    read, step = ts.function(lambda: v), ts.function(lambda: v.assign_add([1.0]))
+    seen = []
+    for _ in range(3):
+        seen.append(read())
+        step()
+    assert [value.to_a() for value in seen] == [[0], [1], [2]]
