@@ -24,12 +24,13 @@ from tensorstream_jax._eager.routines import (
     Routines,
     placement_on,
 )
+from tensorstream_jax._graph.comparison import Comparison
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.handle import Form, TensorHandle, form_of
 from tensorstream_jax._graph.literals import HostArray, to_array
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import OPS, SMALL, Kind, OpDef, Spec, Value
-from tensorstream_jax._graph.tensor import Comparison, Tensor
+from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._runtime.devices import resolve
 from tensorstream_jax._runtime.programs import fingerprint

@@ -16,8 +16,9 @@ from tensorstream_jax._graph.dims import Dims, show
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.literals import HostArray, to_array, to_result
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.readable import Readable
 from tensorstream_jax._graph.registry import OPS, Spec, Value
-from tensorstream_jax._graph.tensor import Readable, Tensor
+from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.tensor_shape import TensorShape
 from tensorstream_jax._support import x64_restored
 

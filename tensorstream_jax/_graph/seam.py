@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+comparison: Callable[[str, Tensor, object], Tensor]
 default_context: Callable[[], EagerBuilder]
 to_function: Callable[..., Any]
 evaluate: Callable[[Tensor, Mapping[Any, Any] | None], Any]

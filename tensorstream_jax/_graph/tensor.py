@@ -308,7 +308,7 @@ class Tensor:
     __hash__ = object.__hash__
 
     def _compare(self, op: str, other: object) -> Any:
-        return Comparison(op, self, other)
+        return seam.comparison(op, self, other)
 
     def _could_equal(self, other: object) -> bool:
         """Whether `other` is a plain value of the kind that this tensor holds."""
@@ -350,82 +350,3 @@ class Tensor:
     def __repr__(self) -> str:
         kind = type(self).__name__
         return f"<{kind} {self.name!r} shape={show(self._spec.dims)} dtype={self.dtype}>"
-
-
-class Readable(Tensor):
-    """A tensor that may have a value outside any run, and then converts like a NumPy array."""
-
-    __slots__ = ()
-
-    @property
-    def _has_value(self) -> bool:
-        raise NotImplementedError
-
-    def numpy(self) -> Any:
-        """The value as a NumPy array of the caller's own, or at rank 0 a scalar or string."""
-        return self.eval()
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        if not self._has_value or self.dtype is None:
-            self._refuse_value()
-        return np.asarray(self.eval(), self.dtype.as_numpy_dtype if dtype is None else dtype)
-
-    def __bool__(self) -> bool:
-        return bool(self._only_element()) if self._has_value else super().__bool__()
-
-    def __index__(self) -> int:
-        if self.rank != 0 or not (self.dtype and self.dtype.is_integer):
-            raise errors.TypeError(f"an index is an integer scalar, not {self!r}")
-        return int(self)
-
-    def _element(self) -> Any:
-        if not self._has_value:
-            self._refuse_value()
-        return self._only_element()
-
-
-class Comparison(Tensor):
-    """`a == b` or `a != b`, which becomes a node only when it is used as a tensor.
-
-    Until then it can answer Python's own comparisons, such as `tensor in some_list`.
-    """
-
-    __slots__ = ("_a", "_b", "_built", "_op")
-
-    def __init__(self, op: str, a: Tensor, b: object) -> None:
-        self._op, self._a, self._b = op, a, b
-        self._built: Tensor | None = None
-
-    @property
-    def op(self) -> Operation:
-        """The graph node that gives this tensor."""
-        return self._tensor().op
-
-    def _tensor(self) -> Tensor:
-        if self._built is None:
-            self._built = seam.functions["binary_operator"](self._op, self._a, self._b)
-        return self._built
-
-    def _node_in(self, graph: Graph) -> Operation:
-        return self._tensor()._node_in(graph)
-
-    @property
-    def _is_symbolic(self) -> bool:
-        return self._tensor()._is_symbolic
-
-    def eval(self, feed_dict: Mapping[Any, Any] | None = None) -> Any:
-        """Compute the value in the default session."""
-        return self._tensor().eval(feed_dict)
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        return self._tensor().__array__(dtype, copy)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self._tensor(), name)
-
-    def __bool__(self) -> bool:
-        if self._a._could_equal(self._b):
-            return super().__bool__()
-        return (self._a is self._b) == (self._op == "equal")

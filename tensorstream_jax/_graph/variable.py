@@ -15,9 +15,10 @@ from tensorstream_jax._graph.graph import Graph, GraphKeys, default_builder, run
 from tensorstream_jax._graph.handle import TensorHandle, copy_of, form_of
 from tensorstream_jax._graph.names import join
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.readable import Readable
 from tensorstream_jax._graph.registry import OPS, Spec
 from tensorstream_jax._graph.store import Cell
-from tensorstream_jax._graph.tensor import Readable, Tensor
+from tensorstream_jax._graph.tensor import Tensor
 
 
 class Initializer:

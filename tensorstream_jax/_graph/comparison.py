@@ -1,0 +1,63 @@
+"""`==` and `!=`, which Python's containers call as readily as users do."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from tensorstream_jax._graph import seam
+from tensorstream_jax._graph.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tensorstream_jax._graph.graph import Graph
+    from tensorstream_jax._graph.nodes import Operation
+
+
+class Comparison(Tensor):
+    """`a == b` or `a != b`, which becomes a node only when it is used as a tensor.
+
+    Until then it can answer Python's own comparisons, such as `tensor in some_list`.
+    """
+
+    __slots__ = ("_a", "_b", "_built", "_op")
+
+    def __init__(self, op: str, a: Tensor, b: object) -> None:
+        self._op, self._a, self._b = op, a, b
+        self._built: Tensor | None = None
+
+    @property
+    def op(self) -> Operation:
+        """The graph node that gives this tensor."""
+        return self._tensor().op
+
+    def _tensor(self) -> Tensor:
+        if self._built is None:
+            self._built = seam.functions["binary_operator"](self._op, self._a, self._b)
+        return self._built
+
+    def _node_in(self, graph: Graph) -> Operation:
+        return self._tensor()._node_in(graph)
+
+    @property
+    def _is_symbolic(self) -> bool:
+        return self._tensor()._is_symbolic
+
+    def eval(self, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+        """Compute the value in the default session."""
+        return self._tensor().eval(feed_dict)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return self._tensor().__array__(dtype, copy)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self._tensor(), name)
+
+    def __bool__(self) -> bool:
+        if self._a._could_equal(self._b):
+            return super().__bool__()
+        return (self._a is self._b) == (self._op == "equal")
+
+
+seam.comparison = Comparison
