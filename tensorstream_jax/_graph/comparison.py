@@ -6,24 +6,32 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from tensorstream_jax._graph import seam
+from tensorstream_jax._graph.context import entered
+from tensorstream_jax._graph.graph import Graph, default_builder
+from tensorstream_jax._graph.readable import Readable
 from tensorstream_jax._graph.tensor import Tensor
 
 if TYPE_CHECKING:
-    from tensorstream_jax._graph.graph import Graph
     from tensorstream_jax._graph.nodes import Operation
 
 
 class Comparison(Tensor):
     """`a == b` or `a != b`, which becomes a node only when it is used as a tensor.
 
-    Until then it can answer Python's own comparisons, such as `tensor in some_list`.
+    Until then it can answer Python's own comparisons, such as `tensor in some_list`. The node
+    is made as if where the comparison was written.
     """
 
-    __slots__ = ("_a", "_b", "_built", "_op")
+    __slots__ = ("_a", "_b", "_builder", "_built", "_op", "_scopes")
 
     def __init__(self, op: str, a: Tensor, b: object) -> None:
         self._op, self._a, self._b = op, a, b
         self._built: Tensor | None = None
+        self._builder, self._scopes = default_builder(), dict(vars(a.graph._scopes))
+        in_function = isinstance(self._builder, Graph) and self._builder._is_trace
+        if in_function and isinstance(b, Readable) and not isinstance(a, Readable):
+            # The function may write the variable before it uses the comparison.
+            self._b = seam.functions["identity"](b)
 
     @property
     def op(self) -> Operation:
@@ -32,7 +40,8 @@ class Comparison(Tensor):
 
     def _tensor(self) -> Tensor:
         if self._built is None:
-            self._built = seam.functions["binary_operator"](self._op, self._a, self._b)
+            with entered(self._builder), self._a.graph._scopes.changed(**self._scopes):
+                self._built = seam.functions["binary_operator"](self._op, self._a, self._b)
         return self._built
 
     def _node_in(self, graph: Graph) -> Operation:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._graph import seam
 from tensorstream_jax._graph.build import apply
 from tensorstream_jax._graph.registry import Spec, define
 from tensorstream_jax._graph.tensor import Tensor
@@ -27,6 +28,7 @@ define(
 )
 
 
+@seam.backs_method
 def identity(input: Any, name: str | None = None) -> Tensor:
     """`input` again, as a node of its own."""
     return apply("identity", input, name=name)

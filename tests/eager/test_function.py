@@ -231,3 +231,16 @@ def test_a_returned_variable_outlives_later_updates():
         seen.append(read())
         step()
     assert [value.to_a() for value in seen] == [[0], [1], [2]]
+
+
+def test_a_comparison_sees_a_variable_as_it_was_when_written():
+    v, w = ts.variable(0.0), ts.variable(0.0)
+
+    @ts.function
+    def compare_then_write(x):
+        assert v in [w, v]
+        results = [x == v, v == x]
+        v.assign_add(1.0)
+        return results
+
+    assert [bool(result) for result in compare_then_write(ts.constant(0.0))] == [True, True]

@@ -167,3 +167,12 @@ def test_to_math_stays_short_on_a_deep_graph_with_shared_inputs():
 def test_a_tensor_that_was_not_run_is_no_number(convert):
     with pytest.raises(ts.TypeError, match="'loss' has no value until it is run"):
         convert(ts.add(1.0, 2.0, name="loss"))
+
+
+def test_a_comparison_keeps_the_scopes_in_which_it_was_written(sess):
+    v = ts.variable(0)
+    with ts.control_dependencies([v.assign_add(1)]), ts.name_scope("after"), ts.device("/cpu:0"):
+        is_one = v == 1
+    sess.run(v.initializer)
+    assert sess.run(is_one)
+    assert (is_one.name, is_one.device) == ("after/equal", "/cpu:0")
