@@ -26,6 +26,20 @@ def import_extra(module: str, *, package: str, purpose: str) -> ModuleType:
         raise errors.ImportError(f"{purpose} needs {package}: pip install {package}") from error
 
 
+def traced_error() -> Exception:
+    return errors.FailedPreconditionError(
+        "sessions and eager ops need real values, so they cannot work inside jax.jit, jax.grad "
+        "and the like; use ts.to_jax"
+    )
+
+
+def untraced(value: V) -> V:
+    """`value`, which is about to be kept, and so must not belong to a user's JAX transformation."""
+    if isinstance(value, jax.core.Tracer):
+        raise traced_error()
+    return value
+
+
 def x64_restored() -> AbstractContextManager[object]:
     """Write `with x64_restored(), jax.enable_x64(...)`, never the second alone.
 

@@ -20,7 +20,7 @@ from tensorstream_jax._graph.readable import Readable
 from tensorstream_jax._graph.registry import OPS, Spec, Value
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.tensor_shape import TensorShape
-from tensorstream_jax._support import x64_restored
+from tensorstream_jax._support import untraced, x64_restored
 
 if TYPE_CHECKING:
     from tensorstream_jax._graph.context import EagerBuilder
@@ -54,7 +54,7 @@ def copy_of(array: Value) -> Value:
     if not isinstance(array, jax.Array):
         return None if array is None else array.copy()
     with x64_restored(), jax.enable_x64(True):
-        return jax.device_put(array, may_alias=False)
+        return untraced(jax.device_put(array, may_alias=False))
 
 
 class TensorHandle(Readable):

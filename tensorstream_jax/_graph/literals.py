@@ -5,12 +5,14 @@ from __future__ import annotations
 import reprlib
 from typing import Any, TypeAlias
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types, as_dtype
 from tensorstream_jax._graph.dims import show
+from tensorstream_jax._support import traced_error
 
 HostArray: TypeAlias = NDArray[Any]
 
@@ -71,6 +73,8 @@ def _dense(value: Any) -> HostArray:
         array = np.asarray(value)
     except errors.TensorStreamError:
         raise
+    except jax.errors.TracerArrayConversionError:
+        raise traced_error() from None
     except UnicodeDecodeError:  # Bytes beside text.
         array = np.array(value, dtype=object)
     except ValueError:

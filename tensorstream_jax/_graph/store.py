@@ -8,6 +8,7 @@ from itertools import repeat
 from typing import Any
 
 from tensorstream_jax._graph.literals import to_result
+from tensorstream_jax._support import untraced
 
 
 class Cell:
@@ -42,7 +43,7 @@ class Store:
 
     def write(self, cells: Iterable[Cell], values: Iterable[Any]) -> None:
         """Replace all the values or, if interrupted, none. The arrays are not copied."""
-        cells, values = list(cells), list(values)
+        cells, values = list(cells), list(map(untraced, values))
         with self.lock:
             self.layout = object()
             # A loop that runs in C: Python delivers Ctrl-C only between bytecodes.

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.core import Tracer
 
 from tensorstream_jax._compiler.stage import Stage
 from tensorstream_jax._compiler.values import Output, fill, is_text
@@ -16,7 +17,7 @@ from tensorstream_jax._graph.registry import Kind, Value
 from tensorstream_jax._graph.store import Cell, Store
 from tensorstream_jax._graph.variable import as_variable
 from tensorstream_jax._runtime import feeds as feeding
-from tensorstream_jax._runtime.donation import call_and_store
+from tensorstream_jax._runtime.donation import call_and_store, undo_traced_call
 from tensorstream_jax._runtime.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.placement import Placement
 from tensorstream_jax._runtime.programs import STAGES_PER_PROGRAM, CompiledStage, Program
@@ -81,6 +82,8 @@ class Binding:
                         outputs = call_and_store(jitted, arguments, written)
                 else:
                     outputs = call_and_store(jitted, arguments, written)
+                if written and isinstance(written[0].value, Tracer):
+                    undo_traced_call(self.cells, arguments)
                 if stage.has_checks and np.asarray(outputs[-1]):
                     return self._run_by_stages(feeds, signature, donate=False)
                 if self.streams:

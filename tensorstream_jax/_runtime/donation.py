@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, repeat, starmap
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
+from jax.core import Tracer
 
 from tensorstream_jax._graph.registry import Value
 from tensorstream_jax._graph.store import Cell
+from tensorstream_jax._support import traced_error
 
 _VALUE = repeat("value")
 
@@ -23,6 +25,12 @@ def call_and_store(jitted: Any, arguments: Sequence[Value], cells: Iterable[Cell
     outputs = chain.from_iterable(starmap(jitted, (arguments,)))
     any(map(setattr, cells, _VALUE, outputs))
     return list(outputs)
+
+
+def undo_traced_call(cells: Sequence[Cell], arguments: Sequence[Value]) -> NoReturn:
+    """Under a user's `jax.jit` a call stores tracers. It donates nothing, so it can be undone."""
+    cells[0].store.write(cells, arguments[: len(cells)])
+    raise traced_error()
 
 
 class DonatingFunction:
@@ -43,12 +51,15 @@ class DonatingFunction:
 
     def __call__(self, arguments: Sequence[Value], cells: Sequence[Cell]) -> list[Value]:
         """The remaining outputs. `cells` are those of the first arguments."""
-        arguments = list(arguments)
+        given, arguments = arguments, list(arguments)
         if not self.warm:
             # A first call goes through Python, where Ctrl-C can strike, so it consumes copies.
             for position in self._written:
                 arguments[position] = _copy(arguments[position])
-        outputs = call_and_store(self.jitted, arguments, [cells[i] for i in self._written])
+        written = [cells[position] for position in self._written]
+        outputs = call_and_store(self.jitted, arguments, written)
+        if written and isinstance(written[0].value, Tracer):
+            undo_traced_call(written, [given[position] for position in self._written])
         self.warm = True
         return outputs
 

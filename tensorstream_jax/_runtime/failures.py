@@ -10,15 +10,23 @@ from tensorstream_jax._compiler.lowering import as_package_error
 from tensorstream_jax._compiler.values import StepError
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import Value
+from tensorstream_jax._support import traced_error
 
 # Raise `explain(error)` after the handler, not in it, so that no internal traceback comes along.
-RUN_ERRORS = (StepError, jax.errors.JaxRuntimeError, MemoryError)
+RUN_ERRORS = (
+    StepError,
+    jax.errors.JaxRuntimeError,
+    jax.errors.TracerArrayConversionError,
+    MemoryError,
+)
 
 
 def explain(error: Exception, nodes: Sequence[Operation]) -> Exception:
     """The error to raise. Variables that went down with a device's error become uninitialised."""
     if isinstance(error, StepError):
         return nodes[error.index]._blame(error.error)
+    if isinstance(error, jax.errors.TracerArrayConversionError):
+        return traced_error()
     failure = as_package_error(error)
     store = nodes[0]._graph._store
     with store.lock:

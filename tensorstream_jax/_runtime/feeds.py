@@ -16,7 +16,7 @@ from tensorstream_jax._graph.literals import to_array
 from tensorstream_jax._graph.nodes import Placeholder
 from tensorstream_jax._graph.registry import Value
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._support import x64_restored
+from tensorstream_jax._support import untraced, x64_restored
 
 
 class TensorFed(Exception):
@@ -44,7 +44,7 @@ def convert(placeholder: Placeholder, value: Any) -> Value:
         value = value._array
     elif isinstance(value, Tensor):
         raise TensorFed
-    if isinstance(value, jax.Array) and not dtype.as_numpy_dtype.hasobject:
+    if isinstance(untraced(value), jax.Array) and not dtype.as_numpy_dtype.hasobject:
         if value.dtype == dtype.as_numpy_dtype and not value.weak_type:
             return value
         with x64_restored(), jax.enable_x64(True):

@@ -18,7 +18,7 @@ from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.registry import Kind, Value
 from tensorstream_jax._runtime import hosts
 from tensorstream_jax._runtime.devices import JaxDevice, resolve
-from tensorstream_jax._support import x64_restored
+from tensorstream_jax._support import untraced, x64_restored
 
 
 @dataclass(frozen=True)
@@ -95,11 +95,11 @@ class Placement:
         with x64_restored(), jax.enable_x64(True):
             if self.spans_hosts:
                 return hosts.replicated(value, sharding)
-            return jax.device_put(value, sharding)
+            return untraced(jax.device_put(value, sharding))
 
     def place_variable(self, value: Value, node: Operation) -> Value:
         """Like `place`, but where several hosts bring a value, all take the first's."""
-        arriving = not isinstance(value, jax.Array) or value.is_fully_addressable
+        arriving = not isinstance(untraced(value), jax.Array) or value.is_fully_addressable
         return self.place(hosts.from_first(value) if self.spans_hosts and arriving else value, node)
 
     def splits(self, dims: Dims) -> bool:

@@ -123,3 +123,31 @@ def test_running_out_of_memory_says_what_became_of_the_variables(sess):
         assert "No variable was lost" in str(caught.value)
         assert v.read_value() == 0
     assert sess.run(v.initializer) == 0
+
+
+@pytest.mark.parametrize("good_runs", [0, 2])
+@pytest.mark.parametrize("kind", ["update", "steps", "initialise", "read", "feed", "eager"])
+def test_a_run_inside_a_jax_transformation_is_refused_and_loses_nothing(sess, kind, good_runs):
+    v, x = ts.variable(0.0), ts.placeholder("float32", [])
+    step, double = ts.group([v.assign_add(1.0)]), v * 2
+    sess.run(v.initializer)
+
+    def eagerly(_):
+        with ts.eager.Context.default().as_default():
+            v.assign_add(1.0)
+
+    call = {
+        "update": lambda _: sess.run(step),
+        "steps": lambda _: sess.run_steps(step, steps=2),
+        "initialise": lambda _: sess.run(ts.variable(1.0).initializer),
+        "read": lambda _: sess.run(double),
+        "feed": lambda value: sess.run(x + 1, feed_dict={x: value}),
+        "eager": eagerly,
+    }[kind]
+    for _ in range(good_runs):
+        call(1.0)
+    before = sess.run(v)
+    with pytest.raises(ts.FailedPreconditionError, match="to_jax"):
+        jax.jit(call)(1.0)
+    sess.run(step)
+    assert sess.run(v) == before + 1
