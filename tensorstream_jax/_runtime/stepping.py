@@ -10,6 +10,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._graph.registry import Value
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._runtime import feeds as feeding
 from tensorstream_jax._runtime.binding import Binding
 from tensorstream_jax._runtime.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.fusion import FusedLoop, Progress, Roles
@@ -86,8 +87,9 @@ class Steps:
             self._fed[i] = (
                 np.empty(rows.shape[1:], rows.dtype) if rows.dtype != object else rows[0, ...]
             )
-        for i in self._carried:
-            self._fed[i] = np.asarray(self._fed[i])
+        for i, placeholder in enumerate(binding.feeds):
+            if placeholder is not None and i in self._carried:
+                self._fed[i] = np.asarray(feeding.convert(placeholder, self._fed[i]))
         try:
             feeds, signature = binding.convert(self._fed)
             with binding.store.lock, x64_restored(), binding.program.source.number_mode():

@@ -139,3 +139,12 @@ def test_bad_arguments_are_refused_before_any_step(sess):
     ]:
         with pytest.raises(ts.ValueError, match=cause):
             sess.run_steps(a + b, **arguments)
+
+
+def test_a_first_carried_value_is_converted_as_any_feed(sess):
+    text, x = ts.placeholder("string"), ts.placeholder("float32")
+    same = ts.identity(text)
+    carried = sess.run_steps(same, feed_dict={text: b"a\0"}, carry={text: same}, steps=2)
+    assert carried.tolist() == [b"a\0", b"a\0"]
+    with pytest.raises(ts.ValueError, match="differ in length"):
+        sess.run_steps(x, feed_dict={x: [[1.0], [1.0, 2.0]]}, carry={x: x + 1}, steps=2)
