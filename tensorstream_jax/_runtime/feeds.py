@@ -47,8 +47,10 @@ def convert(placeholder: Placeholder, value: Any) -> Value:
     if isinstance(untraced(value), jax.Array) and not dtype.as_numpy_dtype.hasobject:
         if value.dtype == dtype.as_numpy_dtype and not value.weak_type:
             return value
-        with x64_restored(), jax.enable_x64(True):
-            return jax.lax.convert_element_type(value, dtype.as_numpy_dtype)
+        # Only the host can tell whether the values fit a narrower integer type.
+        if not dtype.is_integer or np.can_cast(value.dtype, dtype.as_numpy_dtype):
+            with x64_restored(), jax.enable_x64(True):
+                return jax.lax.convert_element_type(value, dtype.as_numpy_dtype)
     try:
         return to_array(value, dtype)
     except errors.TensorStreamError as error:

@@ -151,3 +151,11 @@ def test_a_run_inside_a_jax_transformation_is_refused_and_loses_nothing(sess, ki
         jax.jit(call)(1.0)
     sess.run(step)
     assert sess.run(v) == before + 1
+
+
+@pytest.mark.parametrize("array", [np.array, jnp.array])
+def test_a_fed_integer_must_fit_wherever_it_is(sess, array):
+    x = ts.placeholder("uint8")
+    assert sess.run(x, feed_dict={x: array(200)}) == 200
+    with pytest.raises(ts.ValueError, match="300 does not fit"):
+        sess.run(x, feed_dict={x: array(300)})
