@@ -145,6 +145,7 @@ define(
     dtype=lambda sizes, filter, value, **_: floating(value),
     shape=_transposed_shape,
     static=(0,),
+    slow_in_cpu_loops=True,
 )
 
 
@@ -212,6 +213,7 @@ define(
     dtype=floating,
     shape=_depthwise_shape,
     tensorflow="DepthwiseConv2dNative(T, T; strides, padding, dilations)",
+    slow_in_cpu_loops=True,
 )
 
 

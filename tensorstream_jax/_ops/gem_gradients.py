@@ -123,7 +123,14 @@ def _conv2d_backprop(op: str, position: int) -> None:
         zeros = jnp.zeros(ints(filter if position else images), ctx.dtype)
         return jax.vjp(convolve, zeros)[1](jnp.asarray(g))[0]
 
-    define(op, lower, dtype=lambda _, __, g, **___: floating(g), shape=shape, static=(position,))
+    define(
+        op,
+        lower,
+        dtype=lambda _, __, g, **___: floating(g),
+        shape=shape,
+        static=(position,),
+        slow_in_cpu_loops=True,
+    )
 
 
 _conv2d_backprop("conv2d_backprop_input", 0)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorstream_jax as ts
+from tensorstream_jax._graph.registry import OPS
 from tensorstream_jax._runtime import fusion
 from tests.checks import assert_same
 
@@ -116,6 +117,12 @@ def test_heavy_steps_and_convolutions_run_singly_on_the_cpu(fused_calls):
     assert sess.run_steps(convolved, step_feeds={x: np.ones((2, 1, 2, 2, 1))}).sum() == 8
     assert sess.run_steps(x @ x, step_feeds={x: np.ones((2, 300, 300))}).max() == 300
     assert not fused_calls
+
+
+def test_every_kind_of_convolution_is_marked_to_run_singly():
+    marked = {name: op.slow_in_cpu_loops for name, op in OPS.items() if "conv2d" in name}
+    assert len(marked) > 1
+    assert marked == dict.fromkeys(marked, True)
 
 
 def test_a_carried_value_may_change_shape(sess):

@@ -31,4 +31,11 @@ def define_pull_back(name: str, forward: str, position: int) -> None:
         _, pull_back = jax.vjp(function, jnp.asarray(inputs[position]))
         return pull_back(jnp.asarray(inputs[-1]))[0]
 
-    define(name, lower, dtype=floating, shape=shape, static=op.static)
+    define(
+        name,
+        lower,
+        dtype=floating,
+        shape=shape,
+        static=op.static,
+        slow_in_cpu_loops=op.slow_in_cpu_loops,
+    )
