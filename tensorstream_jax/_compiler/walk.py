@@ -146,7 +146,10 @@ class Walk:
     def _read(self, index: int) -> Value:
         value = self.variables[index]
         if value is None:
-            cause = "the variable is not initialised; run its initializer or restore a checkpoint"
+            cause = (
+                "the variable is not initialised; run an initializer that was made after it, "
+                "or restore a checkpoint"
+            )
             raise StepError(index, errors.FailedPreconditionError(cause))
         return value if self.replay is None else self.replay.tap(index, value)
 

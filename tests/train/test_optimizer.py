@@ -106,3 +106,10 @@ def test_errors():
         lambda g: Descent(1).apply_gradients([(g, w)]), [1.0, 2.0], match="cannot store shape"
     )
     check_error(lambda: Descent("fast").minimize(w), match="'fast' is not of type float32")
+
+
+def test_an_initializer_made_before_the_optimizer_is_pointed_out(sess):
+    w = ts.variable(1.0)
+    sess.run(ts.global_variables_initializer())
+    with pytest.raises(ts.FailedPreconditionError, match="initializer that was made after it"):
+        sess.run(ts.train.MomentumOptimizer(0.1, 0.9).minimize(w * w))
