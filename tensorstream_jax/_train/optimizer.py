@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._eager.tape import GradientTape
+from tensorstream_jax._formats.freezing.copying import ancestry
 from tensorstream_jax._graph.build import apply, composite, operands
 from tensorstream_jax._graph.graph import GraphKeys
 from tensorstream_jax._graph.handle import TensorHandle
@@ -21,6 +22,7 @@ from tensorstream_jax._ops.filling import fill
 from tensorstream_jax._ops.measuring import shape
 from tensorstream_jax._ops.options import listed
 from tensorstream_jax._ops.plumbing import group, stop_gradient
+from tensorstream_jax._support import logger
 
 
 class Optimizer:
@@ -87,6 +89,8 @@ class Optimizer:
                     f"got {len(grad_loss)} gradients for {len(variables)} variables"
                 )
             return list(zip(grad_loss, variables))
+        if not callable(loss) and ancestry([target.op]).isdisjoint(v.op for v in variables):
+            logger.warning("The loss %r depends on none of the variables to optimize.", target.name)
         differentiate = tape.gradient if callable(loss) else gradients
         return list(zip(differentiate(target, variables), variables))
 

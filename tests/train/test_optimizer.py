@@ -113,3 +113,12 @@ def test_an_initializer_made_before_the_optimizer_is_pointed_out(sess):
     sess.run(ts.global_variables_initializer())
     with pytest.raises(ts.FailedPreconditionError, match="initializer that was made after it"):
         sess.run(ts.train.MomentumOptimizer(0.1, 0.9).minimize(w * w))
+
+
+def test_a_var_list_that_the_loss_does_not_use_is_logged(caplog):
+    used, unused = ts.variable(1.0), ts.variable(1.0)
+    loss = ts.scan(lambda total, x: total + used * x, ts.ones([2]))[-1]
+    Descent(1).minimize(loss, var_list=[used, unused])
+    assert not caplog.text
+    Descent(1).minimize(loss, var_list=[unused])
+    assert "depends on none of the variables" in caplog.text
