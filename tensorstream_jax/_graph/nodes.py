@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -153,3 +153,15 @@ def final_nodes(nodes: Collection[Operation]) -> list[Operation]:
     """Those of `nodes` on which none of the others depends."""
     used = {item for node in nodes for item in (*node._inputs, *node._controls)}
     return [node for node in nodes if node not in used]
+
+
+def ancestry(roots: Iterable[Operation]) -> set[Operation]:
+    """`roots` and all that they depend on."""
+    found = set(roots)
+    pending = list(found)
+    while pending:
+        node = pending.pop()
+        new = {*node._inputs, *node._controls} - found
+        found |= new
+        pending += new
+    return found

@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._eager.tape import GradientTape
-from tensorstream_jax._formats.freezing.copying import ancestry
 from tensorstream_jax._graph.build import apply, composite, operands
 from tensorstream_jax._graph.graph import GraphKeys
 from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.literals import to_array
+from tensorstream_jax._graph.nodes import ancestry
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable
 from tensorstream_jax._ops.casting import as_type

@@ -7,23 +7,11 @@ from contextlib import suppress
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.nodes import Operation, ancestry
 from tensorstream_jax._graph.tensor import Tensor
 
 # From a node and the copies of its inputs to what takes its place and name, or else None.
 Replacement = Callable[[Operation, Sequence[Operation]], Tensor | None]
-
-
-def ancestry(roots: Iterable[Operation]) -> set[Operation]:
-    """`roots` and all that they depend on."""
-    found = set(roots)
-    pending = list(found)
-    while pending:
-        node = pending.pop()
-        new = {*node._inputs, *node._controls} - found
-        found |= new
-        pending += new
-    return found
 
 
 def copy_graph(source: Graph, roots: Iterable[Operation], replacement: Replacement) -> Graph:
