@@ -29,7 +29,10 @@ class Draws:
 
     @staticmethod
     def current() -> Draws:
-        graph = Graph.get_default_graph()
+        return Draws.of(Graph.get_default_graph())
+
+    @staticmethod
+    def of(graph: Graph) -> Draws:
         draws: Draws = graph._draws or Draws(graph)
         graph._draws = draws
         return draws

@@ -65,7 +65,10 @@ class Trace(Graph):
 
     def follow_seed(self) -> None:
         """Have the random ops start afresh whenever the default graph has been seeded."""
-        draws = Draws.current()
+        graph = Graph.get_default_graph()
+        if self._follows is not None and graph.random_seed is None:
+            graph = self._follows.graph  # Another thread's default is no reason to start afresh.
+        draws = Draws.of(graph)
         if draws is not self._follows:
             self._follows, self.random_seed = draws, draws.graph.random_seed
             for node in self.nodes.values():

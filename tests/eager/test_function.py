@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -244,3 +246,10 @@ def test_a_comparison_sees_a_variable_as_it_was_when_written():
         return results
 
     assert [bool(result) for result in compare_then_write(ts.constant(0.0))] == [True, True]
+
+
+def test_calls_from_other_threads_continue_a_functions_draws():
+    draw = ts.function(lambda: ts.random_uniform([], seed=3))
+    with ThreadPoolExecutor(1) as pool:
+        seen = [draw(), pool.submit(draw).result(), draw(), pool.submit(draw).result()]
+    assert len(set(map(float, seen))) == 4
