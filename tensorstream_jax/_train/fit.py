@@ -14,6 +14,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._graph import dims as shapes
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.options import optional_whole
 from tensorstream_jax._runtime import fetches as fetching
 from tensorstream_jax._runtime import hosts
 from tensorstream_jax._runtime.feeds import resolve_placeholder
@@ -68,7 +69,8 @@ def fit(
         raise errors.ValueError(
             "the processes' shares of the data make different numbers of batches"
         )
-    random = np.random.default_rng(graph.random_seed if seed is None else seed)
+    seed = optional_whole(graph.random_seed if seed is None else seed, "seed")
+    random = np.random.default_rng(seed and seed % 2**64)  # NumPy takes no negative seed.
     history: dict[str, list[float]] = {name: [] for name in metrics}
     # None lets tqdm look for a terminal, which a notebook's output is not.
     hidden = None if progress and "ipykernel" not in sys.modules else not progress

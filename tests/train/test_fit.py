@@ -120,3 +120,12 @@ def test_data_and_metrics_must_be_dicts(sess):
         ts.train.fit(sess, model.step, ROWS, batch_size=2)
     with pytest.raises(ts.TypeError, match="metrics maps names to tensors"):
         ts.train.fit(sess, model.step, {model.x: ROWS}, batch_size=2, metrics=[model.step])
+
+
+def test_any_whole_number_seeds_the_shuffle(sess):
+    x = ts.placeholder("float32", [None])
+    total, data = ts.reduce_sum(x), {x: np.ones(4)}
+    ts.set_random_seed(-1)
+    assert ts.train.fit(sess, total, data, batch_size=2, metrics={"sum": total}) == {"sum": [2]}
+    with pytest.raises(ts.TensorStreamError, match="seed"):
+        ts.train.fit(sess, total, data, batch_size=2, seed="one")
