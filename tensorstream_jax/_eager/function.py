@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -20,7 +20,7 @@ from tensorstream_jax._graph.build import apply, builder_for, convert_to_tensor,
 from tensorstream_jax._graph.context import Builder, entered
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.handle import TensorHandle, copy_of
-from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.nodes import Operation, ancestry, in_graph_order
 from tensorstream_jax._graph.registry import Kind
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.sources import placeholder
@@ -162,23 +162,12 @@ def fitted(value: Any, wanted: tuple[Any, ...], what: str) -> Tensor:
     return tensor
 
 
-def _needed(roots: Sequence[Operation], given: Container[Operation]) -> list[Operation]:
-    """The nodes that it takes to compute `roots` from the `given` ones, inputs first."""
-    pending, found = list(roots), set()
-    while pending:
-        node = pending.pop()
-        if node not in found and node not in given:
-            found.add(node)
-            pending += (*node._controls, *node._inputs)
-    return [node for node in roots[0]._graph.nodes.values() if node in found] if roots else []
-
-
 def copy_nodes(
     roots: Sequence[Operation], stand_ins: Mapping[Operation, Operation], graph: Graph
 ) -> list[Operation]:
     """Add to `graph` what `roots` need, with `stand_ins` in place of some nodes."""
     copies, scopes = dict(stand_ins), graph._scopes
-    for node in _needed(roots, stand_ins):
+    for node in in_graph_order(ancestry(roots, stand_ins)):
         if node._variable is not None:
             copies[node] = graph._own(node._variable)
             continue
@@ -209,7 +198,7 @@ def _to_function(
     # Listed writes run even if no output needs them, but not the variables' own initializers.
     writes = [n for n in body or () if n._op.kind is Kind.STATEFUL and not n._internal]
     roots, allowed = [*outputs, *writes], set(body or ())
-    for node in _needed(roots, set(inputs)):
+    for node in in_graph_order(ancestry(roots, set(inputs))):
         if node._op.kind is Kind.PLACEHOLDER and not node._inputs:
             raise errors.InvalidArgumentError(f"{node.name!r} must be an input of {name!r}")
         if body is not None and node._inputs and not node._internal and node not in allowed:

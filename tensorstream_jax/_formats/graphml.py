@@ -16,7 +16,7 @@ from tensorstream_jax._formats.disk import PathLike
 from tensorstream_jax._graph import seam
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.names import NameCounter
-from tensorstream_jax._graph.nodes import Operation, final_nodes
+from tensorstream_jax._graph.nodes import Operation, ancestry, final_nodes, in_graph_order
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._runtime.session import Session
 
@@ -60,7 +60,7 @@ class Graphml:
         """
         if isinstance(tensor_or_graph, Tensor):
             graph, ends = tensor_or_graph.graph, [tensor_or_graph.op]
-            title, nodes = ends[0].name, _ancestry(ends[0])
+            title, nodes = ends[0].name, in_graph_order(ancestry(ends))
         elif isinstance(tensor_or_graph, Graph):
             graph, ends = tensor_or_graph, final_nodes(tensor_or_graph.nodes.values())
             title, nodes = "graph", list(graph.nodes.values())
@@ -85,16 +85,6 @@ class Graphml:
         """Write what `get_string` gives to a file."""
         text = self.get_string(tensor, session, graph_keys)
         disk.write_files({disk.as_path(filename): [text.encode()]})
-
-
-def _ancestry(last: Operation) -> list[Operation]:
-    found, pending = {last}, [last]
-    while pending:
-        node = pending.pop()
-        new = {*node._inputs, *node._controls} - found
-        found |= new
-        pending += new
-    return [node for node in last.graph.nodes.values() if node in found]
 
 
 class _Drawing:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -149,19 +149,24 @@ class Placeholder(Operation):
     __slots__ = ()
 
 
+def ancestry(roots: Iterable[Operation], given: Container[Operation] = ()) -> set[Operation]:
+    """`roots` and all that they need beyond the `given` nodes."""
+    pending, found = list(roots), set()
+    while pending:
+        node = pending.pop()
+        if node not in found and node not in given:
+            found.add(node)
+            pending += (*node._controls, *node._inputs)
+    return found
+
+
+def in_graph_order(nodes: set[Operation]) -> list[Operation]:
+    """Nodes of one graph as they were made, and so with inputs first."""
+    made = next(iter(nodes))._graph.nodes.values() if nodes else ()
+    return [node for node in made if node in nodes]
+
+
 def final_nodes(nodes: Collection[Operation]) -> list[Operation]:
     """Those of `nodes` on which none of the others depends."""
     used = {item for node in nodes for item in (*node._inputs, *node._controls)}
     return [node for node in nodes if node not in used]
-
-
-def ancestry(roots: Iterable[Operation]) -> set[Operation]:
-    """`roots` and all that they depend on."""
-    found = set(roots)
-    pending = list(found)
-    while pending:
-        node = pending.pop()
-        new = {*node._inputs, *node._controls} - found
-        found |= new
-        pending += new
-    return found

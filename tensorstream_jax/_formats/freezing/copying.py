@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation, ancestry
+from tensorstream_jax._graph.nodes import Operation, ancestry, in_graph_order
 from tensorstream_jax._graph.tensor import Tensor
 
 # From a node and the copies of its inputs to what takes its place and name, or else None.
@@ -16,11 +16,11 @@ Replacement = Callable[[Operation, Sequence[Operation]], Tensor | None]
 
 def copy_graph(source: Graph, roots: Iterable[Operation], replacement: Replacement) -> Graph:
     """A new graph of what `roots` need. It is the default while `replacement` is called."""
-    graph, needed = Graph(), ancestry(roots)
+    graph = Graph()
     graph.random_seed = source.random_seed
     copies: dict[Operation, Operation] = {}
     with graph.as_default():
-        for node in filter(needed.__contains__, source.nodes.values()):
+        for node in in_graph_order(ancestry(roots)):
             inputs = tuple(copies[item] for item in node._inputs)
             controls = tuple(copies[item] for item in node._controls)
             with graph._scopes.changed(controls=controls, device=node._device):
