@@ -10,8 +10,6 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._formats.checkpoint.file import Checkpoint, NotSaved
-from tensorstream_jax._formats.checkpoint.folder import existing_checkpoint
-from tensorstream_jax._formats.disk import PathLike
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.literals import HostArray
@@ -29,11 +27,6 @@ def snapshot(graph: Graph, variables: Mapping[str, Variable]) -> dict[str, HostA
                 "run their initializer first"
             )
         return {key: np.array(variable._cell.value) for key, variable in variables.items()}
-
-
-def restore_graph(graph: Graph, path: PathLike) -> None:
-    """Give every variable of a graph its value from a Saver folder or a checkpoint file."""
-    restore(graph, graph._variables, existing_checkpoint(path))
 
 
 def restore(graph: Graph, variables: Mapping[str, Variable], path: Path) -> None:

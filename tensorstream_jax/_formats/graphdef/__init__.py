@@ -72,10 +72,6 @@ def read_graph_def(path: PathLike) -> Graph:
     return import_graph(_read(path), str(path))
 
 
-def write_graph_def(graph: Graph, path: PathLike) -> None:
-    Pbtext().serialize(path, graph)
-
-
 def _read(path: PathLike) -> messages.Message:
     return messages.parse(disk.read_bytes(disk.as_path(path)), str(path))
 
