@@ -13,7 +13,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._graph import dims as shapes
 from tensorstream_jax._graph.build import apply, composite, operands, value_dtype
-from tensorstream_jax._graph.dims import Dims, normalize_axis, show
+from tensorstream_jax._graph.dims import Dims, show
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.binary import maximum, mul
@@ -22,7 +22,7 @@ from tensorstream_jax._ops.gathering import where
 from tensorstream_jax._ops.measuring import shape
 from tensorstream_jax._ops.options import real, whole
 from tensorstream_jax._ops.random import random_uniform
-from tensorstream_jax._ops.rules import floating, numeric
+from tensorstream_jax._ops.rules import along_axis, floating, numeric
 from tensorstream_jax._ops.unary import erf, tanh
 
 
@@ -81,12 +81,7 @@ def gelu(features: Any, approximate: bool = False, name: str | None = None) -> T
 
 
 def _normalizing(op: str, function: Callable[..., Value]) -> None:
-    def dims(x: Spec, axis: int = -1) -> Dims:
-        if x.dims is not None:
-            normalize_axis(axis, len(x.dims))
-        return x.dims
-
-    define(op, lambda ctx, x, axis=-1: function(x, axis), dtype=floating, shape=dims)
+    define(op, lambda ctx, x, axis=-1: function(x, axis), dtype=floating, shape=along_axis(-1))
 
 
 _normalizing("softmax", jax.nn.softmax)

@@ -17,7 +17,7 @@ from tensorstream_jax._graph.dims import Dims, normalize_axis
 from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.options import whole
-from tensorstream_jax._ops.rules import boolean, ints, is_integer, numeric
+from tensorstream_jax._ops.rules import along_axis, boolean, ints, is_integer, numeric
 
 
 class Reduction(Protocol):
@@ -146,11 +146,6 @@ class Accumulation(Protocol):
 def accumulation(op: str, doc: str, function: Callable[..., Value], neutral: int) -> Accumulation:
     """Define a running reduction along one axis, and return its public function."""
 
-    def shape(x: Spec, axis: int = 0, **_: Any) -> Dims:
-        if x.dims is not None:
-            normalize_axis(axis, len(x.dims))
-        return x.dims
-
     def lower(
         ctx: Lowering, x: Value, axis: int = 0, exclusive: bool = False, reverse: bool = False
     ) -> Value:
@@ -159,7 +154,7 @@ def accumulation(op: str, doc: str, function: Callable[..., Value], neutral: int
             rows = jnp.concatenate([jnp.full_like(rows[:1], neutral), rows[:-1]])
         return jnp.moveaxis(function(rows, 0, x.dtype)[:: -1 if reverse else 1], 0, axis)
 
-    define(op, lower, dtype=numeric, shape=shape)
+    define(op, lower, dtype=numeric, shape=along_axis(0))
 
     def public(
         x: Any,

@@ -44,6 +44,17 @@ def from_attr(name: str) -> Callable[..., Any]:
     return lambda *_, **attrs: attrs[name]
 
 
+def along_axis(default: int) -> Callable[..., Dims]:
+    """The rule that the result has the input's shape, which must have the attr `axis`."""
+
+    def rule(x: Spec, axis: int = default, **_: Any) -> Dims:
+        if x.dims is not None:
+            shapes.normalize_axis(axis, len(x.dims))
+        return x.dims
+
+    return rule
+
+
 def broadcast(*inputs: Spec, **_: Any) -> Dims:
     return functools.reduce(shapes.broadcast, (item.dims for item in inputs))
 
