@@ -23,7 +23,7 @@ BINDINGS_PER_GRAPH = 256
 
 
 class Workspace:
-    """Owned by the graph, so that a session never keeps a graph alive.
+    """Owned by the graph, so that a session keeps no graph alive but that of its last run.
 
     Attributes:
         bindings: By the fetches and feed keys of a run.
