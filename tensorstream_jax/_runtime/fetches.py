@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,8 +20,7 @@ def leaves(fetches: Any) -> list[Tensor]:
     if isinstance(fetches, str):
         return [Graph.get_default_graph().get_tensor_by_name(fetches)]
     raise errors.TypeError(
-        f"cannot fetch {reprlib.repr(fetches)}: "
-        "a fetch is a tensor, a name, or a list, tuple or dict of them"
+        f"cannot fetch {fetches!r}: a fetch is a tensor, a name, or a list, tuple or dict of them"
     )
 
 
@@ -46,9 +44,7 @@ def split_feed(
     if isinstance(last, Mapping) and _is_feed(last):
         fetches, feed_dict = fetches[:-1], last
     if not isinstance(feed_dict, Mapping | None):
-        raise errors.TypeError(
-            f"feed_dict maps placeholders to values, but is {reprlib.repr(feed_dict)}"
-        )
+        raise errors.TypeError(f"feed_dict maps placeholders to values, but is {feed_dict!r}")
     return fetches[0] if len(fetches) == 1 else list(fetches), feed_dict or {}
 
 

@@ -167,3 +167,8 @@ def test_a_feed_by_position_may_be_keyed_by_names_or_empty(sess):
     assert sess.run(y, {"x:0": 3}) == sess.run(y, {"x": [np.float32(3)]}) == 6
     assert sess.run(ts.constant(1), {}) == 1
     assert sess.run(y, {"again": [y.name]}, {"x": 3}) == [6, {"again": [6]}]
+
+
+def test_a_fetched_function_is_named_in_full(sess):
+    with pytest.raises(ts.TypeError, match="cannot fetch <function global_variables_initializer"):
+        sess.run(ts.global_variables_initializer)
