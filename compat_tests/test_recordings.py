@@ -11,6 +11,8 @@ FOLDERS = [HERE / "recordings", GEM_CORPUS / "gem-specs", GEM_CORPUS / "gem-file
 CASES = [case for folder in FOLDERS for case in load_cases(folder)]
 
 
+# TensorFlow's own files hold its Saver's ops, which draw this warning, as they should.
+@pytest.mark.filterwarnings("ignore:some nodes of the GraphDef will fail if run")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 def test_recording(case, tmp_path):
     replay(case, tmp_path)

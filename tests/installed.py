@@ -28,7 +28,7 @@ def main():
     readme = (CHECKOUT / "README.md").read_text(encoding="utf-8")
     exec(re.findall(r"```python\n(.*?)```", readme, re.DOTALL)[0], {})  # Saves to `model`.
     command("model_utils", "model", "frozen.yaml")
-    assert "prediction" in command("tensorstream", "inspect", "frozen.yaml")
+    assert "Variables: none" in command("tensorstream", "inspect", "frozen.yaml")
     printed = command(
         "tensorstream", "run", "frozen.yaml", "--fetch", "prediction", "--feed", "x=[10]"
     )
