@@ -68,7 +68,9 @@ def _sparse(ctx: Lowering, logits: Value, labels: Value) -> Value:
     labels = as_indices(labels)
     check_range(ctx, labels, 0, logits.shape[-1], "label")
     chosen = labels[..., None] == jnp.arange(logits.shape[-1], dtype=np.int32)
-    losses = -jnp.where(chosen, jax.nn.log_softmax(logits), 0).sum(-1)
+    # Picking the logit before normalising leaves the derivative no sum to take.
+    shifted = logits - jax.lax.stop_gradient(jnp.max(logits, -1, keepdims=True, initial=-np.inf))
+    losses = jnp.log(jnp.exp(shifted).sum(-1)) - jnp.where(chosen, shifted, 0).sum(-1)
     return losses, jax.nn.softmax(logits) - chosen
 
 
