@@ -91,6 +91,7 @@ class Stage:
         stored: A template of their new values.
         events: A template of the checks and effects, in order.
         output_count: How many arrays `everything` returns, the first `result_count` for `results`.
+        largest: The most elements that any of its values has.
         updates_in_place: Whether `in_place` may be used.
     """
 
@@ -171,7 +172,7 @@ class Stage:
             at_hand = {key: item for key, item in given.items() if item.position >= first}
             self.results = extract(results, outputs, at_hand)
             self.result_count = len(outputs)
-            self.written = tuple(stored)
+            self.written, self.largest = tuple(stored), walk.given.largest
             values = [value if is_text(value) else jnp.asarray(value) for value in stored.values()]
             self.stored: list[Value] = extract(values, outputs)
             self.events: list[Event] = extract(walk.events, outputs, at_hand)

@@ -34,6 +34,7 @@ class Given:
         keys: Random keys by step, each two 32-bit words.
         answers: What the host has computed, by `Cut.key`.
         observer: If set, the walk runs op by op on real arrays, and reports each step's value.
+        largest: The most elements that any value has had so far.
     """
 
     plan: Plan
@@ -42,6 +43,7 @@ class Given:
     keys: Callable[[int], Value]
     answers: dict[Hashable, Any] = field(default_factory=dict)
     observer: Callable[[int, Value], None] | None = None
+    largest: int = 0
 
     @cached_property
     def guards(self) -> list[frozenset[Guard]]:
@@ -121,6 +123,8 @@ class Walk:
         if self.replay is not None and kind is not Kind.VARIABLE:
             value = self.replay.tap(index, value)
         self.values[index] = value
+        if isinstance(size := getattr(value, "size", 0), int):
+            self.given.largest = max(self.given.largest, size)
         if self.runs_at_once and self.replay is None and self.given.observer is not None:
             self.given.observer(index, value)
 

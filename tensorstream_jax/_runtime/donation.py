@@ -41,11 +41,11 @@ class DonatingFunction:
         warm: It has run before, so JAX now calls it without running any Python.
     """
 
-    def __init__(self, function: Callable[..., Any], written: Sequence[int], sharding: Any) -> None:
+    def __init__(
+        self, function: Callable[..., Any], written: Sequence[int], **options: Any
+    ) -> None:
         # Unless kept, a variable that is only overwritten would not be donated.
-        self.jitted = jax.jit(
-            function, donate_argnums=written, keep_unused=True, out_shardings=sharding
-        )
+        self.jitted = jax.jit(function, donate_argnums=written, keep_unused=True, **options)
         self._written = written
         self.warm = False
 

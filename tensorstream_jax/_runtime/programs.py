@@ -15,6 +15,7 @@ from tensorstream_jax._graph.registry import SMALL, Kind, Value
 from tensorstream_jax._runtime.donation import DonatingFunction
 from tensorstream_jax._runtime.placement import Placement
 from tensorstream_jax._runtime.spreading import SpreadFunction
+from tensorstream_jax._runtime.threads import compiler_options
 from tensorstream_jax._support import RecentlyUsed
 
 PROGRAMS_PER_GRAPH = 128
@@ -51,7 +52,12 @@ class CompiledStage:
         def run(*arguments: Value) -> Any:
             return self.stage.in_place(*self.shared(arguments))
 
-        return DonatingFunction(run, self.stage.written, self._placement.sharding)
+        return DonatingFunction(
+            run,
+            self.stage.written,
+            out_shardings=self._placement.sharding,
+            compiler_options=compiler_options(self.stage),
+        )
 
     def shared(self, arguments: Sequence[Value]) -> list[Value]:
         """The arguments while tracing, with the batch split among the devices."""
