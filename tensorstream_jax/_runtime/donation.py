@@ -23,8 +23,13 @@ def call_and_store(jitted: Any, arguments: Sequence[Value], cells: Iterable[Cell
     delivers signals only between bytecodes, and these iterators run wholly in C.
     """
     outputs = chain.from_iterable(starmap(jitted, (arguments,)))
-    any(map(setattr, cells, _VALUE, outputs))
-    return list(outputs)
+    try:
+        any(map(setattr, cells, _VALUE, outputs))
+        return list(outputs)
+    except ValueError as error:
+        if "nested jit" not in str(error):
+            raise
+    raise traced_error()  # Under a user's `jax.jit`, JAX refuses a call with compiler options.
 
 
 def undo_traced_call(cells: Sequence[Cell], arguments: Sequence[Value]) -> NoReturn:
