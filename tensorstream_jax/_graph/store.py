@@ -12,13 +12,24 @@ from tensorstream_jax._support import untraced
 
 
 class Cell:
-    """One variable's value: a JAX array, a NumPy array not yet placed on a device, or None."""
+    """One variable's value: a JAX array, a NumPy array not yet placed on a device, or None.
 
-    __slots__ = ("store", "value")
+    Attributes:
+        pack: The runtime's `Pack` that holds the value whenever `value` is unset.
+    """
+
+    __slots__ = ("pack", "store", "value")
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self.value: Any = None
+        self.pack: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "value":
+            raise AttributeError(name)
+        self.pack.dissolve()
+        return self.value
 
     def read(self) -> Any:
         """A NumPy copy of the value, or None before initialisation."""
@@ -45,6 +56,8 @@ class Store:
         """Replace all the values or, if interrupted, none. The arrays are not copied."""
         cells, values = list(cells), list(map(untraced, values))
         with self.lock:
+            for pack in {cell.pack for cell in cells} - {None}:
+                pack.dissolve()
             self.layout = object()
             # A loop that runs in C: Python delivers Ctrl-C only between bytecodes.
             any(map(setattr, cells, repeat("value"), values))

@@ -17,12 +17,13 @@ from tensorstream_jax._graph.registry import Kind, Value
 from tensorstream_jax._graph.store import Cell, Store
 from tensorstream_jax._graph.variable import as_variable
 from tensorstream_jax._runtime import feeds as feeding
+from tensorstream_jax._runtime import packing
 from tensorstream_jax._runtime.donation import call_and_store, undo_traced_call
 from tensorstream_jax._runtime.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.placement import Placement
-from tensorstream_jax._runtime.programs import STAGES_PER_PROGRAM, CompiledStage, Program
+from tensorstream_jax._runtime.programs import STAGES_PER_PROGRAM, Program
 from tensorstream_jax._runtime.randomness import Stream, advance, next_keys
-from tensorstream_jax._runtime.staged import StagedRun, result_of
+from tensorstream_jax._runtime.staged import Shortcut, StagedRun, result_of
 from tensorstream_jax._support import x64_restored
 
 
@@ -64,7 +65,7 @@ class Binding:
         self._copies_feeds = False
         self._layout: object = None
         self._variable_shapes: Hashable = None
-        self._shortcuts: dict[Hashable, tuple[Stage, Any, list[Cell]]] = {}
+        self._shortcuts: dict[Hashable, Shortcut] = {}
 
     def run(self, fed: Iterable[Any]) -> list[Any]:
         """The fetched values, given one value for each of `feeds`."""
@@ -75,15 +76,17 @@ class Binding:
                 shortcut = self._shortcuts.get(signature) if self._layout is store.layout else None
                 if shortcut is None:
                     return self._run_by_stages(feeds, signature, self.may_donate)
-                stage, jitted, written = shortcut
-                arguments = self.arguments(feeds)
+                stage, jitted, cells, written, pack = shortcut
+                if pack is not None and pack.whole.value is None:
+                    pack.gather()
+                arguments = self.arguments(feeds, cells)
                 if self._wide:
                     with x64_restored(), jax.enable_x64(True):
                         outputs = call_and_store(jitted, arguments, written)
                 else:
                     outputs = call_and_store(jitted, arguments, written)
                 if written and isinstance(written[0].value, Tracer):
-                    undo_traced_call(self.cells, arguments)
+                    undo_traced_call(cells, arguments)
                 if stage.has_checks and np.asarray(outputs[-1]):
                     return self._run_by_stages(feeds, signature, donate=False)
                 if self.streams:
@@ -132,8 +135,8 @@ class Binding:
             return placeholder, None, False
         return placeholder, dtype, placeholder.dtype.is_floating
 
-    def arguments(self, feeds: Sequence[Value]) -> list[Value]:
-        arguments = [cell.value for cell in self.cells]
+    def arguments(self, feeds: Sequence[Value], cells: Sequence[Cell] = ()) -> list[Value]:
+        arguments = [cell.value for cell in cells or self.cells]
         arguments += feeds
         arguments += self.constants
         if self.streams:
@@ -158,6 +161,12 @@ class Binding:
     def first_path(self, signature: Hashable) -> tuple[Hashable, ...]:
         """The key of the first stage, after `prepare`."""
         return self._variable_shapes, signature
+
+    def packed(self, stage: Stage) -> tuple[int, ...]:
+        """The positions of the variables that a stage should take as one array."""
+        if self.placement.is_parallel:
+            return ()
+        return packing.choose(self._variables, [cell.value for cell in self.cells], stage.written)
 
     def commit(self, written: Iterable[int], values: Iterable[Value]) -> None:
         """Store new values, which may be of any shape, in the variables at those positions."""
@@ -186,20 +195,15 @@ class Binding:
         self.prepare(feeds)
         with x64_restored(), self.program.source.number_mode():
             run = StagedRun(self, feeds, signature)
-            in_place = donate and run.last.stage.updates_in_place
-            results = run.finish(in_place)
+            results = run.finish(in_place=donate and run.last.stage.updates_in_place)
         advance(self.streams)
-        if in_place and run.is_direct and not run.last.stage.takes_text:
-            self._remember(signature, run.last)
+        if run.shortcut is not None:
+            self._remember(signature, run.shortcut)
         return results
 
-    def _remember(self, signature: Hashable, compiled: CompiledStage) -> None:
-        if not compiled.in_place.warm:
-            return
+    def _remember(self, signature: Hashable, shortcut: Shortcut) -> None:
         if len(self._shortcuts) >= STAGES_PER_PROGRAM:
             self._shortcuts.clear()
-        stage = compiled.stage
-        written = [self.cells[position] for position in stage.written]
-        self._shortcuts[signature] = stage, compiled.in_place.jitted, written
+        self._shortcuts[signature], stage = shortcut, shortcut.stage
         # A run that reads nothing back does not wait, and so needs feeds of its own.
         self._copies_feeds |= not (stage.result_count or stage.has_checks)

@@ -51,7 +51,7 @@ class DonatingFunction:
     ) -> None:
         # Unless kept, a variable that is only overwritten would not be donated.
         self.jitted = jax.jit(function, donate_argnums=written, keep_unused=True, **options)
-        self._written = written
+        self.written = written
         self.warm = False
 
     def __call__(self, arguments: Sequence[Value], cells: Sequence[Cell]) -> list[Value]:
@@ -59,12 +59,12 @@ class DonatingFunction:
         given, arguments = arguments, list(arguments)
         if not self.warm:
             # A first call goes through Python, where Ctrl-C can strike, so it consumes copies.
-            for position in self._written:
+            for position in self.written:
                 arguments[position] = _copy(arguments[position])
-        written = [cells[position] for position in self._written]
+        written = [cells[position] for position in self.written]
         outputs = call_and_store(self.jitted, arguments, written)
         if written and isinstance(written[0].value, Tracer):
-            undo_traced_call(written, [given[position] for position in self._written])
+            undo_traced_call(written, [given[position] for position in self.written])
         self.warm = True
         return outputs
 

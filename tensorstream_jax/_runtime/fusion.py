@@ -210,8 +210,7 @@ def _pays(binding: Binding, compiled: CompiledStage, arguments: Sequence[Value])
         return True
     if any(step.op.slow_in_cpu_loops for step in compiled.stage.source.plan.steps):
         return False
-    # The lowering is cached, so that single runs do not pay for it again.
-    cost = compiled.in_place.jitted.lower(*arguments).cost_analysis() or {}
+    cost = compiled.in_place().jitted.lower(*arguments).cost_analysis() or {}
     return bool(cost.get("flops", 0) <= _LIGHT_STEP_FLOPS)
 
 

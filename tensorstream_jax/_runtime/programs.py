@@ -13,6 +13,7 @@ from tensorstream_jax._compiler.stage import Source, Stage
 from tensorstream_jax._graph.literals import HostArray
 from tensorstream_jax._graph.registry import SMALL, Kind, Value
 from tensorstream_jax._runtime.donation import DonatingFunction
+from tensorstream_jax._runtime.packing import Shape, on_pack
 from tensorstream_jax._runtime.placement import Placement
 from tensorstream_jax._runtime.spreading import SpreadFunction
 from tensorstream_jax._runtime.threads import compiler_options
@@ -35,6 +36,7 @@ class CompiledStage:
     def __init__(self, stage: Stage, placement: Placement, split: Container[int]) -> None:
         self.stage, self._placement, self._split = stage, placement, split
         self.loops: RecentlyUsed[Hashable, Any] = RecentlyUsed(8)
+        self._in_place: dict[tuple[int, ...], DonatingFunction] = {}
 
     @cached_property
     def everything(self) -> Callable[..., Any]:
@@ -47,17 +49,24 @@ class CompiledStage:
 
         return jax.jit(run, out_shardings=self._placement.sharding)
 
-    @cached_property
-    def in_place(self) -> DonatingFunction:
-        def run(*arguments: Value) -> Any:
-            return self.stage.in_place(*self.shared(arguments))
+    def in_place(
+        self, packed: tuple[int, ...] = (), shapes: Sequence[Shape] = ()
+    ) -> DonatingFunction:
+        """`Stage.in_place`, with the variables at `packed`, of those shapes, in one array."""
+        if packed not in self._in_place:
 
-        return DonatingFunction(
-            run,
-            self.stage.written,
-            out_shardings=self._placement.sharding,
-            compiler_options=compiler_options(self.stage),
-        )
+            def run(*arguments: Value) -> Any:
+                return self.stage.in_place(*self.shared(arguments))
+
+            written = self.stage.written
+            function, written = on_pack(run, written, packed, shapes) if packed else (run, written)
+            self._in_place[packed] = DonatingFunction(
+                function,
+                written,
+                out_shardings=self._placement.sharding,
+                compiler_options=compiler_options(self.stage),
+            )
+        return self._in_place[packed]
 
     def shared(self, arguments: Sequence[Value]) -> list[Value]:
         """The arguments while tracing, with the batch split among the devices."""

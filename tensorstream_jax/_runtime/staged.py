@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 
 from tensorstream_jax._compiler.lowering import as_package_error
+from tensorstream_jax._compiler.stage import Stage
 from tensorstream_jax._compiler.values import Argument, Cut, Event, StepError, fill
 from tensorstream_jax._graph.literals import to_result
 from tensorstream_jax._graph.registry import Value
+from tensorstream_jax._graph.store import Cell
+from tensorstream_jax._runtime.packing import Pack
 from tensorstream_jax._runtime.programs import CompiledStage, fingerprint
 
 if TYPE_CHECKING:
@@ -33,12 +36,23 @@ def play(events: Iterable[Event]) -> None:
                 raise StepError(event.step, outcome)
 
 
+class Shortcut(NamedTuple):
+    """All that a repeated run needs. `pack` stands in for some of the binding's cells."""
+
+    stage: Stage
+    jitted: Any
+    cells: list[Cell]
+    written: list[Cell]
+    pack: Pack | None
+
+
 class StagedRun:
     """One run. Making it runs all stages but the last, which changes nothing.
 
     Attributes:
         last: The last stage.
-        is_direct: Whether that is also the first.
+        is_direct: Whether that is also the first and takes no strings.
+        shortcut: How to repeat the run, once it has been finished, if there is such a way.
     """
 
     def __init__(self, binding: Binding, feeds: Sequence[Value], signature: Hashable) -> None:
@@ -51,7 +65,8 @@ class StagedRun:
             if self.last.stage.cut is None:
                 break
             path += (self._answer(self.last, self.last.stage.cut),)
-        self.is_direct = not self._answers
+        self.is_direct = not (self._answers or self.last.stage.takes_text)
+        self.shortcut: Shortcut | None = None
 
     def finish(self, in_place: bool) -> list[Any]:
         """Run the last stage, commit what it wrote, and return the fetched values."""
@@ -71,9 +86,19 @@ class StagedRun:
         stage, cells = self.last.stage, self._binding.cells
         if not (stage.written or stage.result_count or stage.has_checks):
             return []
-        outputs = self.last.in_place(stage.for_device(self._arguments), cells)
+        function, pack = self.last.in_place(), None
+        if packed := self._binding.packed(stage) if self.is_direct else ():
+            function = self.last.in_place(packed, [cells[i].value.shape for i in packed])
+            pack = Pack.of([cells[position] for position in packed])
+            pack.gather()
+            cells = pack.substitute(cells, packed)
+        arguments = [*(cell.value for cell in cells), *self._arguments[len(cells) :]]
+        outputs = function(stage.for_device(arguments), cells)
+        written = [cells[position] for position in function.written]
         # JAX may still be reading the feeds, which users are free to edit once `run` returns.
-        jax.block_until_ready([cells[position].value for position in stage.written])
+        jax.block_until_ready([cell.value for cell in written])
+        if self.is_direct:
+            self.shortcut = Shortcut(stage, function.jitted, cells, written, pack)
         return None if stage.has_checks and np.asarray(outputs[-1]) else outputs
 
     def _compute(self, compiled: CompiledStage) -> list[Value]:

@@ -64,7 +64,10 @@ def test_interrupts_at_random_moments_leave_a_whole_step(sess, interrupt_after, 
     x, size = ts.placeholder("float32", [None]), ts.placeholder("int32", [])
     variables = [ts.variable(np.zeros(n, np.int64)) for n in (1, 50, 2000)]
     one = ts.cast(ts.reduce_mean(ts.reshape(x, [size]) if how == "staged run" else x), "int64")
-    step, data = ts.group([v.assign_add(one) for v in variables]), np.ones((50, 4), "f")
+    with ts.get_default_graph()._scopes.changed(internal=True):  # Packed, as slots are.
+        variables += [ts.variable(np.zeros(n, "f")) for n in (1, 2, 3)]
+    step = ts.group([v.assign_add(ts.cast(one, v.dtype)) for v in variables])
+    data = np.ones((50, 4), "f")
     work = {
         "run": lambda: sess.run(step, feed_dict={x: data[0]}),
         "staged run": lambda: sess.run(step, feed_dict={x: data[0], size: 4}),
