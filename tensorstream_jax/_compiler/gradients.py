@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -16,8 +16,8 @@ import numpy as np
 
 from tensorstream_jax._compiler.lowering import lower_step
 from tensorstream_jax._compiler.plan import Step
+from tensorstream_jax._compiler.slopes import carrier, graft, held, is_float
 from tensorstream_jax._compiler.sparse import row_lookups, rows_gradient
-from tensorstream_jax._compiler.values import is_text
 from tensorstream_jax._dtypes import is_number
 from tensorstream_jax._graph.registry import Value
 from tensorstream_jax._graph.rows import dense
@@ -34,17 +34,28 @@ class Replay:
 
     Attributes:
         zeros: What to add to each tapped step: one zero per enclosing derivative.
-        stops: Steps that are held constant.
+        stops: For each step that is held constant, the markers of the derivatives that hold it.
         between: Steps through which a gradient flows.
+        depth: How many derivatives enclose the walk.
     """
 
     zeros: Mapping[int, Sequence[Value]]
-    stops: frozenset[int]
+    stops: Mapping[int, Sequence[Value]]
     between: frozenset[int]
+    depth: int = 0
+
+    @property
+    def dead_ends(self) -> frozenset[int]:
+        """The steps that every enclosing derivative holds constant."""
+        return frozenset(i for i, markers in self.stops.items() if len(markers) == self.depth)
+
+    def within(self, outer: Replay) -> Replay:
+        zeros, stops = _joined(outer.zeros, self.zeros), _joined(outer.stops, self.stops)
+        return Replay(zeros, stops, outer.between | self.between, outer.depth + 1)
 
     def tap(self, index: int, value: Value) -> Value:
-        if index in self.stops and not is_text(value):
-            value = jax.lax.stop_gradient(dense(value))
+        for marker in self.stops.get(index, ()):
+            value = held(dense(value), marker)
         for zero in self.zeros.get(index, ()):
             value = dense(value).astype(zero.dtype) + zero
         return value
@@ -63,7 +74,13 @@ class Replay:
         if step.dtype is None or not step.dtype.is_integer:
             return lower_step(walk, index, smooth)
         values = lower_step(walk, index, exact)
-        return jax.tree.map(_graft, values, lower_step(walk, index, smooth, np.dtype(np.float64)))
+        return jax.tree.map(graft, values, lower_step(walk, index, smooth, np.dtype(np.float64)))
+
+
+def _joined(
+    a: Mapping[int, Sequence[Value]], b: Mapping[int, Sequence[Value]]
+) -> dict[int, list[Value]]:
+    return {index: [*a.get(index, ()), *b.get(index, ())] for index in {*a, *b}}
 
 
 def as_declared(step: Step, value: Value) -> Value:
@@ -103,30 +120,30 @@ def _differentiate(
     shareable: Iterable[int],
     between: frozenset[int],
 ) -> dict[int, Value]:
-    outer = walk.replay or Replay({}, frozenset(), frozenset())
+    outer = walk.replay or Replay({}, {}, frozenset())
     # What the replay computes replaces the first forward pass, which is then dead code.
     shared = [i for i in shareable if isinstance(walk.values.get(i), jax.Array) and not walk.replay]
 
-    def forward(zeros: Sequence[Value]) -> tuple[list[Value], list[Value]]:
+    def forward(zeros: Sequence[Value], markers: Sequence[Value]) -> tuple[list[Value], list[Value]]:
         fork = walk.fork()
         fork.order.enforced = False  # The first pass has settled that.
-        own = {index: [zero] for index, zero in zip(tapped, zeros)}
-        taps = {i: [*outer.zeros.get(i, ()), *own.get(i, ())] for i in {*outer.zeros, *own}}
-        fork.replay = Replay(taps, stops, between | outer.between)
+        taps = {index: [zero] for index, zero in zip(tapped, zeros)}
+        own = Replay(taps, dict.fromkeys(stops, markers), between)
+        fork.replay = own.within(outer)
         for index in between:
             fork.values.pop(index, None)
-        first = Replay(own, stops, between)
-        for index in {*tapped, *stops} & fork.values.keys():
-            fork.values[index] = first.tap(index, fork.values[index])
-        outputs = [y for y in map(dense, fork.evaluate(targets)) if _is_float(y)]
+        for index in taps.keys() & fork.values.keys():
+            fork.values[index] = own.tap(index, fork.values[index])
+        outputs = [y for y in map(dense, fork.evaluate(targets)) if is_float(y)]
         return outputs, [fork.values.get(index) for index in shared]
 
     zeros = [_zeros_like(walk.values[index]) for index in tapped]
-    outputs, pull_back, replayed = jax.vjp(forward, zeros, has_aux=True)
+    markers = [np.float32(0)] if stops else []
+    outputs, pull_back, replayed = jax.vjp(forward, zeros, markers, has_aux=True)
     for index, value in zip(shared, replayed):
         if value is not None and value.dtype == walk.values[index].dtype:
             walk.values[index] = value
-    (slopes,) = pull_back([jnp.ones_like(output) for output in outputs])
+    slopes, _ = pull_back([jnp.ones_like(output) for output in outputs])
     return dict(zip(tapped, slopes))
 
 
@@ -159,30 +176,6 @@ def steps_between(
     return frozenset(between)
 
 
-def _is_float(value: Value) -> bool:
-    return isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jnp.floating)
-
-
-def carrier(value: Value) -> Value:
-    integer = jnp.issubdtype(value.dtype, jnp.integer)
-    return value.astype(np.float64) if integer else value
-
-
 def _zeros_like(value: Value) -> Value:
     floating = jnp.issubdtype(value.dtype, jnp.floating)
     return jnp.zeros(value.shape, value.dtype if floating else np.float64)
-
-
-def _graft(exact: Value, smooth: Value) -> Value:
-    """The value of an integer op, with the derivative of the same op on floats."""
-    return _with_slope_of(exact.astype(np.float64), smooth) if _is_float(smooth) else exact
-
-
-@jax.custom_jvp
-def _with_slope_of(value: Value, _: Value) -> Value:
-    return value
-
-
-@_with_slope_of.defjvp
-def _(primals: Any, tangents: Any) -> tuple[Value, Value]:
-    return _with_slope_of(*primals), tangents[1]

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tensorstream_jax import errors
-from tensorstream_jax._compiler.gradients import as_declared, carrier, steps_between
+from tensorstream_jax._compiler.gradients import as_declared, steps_between
+from tensorstream_jax._compiler.slopes import carrier
 from tensorstream_jax._compiler.values import StepError
 from tensorstream_jax._dtypes import Types
 from tensorstream_jax._graph import dims as shapes
@@ -55,7 +56,7 @@ class Loop:
 
         feeders = list(zip(layout.arguments, [*layout.initial, *layout.sequences]))
         feeders += zip(layout.arguments, layout.updated)
-        between = replay.between
+        between, ends = replay.between, replay.dead_ends
         while reached := {
             argument
             for argument, feeder in feeders
@@ -63,7 +64,7 @@ class Loop:
             if smooth(steps[argument].dtype)
         }:
             self.differentiated |= reached
-            between |= reached | steps_between(steps, self.roots[BODY], [*reached], replay.stops)
+            between |= reached | steps_between(steps, self.roots[BODY], [*reached], ends)
         self.replay = dataclasses.replace(replay, between=between)
 
     def entering(self, argument: int, source: int, walk: Walk | None = None) -> Value:

@@ -32,6 +32,57 @@ def test_gradients_nest_three_deep():
     assert_same(run(slopes, feed_dict={x: 2.0}), [80, 160, 240], 1e-12)
 
 
+@pytest.fixture(params=["plain", "cond", "scan", "while_loop"])
+def within(request):
+    """Gives `f(x)`, computed once, inside a construct that XLA runs as its own."""
+
+    def within(f, x):
+        if request.param == "cond":
+            return ts.cond(x > 0, lambda: f(x), lambda: x)
+        if request.param == "scan":
+            return ts.scan(lambda _, row: f(row), x[None], 0.0)[0]
+        if request.param == "while_loop":
+            return ts.while_loop(lambda _: True, f, [x], maximum_iterations=1)
+        return f(x)
+
+    return within
+
+
+@pytest.mark.parametrize("within", ["plain", "cond", "while_loop"], indirect=True)
+def test_stop_gradients_bind_only_the_derivative_that_names_them(within):
+    x, squares = ts.placeholder("float32", []), []
+
+    def fifth_power(x):
+        squares.append(h := x * x)
+        return h * h * x
+
+    y = within(fifth_power, x)
+
+    def derivative(*stopping):
+        result = y
+        for stops in stopping:
+            (result,) = ts.gradients(result, [x], stop_gradients=squares if stops else None)
+        return run(result, feed_dict={x: 3.0})
+
+    assert derivative(True) == 81  # h²
+    assert derivative(True, False) == 108  # 4hx
+    assert derivative(True, True) == 0
+    assert derivative(False, True) == 216  # 8hx, from h² + 4hx²
+    assert derivative(False, True, False) == 216  # 8h + 16x²
+    assert derivative(False, False) == 540
+
+
+def test_no_infinite_slope_comes_through_a_stopped_tensor(within):
+    x, roots = ts.placeholder("float32", []), []
+
+    def scaled_root(x):
+        roots.append(ts.sqrt(x - 1))
+        return (roots[0] + 2) * x
+
+    slope = ts.gradients(within(scaled_root, x), [x], stop_gradients=roots)
+    assert run(slope, feed_dict={x: 1.0}) == [2]
+
+
 def test_a_penalty_on_the_gradient_in_an_intermediate_tensor():
     def penalty(w, x):
         hidden = ts.tanh(x * w)

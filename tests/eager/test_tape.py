@@ -18,6 +18,20 @@ def call(request):
     return call
 
 
+def test_what_one_of_two_tapes_missed_is_constant_for_that_one_alone(call):
+    def second_slope(x):
+        with ts.GradientTape() as outer:
+            outer.watch(x)
+            square = x * x
+            with ts.GradientTape() as inner:
+                inner.watch(x)
+                y = square * x
+            slope = inner.gradient(y, x)
+        return [slope, outer.gradient(slope, x)]
+
+    assert call(second_slope, 3.0) == [9, 6]
+
+
 def test_sources_may_be_variables_watched_tensors_and_intermediates(call):
     w, unused = ts.variable(3.0), ts.variable([1.0, 1.0])
 
