@@ -31,6 +31,10 @@ class Cell:
         self.pack.dissolve()
         return self.value
 
+    @property
+    def is_packed(self) -> bool:
+        return self.pack is not None and self.pack.whole.value is not None
+
     def read(self) -> Any:
         """A NumPy copy of the value, or None before initialisation."""
         with self.store.lock:  # A run in another thread may donate the array.

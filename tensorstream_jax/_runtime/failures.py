@@ -31,7 +31,9 @@ def explain(error: Exception, nodes: Sequence[Operation]) -> Exception:
     store = nodes[0]._graph._store
     with store.lock:
         variables = [node._variable for node in nodes if node._variable is not None]
-        lost = [variable for variable in variables if _is_lost(variable._cell.value)]
+        packed = {variable for variable in variables if variable._cell.is_packed}
+        # Slots whose pack went down come out of it without a value.
+        lost = [v for v in variables if _is_lost(v._cell.value, had_value=v in packed)]
         store.write([variable._cell for variable in lost], [None] * len(lost))
     cause = str(failure).rstrip(".")
     if not lost:
@@ -43,9 +45,9 @@ def explain(error: Exception, nodes: Sequence[Operation]) -> Exception:
     )
 
 
-def _is_lost(value: Value) -> bool:
+def _is_lost(value: Value, had_value: bool) -> bool:
     try:
         jax.block_until_ready(value)
     except RuntimeError:
         return True
-    return False
+    return had_value and value is None

@@ -5,6 +5,7 @@ import pytest
 
 import tensorstream_jax as ts
 from tensorstream_jax._runtime import packing
+from tensorstream_jax._runtime.failures import explain
 from tests.checks import assert_same
 
 
@@ -85,3 +86,12 @@ def test_slots_stay_packed_across_shapes_fetches_and_reads_of_the_weights(gather
     gathers.clear()
     one_round()
     assert not gathers
+
+
+def test_the_slots_of_a_pack_that_went_down_with_a_step_are_named():
+    model = Model()
+    model.step()
+    model.slot._cell.pack.whole.value.delete()
+    error = explain(MemoryError(), [model.w.op, model.slot.op])
+    assert f"could not be kept: {model.slot.name}." in str(error)
+    assert model.slot.read_value() is None
