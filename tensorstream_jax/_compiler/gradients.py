@@ -124,7 +124,9 @@ def _differentiate(
     # What the replay computes replaces the first forward pass, which is then dead code.
     shared = [i for i in shareable if isinstance(walk.values.get(i), jax.Array) and not walk.replay]
 
-    def forward(zeros: Sequence[Value], markers: Sequence[Value]) -> tuple[list[Value], list[Value]]:
+    def forward(
+        zeros: Sequence[Value], markers: Sequence[Value]
+    ) -> tuple[list[Value], list[Value]]:
         fork = walk.fork()
         fork.order.enforced = False  # The first pass has settled that.
         taps = {index: [zero] for index, zero in zip(tapped, zeros)}

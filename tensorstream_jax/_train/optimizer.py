@@ -7,10 +7,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._dtypes import Types, is_number
 from tensorstream_jax._eager.tape import GradientTape
 from tensorstream_jax._graph.build import apply, composite, operands
-from tensorstream_jax._graph.graph import GraphKeys
+from tensorstream_jax._graph.graph import GraphKeys, runs_in_order
 from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.literals import to_array
 from tensorstream_jax._graph.nodes import ancestry
@@ -36,7 +36,8 @@ class Optimizer:
         learning_rate: As given.
     """
 
-    _op: str  # The update op: it takes the variable, its slots, the settings and the gradient.
+    # The update op: it takes the variable, its slots, the settings and the gradient.
+    _op: str | None = None
 
     def __init__(self, learning_rate: Any, name: str, *settings: Any) -> None:
         self.name, self.learning_rate = name, learning_rate
@@ -73,13 +74,14 @@ class Optimizer:
         if isinstance(var_list, Tensor):
             raise errors.TypeError(f"var_list must be a list of variables, not {var_list!r}")
         given = None if var_list is None else list(map(as_variable, listed(var_list, "var_list")))
+        # In a graph, a tape would take the nodes that were built before it for constants.
+        taped = callable(loss) and runs_in_order()
         with GradientTape() as tape:
             tape.watch(given or [])
             target = _weighted(loss() if callable(loss) else loss, grad_loss)
         if given is None:
-            trainable = target.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
-            found = tape.watched_variables() if callable(loss) else trainable
-            given = [v for v in found if v.dtype not in (Types.string, Types.boolean)]
+            found = tape.watched_variables() if taped else _trainable(target, callable(loss))
+            given = [variable for variable in found if is_number(variable.dtype)]
         variables = list(dict.fromkeys(given))
         if not variables:
             raise errors.ValueError("there are no variables to optimize")
@@ -89,9 +91,9 @@ class Optimizer:
                     f"got {len(grad_loss)} gradients for {len(variables)} variables"
                 )
             return list(zip(grad_loss, variables))
-        if not callable(loss) and ancestry([target.op]).isdisjoint(v.op for v in variables):
+        if not taped and ancestry([target.op]).isdisjoint(v.op for v in variables):
             logger.warning("The loss %r depends on none of the variables to optimize.", target.name)
-        differentiate = tape.gradient if callable(loss) else gradients
+        differentiate = tape.gradient if taped else gradients
         return list(zip(differentiate(target, variables), variables))
 
     def apply_gradients(
@@ -156,6 +158,9 @@ class Optimizer:
         return updates
 
     def _update(self, variable: Variable, settings: Sequence[Tensor], gradient: Tensor) -> Tensor:
+        if self._op is None:
+            cause = "Optimizer has no rule of its own; subclasses override apply_gradients"
+            raise errors.NotImplementedError(cause)
         return apply(self._op, variable, *self._slots[variable].values(), *settings, gradient)
 
 
@@ -175,6 +180,12 @@ def _weighted(loss: Any, grad_loss: Any) -> Tensor:
     if grad_loss is None or isinstance(grad_loss, list | tuple):
         return loss
     return loss * stop_gradient(operands(loss, grad_loss, promoting=True)[1])
+
+
+def _trainable(loss: Tensor, only_used: bool) -> list[Variable]:
+    variables: list[Variable] = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+    used = ancestry([loss.op]) if only_used else None
+    return [variable for variable in variables if used is None or variable._node in used]
 
 
 def _working_dtype(variable: Variable) -> Types:

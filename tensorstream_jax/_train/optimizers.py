@@ -152,7 +152,7 @@ class RMSPropOptimizer(Optimizer):
         name: str = "RMSProp",
     ) -> None:
         super().__init__(learning_rate, name, decay, momentum, epsilon)
-        self._op = "apply_centered_rms_prop" if centered else "apply_rms_prop"
+        self._op: str = "apply_centered_rms_prop" if centered else "apply_rms_prop"
         self._slot_starts = {"rms": 1, **({"mg": 0} if centered else {}), "momentum": 0}
 
     def _update(self, variable: Variable, settings: Sequence[Tensor], gradient: Tensor) -> Tensor:

@@ -122,3 +122,20 @@ def test_a_var_list_that_the_loss_does_not_use_is_logged(caplog):
     assert not caplog.text
     Descent(1).minimize(loss, var_list=[unused])
     assert "depends on none of the variables" in caplog.text
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_loss_function_may_use_nodes_that_were_built_before_it(sess, listed):
+    w, _ = ts.variable(1.0), ts.variable(1.0)
+    square, optimizer = w * w, ts.train.GradientDescentOptimizer(0.25)
+    ((gradient, variable),) = optimizer.compute_gradients(
+        lambda: square + w, [w] if listed else None
+    )
+    sess.run(w.initializer)
+    assert variable is w
+    assert sess.run(gradient) == 3
+
+
+def test_the_base_class_says_that_it_has_no_rule():
+    with pytest.raises(ts.NotImplementedError, match="override apply_gradients"):
+        ts.train.Optimizer(0.1, "Mine").minimize(ts.variable(1.0) * 2)
