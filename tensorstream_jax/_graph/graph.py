@@ -7,6 +7,7 @@ import threading
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -89,7 +90,9 @@ class Graph:
 
     @random_seed.setter
     def random_seed(self, seed: int | None) -> None:
-        self._random_seed = seed
+        if not isinstance(seed, Integral | None):
+            raise errors.TypeError(f"seed must be a whole number, not {seed!r}")
+        self._random_seed = None if seed is None else int(seed)
         self._workspaces.clear()
         self._draws = None
 
@@ -214,6 +217,9 @@ class Graph:
         """Whether a node has that name."""
         return name in self.nodes
 
+    # Python would otherwise try `graph[0]`, `graph[1]` and so on without end.
+    __contains__, __iter__ = node_added, None
+
     def get_tensor_by_name(self, name: str) -> Tensor:
         """The node, else the variable, of that name; a final `:0` is optional."""
         for spelling in (name, str(name).removesuffix(":0")):
@@ -312,6 +318,11 @@ class Graph:
                 f"{tensor.name!r}, made at {tensor.source}, belongs to another graph"
             )
         return node
+
+    def _is_stale(self, node: Operation) -> bool:
+        """Whether a node is from before a `reset`. It still runs, but its name may be another's."""
+        eager = self._eager_variables.get(node.name)
+        return node is not (self.nodes.get(node.name) if eager is None else eager._node)
 
     def _dependants(self, root: Operation, *, direct: bool) -> list[Operation]:
         reached, found = {root}, []

@@ -54,7 +54,16 @@ class Variable(Readable):
         trainable: Whether optimizers update this variable by default.
     """
 
-    __slots__ = ("_cell", "_collections", "_initializer", "_node", "_spec", "name", "trainable")
+    __slots__ = (
+        "_cell",
+        "_collections",
+        "_given_name",
+        "_initializer",
+        "_node",
+        "_spec",
+        "name",
+        "trainable",
+    )
 
     _is_symbolic = False
     _node: Operation
@@ -71,6 +80,7 @@ class Variable(Readable):
         initializer = options.get("initializer")
         at_once = runs_in_order()
         graph: Graph = options.get("graph") or graph_of(None if at_once else initializer)
+        self._given_name = scoped_name(graph, str(options.get("name") or "Variable"))
         dims = shapes.unknown(rank) if shape is None else shapes.as_dims(shape)
         if at_once:
             self._start_now(graph, dims, optional_dtype(data_type), options)
@@ -121,6 +131,7 @@ class Variable(Readable):
         """The variable for a `variable_v2` node read from a file. It has no initializer yet."""
         variable = cls.__new__(cls)
         variable._attach(node, trainable, ())
+        variable._given_name = variable.name
         return variable
 
     def _attach(self, node: Operation, trainable: bool, collections: Iterable[str]) -> None:
@@ -139,6 +150,11 @@ class Variable(Readable):
         if self._node._variable is None:
             self._join_graph()
         return self._node
+
+    @property
+    def given_name(self) -> str:
+        """`name` before it was numbered to be unique."""
+        return self._given_name
 
     @property
     def _is_eager(self) -> bool:

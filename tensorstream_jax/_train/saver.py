@@ -74,7 +74,7 @@ class Saver:
 
         The other arguments are accepted for the gem's sake, and change nothing.
         """
-        _require_open(session)
+        self._require_usable(session)
         path = as_path(outputdir)
         with self._graph._store.lock:  # So that the step is that of the values.
             step = self._step(session, global_step)
@@ -93,7 +93,7 @@ class Saver:
         Returns:
             `True`; or `False`, with a warning, where there is no checkpoint yet.
         """
-        _require_open(session)
+        self._require_usable(session)
         path = folder.find_checkpoint(modelpath)
         if path is None:
             warnings.warn(f"nothing restored: {folder.why_no_checkpoint(modelpath)}", stacklevel=2)
@@ -106,6 +106,16 @@ class Saver:
                 stacklevel=2,
             )
         return True
+
+    def _require_usable(self, session: Session | None) -> None:
+        if any(self._graph._is_stale(variable._node) for variable in self._variables.values()):
+            cause = "this Saver's variables are from before the graph was reset; make a new Saver"
+            raise errors.FailedPreconditionError(cause)
+        if session is None and executing_eagerly():
+            return
+        if not isinstance(session, Session):
+            raise errors.TypeError(f"the first argument must be a session, not {session!r}")
+        session._require_open()
 
     def _step(self, session: Session | None, step: Any) -> int | None:
         if step is None:
@@ -157,11 +167,3 @@ def _by_key(var_list: Any) -> dict[str, Variable]:
     if isinstance(var_list, Tensor) or not isinstance(var_list, Iterable):
         raise errors.TypeError(f"var_list must be a list or dict of variables, not {var_list!r}")
     return {variable.name: variable for variable in map(as_variable, var_list)}
-
-
-def _require_open(session: Session | None) -> None:
-    if session is None and executing_eagerly():
-        return
-    if not isinstance(session, Session):
-        raise errors.TypeError(f"the first argument must be a session, not {session!r}")
-    session._require_open()

@@ -315,3 +315,13 @@ def test_a_saver_made_before_the_model_warns(sess, tmp_path):
     ts.train.Saver().save(sess, tmp_path)
     with pytest.warns(UserWarning, match="this Saver has no variables"):
         early.restore(sess, tmp_path)
+
+
+def test_a_saver_from_before_a_reset_does_not_pretend_to_restore(sess, tmp_path):
+    sess.run(ts.variable(1.0, name="w").initializer)
+    saver = ts.train.Saver()
+    saver.save(sess, tmp_path)
+    ts.reset_default_graph()
+    ts.variable(2.0, name="w")
+    with pytest.raises(ts.FailedPreconditionError, match="before the graph was reset"):
+        saver.restore(sess, tmp_path)

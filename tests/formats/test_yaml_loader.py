@@ -247,3 +247,8 @@ def test_a_failed_assertion_shows_its_data(sess):
     graph = load(*_OPERANDS, node("assert_equal", "y", "i", "f", message="oh", data=["ids", 7]))
     with pytest.raises(ts.InvalidArgumentError, match=r"oh.*'ids', 7"):
         sess.run(graph["y"])
+
+
+def test_a_path_in_place_of_the_graph_points_to_load_from_file():
+    with pytest.raises(ts.TypeError, match="see load_from_file"):
+        ts.YamlLoader("model.yaml")

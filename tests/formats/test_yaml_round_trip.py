@@ -215,3 +215,10 @@ def test_a_saver_packs_only_huge_values_that_are_only_initial(sess, tmp_path, mo
 def test_a_constant_that_is_written_in_chunks():
     weights = np.random.default_rng(0).normal(size=(1, 70_000)).astype(np.float32)
     assert np.array_equal(reloaded(ts.constant(weights).graph)["Const"].value, weights)
+
+
+def test_a_tensor_from_before_a_reset_is_not_written_as_its_namesake():
+    stale = ts.constant(5.0)
+    ts.reset_default_graph()
+    with pytest.raises(ts.ValueError, match=r"'Const', made at .* before the graph was reset"):
+        ts.Yaml().get_string(stale + 1)

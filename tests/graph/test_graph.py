@@ -125,3 +125,17 @@ def test_a_scope_selects_from_a_collection():
     assert ts.get_collection("nameless", "g") == []
     with pytest.raises(ts.ValueError, match="scope must be a regular expression"):
         ts.trainable_variables("(")
+
+
+def test_a_graph_contains_the_names_of_its_nodes_and_cannot_be_iterated():
+    graph = ts.constant(1.0, name="a").graph
+    assert "a" in graph
+    assert "b" not in graph
+    with pytest.raises(TypeError, match="not iterable"):
+        list(graph)
+
+
+@pytest.mark.parametrize("seed", ["7", 7.0, [7]])
+def test_a_seed_must_be_a_whole_number(seed):
+    with pytest.raises(ts.TypeError, match="seed must be a whole number"):
+        ts.set_random_seed(seed)

@@ -94,3 +94,9 @@ def test_a_name_need_not_be_a_string():
     with ts.name_scope(1), ts.variable_scope(2):
         assert ts.constant(0, name=3).name == "1/2/3"
         assert ts.get_variable(4, shape=[]).name == "2/4"
+
+
+def test_a_variable_s_given_name_is_its_own_not_its_node_s():
+    with ts.variable_scope("a"):
+        _, again = ts.variable(0.0, name="w"), ts.variable(0.0, name="w")
+    assert (again.name, again.given_name) == ("a/w_1", "a/w")

@@ -30,6 +30,8 @@ class YamlLoader:
     """
 
     def __init__(self, graph: Graph | None = None) -> None:
+        if not isinstance(graph, Graph | None):
+            raise errors.TypeError(f"YamlLoader takes a graph, not {graph!r}; see load_from_file")
         self.graph = graph or Graph.get_default_graph()
 
     def load_from_file(self, filename: PathLike) -> Graph:

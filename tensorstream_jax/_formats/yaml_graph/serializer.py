@@ -28,7 +28,7 @@ _LARGEST_LISTED_INITIAL_VALUE = 1_000_000  # Listing that many numbers takes sec
 
 
 class UnwritableNode(errors.ValueError):
-    """A node holds something that only this process has, such as a Python function."""
+    """A node holds or uses something that only this process has, such as a Python function."""
 
 
 class Yaml:
@@ -123,6 +123,11 @@ class _Entries:
         op, variable = node.operation, node._variable
         if op not in OPS:
             raise UnwritableNode(f"cannot write {node.name!r}: {op} is not an op of graph files")
+        for stale in filter(node._graph._is_stale, (*node._inputs, *node._controls)):
+            raise UnwritableNode(
+                f"cannot write {node.name!r}: its input {stale.name!r}, made at {stale.source}, "
+                "is from before the graph was reset"
+            )
         inputs, attrs = list(node._inputs), _attrs(node)
         if op in ASSIGNMENTS and len(inputs) == 2 and inputs[0]._variable is not None:
             attrs["var_name"] = inputs.pop(0)._attrs["var_name"]
@@ -214,7 +219,7 @@ def _header(graph: Graph, nodes: Mapping[str, Operation], last_node: str) -> Ent
     return {
         "format_version": FORMAT_VERSION,
         "last_node": last_node,
-        "seed": None if graph.random_seed is None else int(graph.random_seed),
+        "seed": graph.random_seed,
         "collections": collections,
     }
 
