@@ -9,6 +9,9 @@ import jax.numpy as jnp
 
 from tensorstream_jax._graph.registry import Value
 
+# Up to about here, comparing all pairs runs as fast as sorting, and compiles in half the time.
+_FEW_INDICES = 320
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -27,8 +30,14 @@ class Rows:
 
     def totals(self) -> Value:
         """`dense()[indices]`, in time proportional to the indices. Repeats share their sum."""
-        slots = jnp.searchsorted(jnp.sort(self.indices, stable=False), self.indices)
+        slots = _count_smaller(self.indices)
         return jnp.zeros_like(self.values).at[slots].add(self.values)[slots]
+
+
+def _count_smaller(indices: Value) -> Value:
+    if indices.size <= _FEW_INDICES:
+        return jnp.sum(indices[:, None] < indices, axis=0, dtype=jnp.int32)
+    return jnp.searchsorted(jnp.sort(indices, stable=False), indices)
 
 
 def dense(value: Value) -> Value:

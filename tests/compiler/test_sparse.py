@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import tensorstream_jax as ts
 from tensorstream_jax._compiler.lowering import StepLowering
+from tensorstream_jax._graph.rows import Rows
 from tensorstream_jax._runtime.placement import Placement
 from tests.checks import assert_same
 
@@ -87,3 +88,12 @@ def test_a_failed_run_leaves_the_table_alone(sess, fails_after_update):
     with pytest.raises(ts.InvalidArgumentError):
         sess.run(fetches, {ids: [5, 6] if fails_after_update else [5, 100]})
     assert_same(sess.run(ts.global_variables()), before, 0)
+
+
+@pytest.mark.parametrize("count", [0, 1, 40, 2000])
+def test_few_and_many_repeated_ids_share_their_sums(count):
+    random = np.random.default_rng(count)
+    ids, values = random.integers(0, 30, count, "i"), random.integers(0, 9, (count, 2)).astype("f")
+    table = np.zeros((30, 2), "f")
+    np.add.at(table, ids, values)
+    assert np.array_equal(Rows(ids, values, table.shape).totals(), table[ids])
