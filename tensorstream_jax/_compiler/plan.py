@@ -77,6 +77,14 @@ class Plan:
         return groups
 
     @cached_property
+    def has_text(self) -> bool:
+        return any(step.dtype == Types.string for step in self.steps)
+
+    @cached_property
+    def slow_in_cpu_loops(self) -> bool:
+        return any(step.op.slow_in_cpu_loops for step in self.steps)
+
+    @cached_property
     def is_wide(self) -> bool:
         """Whether 64-bit types occur. Gradients of integers pass through float64."""
         gradient_inputs = (i for g in self.of_kind(Kind.GRADIENT) for i in self.steps[g].inputs)

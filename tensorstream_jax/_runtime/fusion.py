@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax._compiler.values import fill
-from tensorstream_jax._dtypes import Types
 from tensorstream_jax._graph.registry import Value
 from tensorstream_jax._runtime.binding import Binding
 from tensorstream_jax._runtime.donation import DonatingFunction
@@ -68,7 +67,7 @@ class FusedLoop:
         self._sharding = binding.placement.sharding
         self._functions: dict[Any, DonatingFunction] = {}
         self._pace = 1  # Steps per call.
-        self.usable = _can_loop(binding, compiled) and _pays(binding, compiled, arguments)
+        self.usable = self._stage.updates_in_place and _pays(binding, compiled, arguments)
         if self.usable:
             self._shapes = jax.eval_shape(lambda *a: self._step(a)[1], *arguments)
             feeds = arguments[self._first_feed :]
@@ -195,21 +194,20 @@ class FusedLoop:
         return (*stored, jnp.stack([done, jnp.int32(failed)]), *carried, *stacks)
 
 
-def _can_loop(binding: Binding, compiled: CompiledStage) -> bool:
+def may_fuse(binding: Binding) -> bool:
+    """Whether to try a `FusedLoop`, from what is known without looking at feeds or variables."""
     # Hosts would each set their own pace, and so fall out of step.
-    return (
-        compiled.stage.updates_in_place
-        and binding.may_donate
-        and not binding.placement.spans_hosts
-        and all(step.dtype != Types.string for step in compiled.stage.source.plan.steps)
+    if not binding.may_donate or binding.placement.spans_hosts:
+        return False
+    plan = binding.program.source.plan
+    return not (
+        plan.has_text or (binding.placement.options.tuned_for_cpu and plan.slow_in_cpu_loops)
     )
 
 
 def _pays(binding: Binding, compiled: CompiledStage, arguments: Sequence[Value]) -> bool:
     if not binding.placement.options.tuned_for_cpu:
         return True
-    if any(step.op.slow_in_cpu_loops for step in compiled.stage.source.plan.steps):
-        return False
     cost = compiled.in_place().jitted.lower(*arguments).cost_analysis() or {}
     return bool(cost.get("flops", 0) <= _LIGHT_STEP_FLOPS)
 

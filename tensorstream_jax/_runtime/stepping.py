@@ -13,7 +13,7 @@ from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._runtime import feeds as feeding
 from tensorstream_jax._runtime.binding import Binding
 from tensorstream_jax._runtime.failures import RUN_ERRORS, explain
-from tensorstream_jax._runtime.fusion import FusedLoop, Progress, Roles
+from tensorstream_jax._runtime.fusion import FusedLoop, Progress, Roles, may_fuse
 from tensorstream_jax._support import x64_restored
 
 
@@ -52,7 +52,7 @@ class Steps:
 
     def run(self, count: int, first_number: int = 0) -> Iterator[Chunk]:
         """Run `count` steps. An error numbers the steps from `first_number`."""
-        position, fusing = 0, True
+        position, fusing = 0, may_fuse(self._binding)
         try:
             while position < count:
                 progress = self._fused(position, count) if fusing else None
@@ -80,8 +80,6 @@ class Steps:
 
     def _fused(self, position: int, count: int) -> Progress | None:
         binding = self._binding
-        if binding.placement.spans_hosts:
-            return None
         for i, rows in self._series.items():
             # Only the shape of a row matters here, and slicing a JAX array would cost a call.
             self._fed[i] = (

@@ -95,3 +95,13 @@ def test_the_slots_of_a_pack_that_went_down_with_a_step_are_named():
     error = explain(MemoryError(), [model.w.op, model.slot.op])
     assert f"could not be kept: {model.slot.name}." in str(error)
     assert model.slot.read_value() is None
+
+
+def test_slots_stay_packed_between_calls_of_steps_that_run_singly(gathers):
+    x, filters = ts.placeholder("float32"), ts.variable(np.ones((2, 2, 1, 1), "f"))
+    loss = ts.reduce_sum(ts.nn.conv2d(x, filters, [1, 1, 1, 1], "VALID"))
+    train, sess = ts.train.AdamOptimizer(0.1).minimize(loss), ts.session(devices="cpu")
+    sess.run(ts.global_variables_initializer())
+    for _ in range(3):
+        sess.run_steps(train, step_feeds={x: np.ones((2, 1, 2, 2, 1), "f")})
+    assert len(gathers) == 1
