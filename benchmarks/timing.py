@@ -31,5 +31,6 @@ def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> 
 
 def in_new_process(function: Callable[..., float], *arguments: object) -> float:
     """`function(*arguments)`, away from this process's caches and peak memory."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    # Not "spawn": on Linux its children start with this process's peak as their own.
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
         return pool.submit(function, *arguments).result()
