@@ -154,7 +154,8 @@ def dropout(
     """Keep each element with probability `keep_prob`, scaled by its inverse; zero the rest.
 
     `keep_prob` may be a tensor. `noise_shape`, which broadcasts, lets elements share a draw;
-    a `None` in it is the size of `x` along that axis.
+    a `None` in it is the size of `x` along that axis. Only a number is checked to be in (0, 1];
+    a tensor's value is used as it is.
     """
     with composite(name or "dropout", x, keep_prob, noise_shape):
         (kept,) = operands(x)

@@ -25,7 +25,10 @@ from tensorstream_jax._ops.unary import rsqrt, sqrt, square
 def l2_normalize(
     x: Any, axis: Any = None, epsilon: float = 1e-12, name: str | None = None
 ) -> Tensor:
-    """`x / sqrt(max(sum(x ** 2), epsilon))`, summing over `axis`, by default all axes."""
+    """`x / sqrt(max(sum(x ** 2), epsilon))`, summing over `axis`, by default all axes.
+
+    The default `epsilon` is 0 in float16, where zeros then give NaN.
+    """
     with composite(name or "l2_normalize", x, axis):
         (x,) = operands(x, default=Types.float32)
         floating(x._spec)
@@ -34,7 +37,10 @@ def l2_normalize(
 
 
 def clip_by_norm(tensor: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor:
-    """`tensor`, scaled down where its Euclidean length over `axes` exceeds `clip_norm`."""
+    """`tensor`, scaled down where its Euclidean length over `axes` exceeds `clip_norm`.
+
+    An infinite `clip_norm` gives NaN.
+    """
     with composite(name or "clip_by_norm", tensor, clip_norm, axes):
         x, limit = operands(tensor, clip_norm, default=Types.float32)
         squares = reduce_sum(square(x), axes, keepdims=True)
