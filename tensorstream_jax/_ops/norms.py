@@ -37,16 +37,15 @@ def l2_normalize(
 
 
 def clip_by_norm(tensor: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor:
-    """`tensor`, scaled down where its Euclidean length over `axes` exceeds `clip_norm`.
-
-    An infinite `clip_norm` gives NaN.
-    """
+    """`tensor`, scaled down where its Euclidean length over `axes` exceeds `clip_norm`."""
     with composite(name or "clip_by_norm", tensor, clip_norm, axes):
         x, limit = operands(tensor, clip_norm, default=Types.float32)
         squares = reduce_sum(square(x), axes, keepdims=True)
         # The root's slope at 0 is infinite, so it is kept away from there.
         length = where(squares > 0, sqrt(where(squares > 0, squares, 1)), squares)
-        scaled, divisor = x * limit, maximum(length, limit)
+        # Not limit / limit for what fits: the limit may be infinite.
+        fits = length < limit
+        scaled, divisor = x * where(fits, 1, limit), where(fits, 1, length)
     return div(scaled, divisor, name=name or "clip_by_norm")
 
 

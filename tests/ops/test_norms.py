@@ -19,6 +19,10 @@ def test_l2_normalize():
 def test_clip_by_norm():
     check_op(ts.clip_by_norm, X, 1.0, [1], expected=np.float32([[0.6, 0.8], [0.3, 0.4]]))
     check_op(ts.clip_by_norm, X, 10.0, expected=X)
+    check_op(ts.clip_by_norm, X, np.inf, expected=X)
+    check_op(slope(ts.clip_by_norm), X, np.inf, expected=np.ones_like(X))
+    check_op(ts.clip_by_norm, X, [[1.0], [np.inf]], [1], expected=X / np.float32([[5], [1]]))
+    check_op(ts.clip_by_norm, X, [5.0, 2.5], [1], expected=np.float32([[3, 2], [0.3, 0.4]]))
     check_gradient(lambda x, limit: ts.clip_by_norm(x, limit, 1), X, 1.0)
     check_op(slope(ts.clip_by_norm), [0.0, 0.0], 1.0, expected=np.float32([1, 1]))
 
