@@ -5,12 +5,14 @@ import sys as _sys
 import types as _types
 
 from tensorstream_jax import eager, errors, image, layers, math, nn, summary, train
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.support import logger
+from tensorstream_jax._core.tensor_shape import TensorShape
+from tensorstream_jax._eager.decorator import function
 from tensorstream_jax._eager.tape import GradientTape
-from tensorstream_jax._eager.tracing import function
 from tensorstream_jax._formats.freezing.freezer import Freezer
-from tensorstream_jax._formats.graphdef import Pbtext, Protobuf
 from tensorstream_jax._formats.graphml import Graphml
+from tensorstream_jax._formats.tensorflow.files import Pbtext, Protobuf
 from tensorstream_jax._formats.yaml_graph.loader import YamlLoader
 from tensorstream_jax._formats.yaml_graph.serializer import Yaml
 from tensorstream_jax._graph.build import convert_to_tensor
@@ -34,7 +36,6 @@ from tensorstream_jax._graph.defaults import (
 from tensorstream_jax._graph.graph import Graph, GraphKeys
 from tensorstream_jax._graph.nodes import Constant, Operation, Placeholder
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.tensor_shape import TensorShape
 from tensorstream_jax._graph.variable import Initializer, Variable
 from tensorstream_jax._graph.variable_scope import (
     VariableScope,
@@ -44,7 +45,42 @@ from tensorstream_jax._graph.variable_scope import (
 )
 from tensorstream_jax._interop.from_jax import from_jax
 from tensorstream_jax._interop.to_jax import to_jax
-from tensorstream_jax._ops.arguments import (
+from tensorstream_jax._ops.array.casting import cast
+from tensorstream_jax._ops.array.filling import (
+    eye,
+    fill,
+    linspace,
+    one_hot,
+    ones,
+    ones_like,
+    range,
+    zeros,
+    zeros_like,
+)
+from tensorstream_jax._ops.array.gathering import gather, gather_nd, invert_permutation, where
+from tensorstream_jax._ops.array.indexing import index
+from tensorstream_jax._ops.array.joining import concat, pack, split, stack, unpack, unstack
+from tensorstream_jax._ops.array.measuring import (
+    broadcast_gradient_args,
+    rank,
+    reduced_shape,
+    shape,
+    shape_n,
+    size,
+)
+from tensorstream_jax._ops.array.partitioning import dynamic_partition, dynamic_stitch, setdiff1d
+from tensorstream_jax._ops.array.reshaping import (
+    expand_dims,
+    pad,
+    reshape,
+    reverse,
+    squeeze,
+    tile,
+    transpose,
+)
+from tensorstream_jax._ops.array.scattering import scatter_add, scatter_update, unsorted_segment_sum
+from tensorstream_jax._ops.array.slicing import slice, strided_slice
+from tensorstream_jax._ops.common.arguments import (
     apply_data_type_coercion,
     check_allowed_types,
     check_data_types,
@@ -53,7 +89,17 @@ from tensorstream_jax._ops.arguments import (
     int_type,
     shape_eval,
 )
-from tensorstream_jax._ops.binary import (
+from tensorstream_jax._ops.control.branching import case, cond
+from tensorstream_jax._ops.control.debugging import (
+    add_check_numerics_ops,
+    assert_equal,
+    check_numerics,
+    print,
+)
+from tensorstream_jax._ops.control.differentiation import gradients
+from tensorstream_jax._ops.control.looping import scan, while_loop
+from tensorstream_jax._ops.control.plumbing import group, identity, no_op, stop_gradient
+from tensorstream_jax._ops.math.binary import (
     add,
     add_n,
     div,
@@ -78,61 +124,11 @@ from tensorstream_jax._ops.binary import (
     sub,
     subtract,
 )
-from tensorstream_jax._ops.branching import case, cond
-from tensorstream_jax._ops.casting import cast
-from tensorstream_jax._ops.contractions import einsum, tensordot
-from tensorstream_jax._ops.debugging import (
-    add_check_numerics_ops,
-    assert_equal,
-    check_numerics,
-    print,
-)
-from tensorstream_jax._ops.differentiation import gradients
-from tensorstream_jax._ops.filling import (
-    eye,
-    fill,
-    linspace,
-    one_hot,
-    ones,
-    ones_like,
-    range,
-    zeros,
-    zeros_like,
-)
-from tensorstream_jax._ops.gathering import gather, gather_nd, invert_permutation, where
-from tensorstream_jax._ops.indexing import index
-from tensorstream_jax._ops.initializers import (
-    constant_initializer,
-    glorot_uniform_initializer,
-    ones_initializer,
-    random_normal_initializer,
-    random_uniform_initializer,
-    truncated_normal_initializer,
-    zeros_initializer,
-)
-from tensorstream_jax._ops.joining import concat, pack, split, stack, unpack, unstack
-from tensorstream_jax._ops.linalg import mat_mul, matmul
-from tensorstream_jax._ops.looping import scan, while_loop
-from tensorstream_jax._ops.measuring import (
-    broadcast_gradient_args,
-    rank,
-    reduced_shape,
-    shape,
-    shape_n,
-    size,
-)
-from tensorstream_jax._ops.norms import clip_by_global_norm, clip_by_norm, clip_by_value, norm
-from tensorstream_jax._ops.partitioning import dynamic_partition, dynamic_stitch, setdiff1d
-from tensorstream_jax._ops.plumbing import group, identity, no_op, stop_gradient
-from tensorstream_jax._ops.random import (
-    multinomial,
-    random_normal,
-    random_shuffle,
-    random_uniform,
-    truncated_normal,
-)
-from tensorstream_jax._ops.ranking import argmax, argmin, top_k
-from tensorstream_jax._ops.reductions import (
+from tensorstream_jax._ops.math.contractions import einsum, tensordot
+from tensorstream_jax._ops.math.linalg import mat_mul, matmul
+from tensorstream_jax._ops.math.norms import clip_by_global_norm, clip_by_norm, clip_by_value, norm
+from tensorstream_jax._ops.math.ranking import argmax, argmin, top_k
+from tensorstream_jax._ops.math.reductions import (
     cumprod,
     cumsum,
     prod,
@@ -146,28 +142,8 @@ from tensorstream_jax._ops.reductions import (
     reduce_sum,
     sum,
 )
-from tensorstream_jax._ops.reshaping import (
-    expand_dims,
-    pad,
-    reshape,
-    reverse,
-    squeeze,
-    tile,
-    transpose,
-)
-from tensorstream_jax._ops.scattering import scatter_add, scatter_update, unsorted_segment_sum
-from tensorstream_jax._ops.slicing import slice, strided_slice
-from tensorstream_jax._ops.sources import constant, placeholder, placeholder_with_default
-from tensorstream_jax._ops.state import (
-    assign,
-    assign_add,
-    assign_sub,
-    global_variables_initializer,
-    variable,
-    variables_initializer,
-)
-from tensorstream_jax._ops.statistics import reduce_logsumexp
-from tensorstream_jax._ops.unary import (
+from tensorstream_jax._ops.math.statistics import reduce_logsumexp
+from tensorstream_jax._ops.math.unary import (
     abs,
     acos,
     asin,
@@ -196,10 +172,34 @@ from tensorstream_jax._ops.unary import (
     tan,
     tanh,
 )
-from tensorstream_jax._runtime.devices import Device, list_local_devices
-from tensorstream_jax._runtime.profiling import ReportTool
+from tensorstream_jax._ops.random import (
+    multinomial,
+    random_normal,
+    random_shuffle,
+    random_uniform,
+    truncated_normal,
+)
+from tensorstream_jax._ops.state.initializers import (
+    constant_initializer,
+    glorot_uniform_initializer,
+    ones_initializer,
+    random_normal_initializer,
+    random_uniform_initializer,
+    truncated_normal_initializer,
+    zeros_initializer,
+)
+from tensorstream_jax._ops.state.sources import constant, placeholder, placeholder_with_default
+from tensorstream_jax._ops.state.variables import (
+    assign,
+    assign_add,
+    assign_sub,
+    global_variables_initializer,
+    variable,
+    variables_initializer,
+)
+from tensorstream_jax._runtime.devices.lookup import Device, list_local_devices
+from tensorstream_jax._runtime.execution.profiling import ReportTool
 from tensorstream_jax._runtime.session import Session, session
-from tensorstream_jax._support import logger
 from tensorstream_jax._version import __version__
 from tensorstream_jax.errors import (
     FailedPreconditionError,

@@ -1,6 +1,10 @@
 """Building blocks of neural networks."""
 
-from tensorstream_jax._ops.activations import (
+from tensorstream_jax._ops.math.norms import l2_loss, l2_normalize
+from tensorstream_jax._ops.math.ranking import in_top_k, top_k
+from tensorstream_jax._ops.math.statistics import batch_normalization, moments
+from tensorstream_jax._ops.math.unary import sigmoid, tanh
+from tensorstream_jax._ops.nn.activations import (
     bias_add,
     dropout,
     elu,
@@ -12,19 +16,15 @@ from tensorstream_jax._ops.activations import (
     softmax,
     softplus,
 )
-from tensorstream_jax._ops.convolution import conv2d, conv2d_transpose, depthwise_conv2d
-from tensorstream_jax._ops.embedding import embedding_lookup
-from tensorstream_jax._ops.losses import (
+from tensorstream_jax._ops.nn.convolution import conv2d, conv2d_transpose, depthwise_conv2d
+from tensorstream_jax._ops.nn.embedding import embedding_lookup
+from tensorstream_jax._ops.nn.losses import (
     sigmoid_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits_v2,
     sparse_softmax_cross_entropy_with_logits,
 )
-from tensorstream_jax._ops.norms import l2_loss, l2_normalize
-from tensorstream_jax._ops.pooling import avg_pool, max_pool
-from tensorstream_jax._ops.ranking import in_top_k, top_k
-from tensorstream_jax._ops.statistics import batch_normalization, moments
-from tensorstream_jax._ops.unary import sigmoid, tanh
+from tensorstream_jax._ops.nn.pooling import avg_pool, max_pool
 
 __all__ = [
     "avg_pool",

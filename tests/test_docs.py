@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 import tensorstream_jax as ts
-from tensorstream_jax._graph.registry import OPS
+from tensorstream_jax._core.registry import OPS
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -8,10 +8,10 @@ import pytest
 import tensorstream_jax as ts
 from compat_tests.replay import load_cases, replay
 from compat_tests.tensorflow.peer import Peer, assert_agree, tf
-from tensorstream_jax._formats.graphdef.structure import post_order, written
-from tensorstream_jax._formats.graphdef.writer import legal_name
-from tensorstream_jax._graph.registry import Kind
-from tensorstream_jax._runtime.fetches import leaves, split_feed
+from tensorstream_jax._core.registry import Kind
+from tensorstream_jax._formats.tensorflow.to_tf.structure import post_order, written
+from tensorstream_jax._formats.tensorflow.to_tf.writer import legal_name
+from tensorstream_jax._runtime.planning.fetches import leaves, split_feed
 
 RECORDINGS = list(load_cases(Path(__file__).parent.parent / "recordings"))
 # All of them take minutes. These add the gem's lazy `fill`, and a node named like a variable.

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._core.dims import Dims, compatible, show
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.literals import HostArray, to_array
+from tensorstream_jax._core.support import import_extra
 from tensorstream_jax._formats.disk import read_bytes
 from tensorstream_jax._graph.build import value_dtype
-from tensorstream_jax._graph.dims import Dims, compatible, show
-from tensorstream_jax._graph.literals import HostArray, to_array
 from tensorstream_jax._graph.nodes import Placeholder
-from tensorstream_jax._support import import_extra
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tensorstream_jax._cli.models import locate, read_graph
+from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._formats.checkpoint.file import Checkpoint, NotSaved
 from tensorstream_jax._formats.checkpoint.variables import match_keys
 from tensorstream_jax._formats.freezing.freezer import serving_nodes
-from tensorstream_jax._graph.dims import Dims, show
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation, Placeholder, final_nodes
 from tensorstream_jax._graph.variable import Variable

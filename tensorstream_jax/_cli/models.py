@@ -11,7 +11,7 @@ from tensorstream_jax._formats.checkpoint.folder import GRAPH_FILE, existing_che
 from tensorstream_jax._formats.disk import reporting
 from tensorstream_jax._formats.freezing.freezer import Freezer
 from tensorstream_jax._formats.graph_writing import GRAPH_DEF_SUFFIXES, WRITERS
-from tensorstream_jax._formats.graphdef import read_graph_def
+from tensorstream_jax._formats.tensorflow.files import read_graph_def
 from tensorstream_jax._formats.yaml_graph.loader import YamlLoader
 from tensorstream_jax._graph.graph import Graph
 

@@ -17,10 +17,10 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._cli.feeding import read_feed
 from tensorstream_jax._cli.models import locate, read_graph
-from tensorstream_jax._dtypes import as_dtype
+from tensorstream_jax._core.dtypes import as_dtype
 from tensorstream_jax._formats.checkpoint.variables import restore
 from tensorstream_jax._graph.nodes import Placeholder, ancestry
-from tensorstream_jax._runtime.feeds import resolve_placeholder
+from tensorstream_jax._runtime.planning.feeds import resolve_placeholder
 from tensorstream_jax._runtime.session import Session
 
 

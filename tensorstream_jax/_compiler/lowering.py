@@ -13,16 +13,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._compiler.journal import with_host_values
 from tensorstream_jax._compiler.plan import Step
-from tensorstream_jax._compiler.values import Cut, Event, StepError, is_known, is_text
-from tensorstream_jax._dtypes import Types
-from tensorstream_jax._graph.dims import Dims, element_count
-from tensorstream_jax._graph.registry import SMALL, Kind, Outputs, Spec, Value, is_symbolic
-from tensorstream_jax._graph.rows import dense
+from tensorstream_jax._compiler.walk.journal import with_host_values
+from tensorstream_jax._compiler.walk.values import Cut, Event, StepError, is_known, is_text
+from tensorstream_jax._core.dims import Dims, element_count
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.registry import SMALL, Kind, Outputs, Spec, Value, is_symbolic
+from tensorstream_jax._core.rows import dense
 
 if TYPE_CHECKING:
-    from tensorstream_jax._compiler.walk import Walk
+    from tensorstream_jax._compiler.walk.state import Walk
 
 
 class StepLowering:

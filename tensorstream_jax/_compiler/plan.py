@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import WIDE, Types
-from tensorstream_jax._graph.dims import Dims
+from tensorstream_jax._core.dims import Dims
+from tensorstream_jax._core.dtypes import WIDE, Types
+from tensorstream_jax._core.registry import OPS, Kind, LoopLayout, OpDef
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.registry import OPS, Kind, LoopLayout, OpDef
 
 SOURCES = (Kind.CONSTANT, Kind.PLACEHOLDER, Kind.VARIABLE)
 
@@ -33,7 +33,7 @@ class Step(NamedTuple):
     def loop_layout(self) -> LoopLayout:
         return LoopLayout.of(self.inputs, self.attr("layout"))
 
-    def eager_inputs(self) -> Sequence[int]:
+    def strict_inputs(self) -> Sequence[int]:
         """The inputs that are computed whenever this step is."""
         op = self.op
         if op.kind is Kind.BRANCH:
@@ -85,7 +85,7 @@ class Plan:
         return any(step.op.slow_in_cpu_loops for step in self.steps)
 
     @cached_property
-    def is_wide(self) -> bool:
+    def needs_x64(self) -> bool:
         """Whether 64-bit types occur. Gradients of integers pass through float64."""
         gradient_inputs = (i for g in self.of_kind(Kind.GRADIENT) for i in self.steps[g].inputs)
         return any(step.dtype in WIDE for step in self.steps) or any(

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tensorstream_jax._compiler.plan import Plan, Step
-from tensorstream_jax._dtypes import Types
-from tensorstream_jax._graph.handle import TensorHandle, form_of
-from tensorstream_jax._graph.literals import HostArray
-from tensorstream_jax._graph.registry import OPS, SMALL, Kind, OpDef, Outputs, Spec, Value
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.registry import OPS, SMALL, Kind, OpDef, Outputs, Spec, Value
+from tensorstream_jax._graph.handle import TensorHandle, signature_of_array
 from tensorstream_jax._graph.variable import Variable
 
 
@@ -55,7 +55,7 @@ class Several(TensorHandle):
     __slots__ = ("parts",)
 
     def __init__(self, parts: Sequence[TensorHandle], context: Any) -> None:
-        super().__init__(None, form_of(None), context)
+        super().__init__(None, signature_of_array(None), context)
         self.parts = parts
 
     @property

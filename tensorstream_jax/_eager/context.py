@@ -15,17 +15,17 @@ from weakref import WeakValueDictionary
 import jax
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.names import join
 from tensorstream_jax._eager.calls import Several
 from tensorstream_jax._eager.executor import Executor
 from tensorstream_jax._eager.function import Function, single_or_list
-from tensorstream_jax._graph import seam
+from tensorstream_jax._formats.tensorflow import from_tf as tensorflow
+from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import builder_for
-from tensorstream_jax._graph.context import entered
+from tensorstream_jax._graph.builders import entered
 from tensorstream_jax._graph.graph import Graph, default_builder
 from tensorstream_jax._graph.handle import TensorHandle
-from tensorstream_jax._graph.names import join
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops import tensorflow
 
 _BY_POINTER: WeakValueDictionary[object, Context] = WeakValueDictionary()
 
@@ -288,4 +288,4 @@ def _parts(result: TensorHandle) -> Sequence[TensorHandle]:
     return result.parts if isinstance(result, Several) and result.parts else [result]
 
 
-seam.default_context = Context.default
+hooks.default_context = Context.default

@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 import secrets
 
+from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.registry import OpDef, Spec
+from tensorstream_jax._core.support import RecentlyUsed
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.literals import HostArray
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.registry import OpDef, Spec
-from tensorstream_jax._runtime.randomness import Stream, advance, next_keys
-from tensorstream_jax._support import RecentlyUsed
+from tensorstream_jax._runtime.execution.randomness import Stream, advance, next_keys
 
 _OP_SEEDS = 4096
 

@@ -14,28 +14,23 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.lowering import as_package_error
 from tensorstream_jax._compiler.plan import Plan
-from tensorstream_jax._compiler.values import Output, StepError, is_text
+from tensorstream_jax._compiler.walk.values import Output, StepError, is_text
+from tensorstream_jax._core.literals import HostArray, to_array
+from tensorstream_jax._core.registry import OPS, SMALL, Kind, OpDef, Spec, Value
+from tensorstream_jax._core.support import RecentlyUsed, x64_restored
 from tensorstream_jax._eager import recording
 from tensorstream_jax._eager.calls import Call, Input, Read, Several, op_step, source_step
 from tensorstream_jax._eager.draws import Draws
-from tensorstream_jax._eager.routines import (
-    ROUTINES_PER_CONTEXT,
-    Routine,
-    Routines,
-    placement_on,
-)
+from tensorstream_jax._eager.routines import ROUTINES_PER_CONTEXT, Routine, Routines, placement_on
 from tensorstream_jax._graph.comparison import Comparison
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.handle import Form, TensorHandle, form_of
-from tensorstream_jax._graph.literals import HostArray, to_array
+from tensorstream_jax._graph.handle import ArraySignature, TensorHandle, signature_of_array
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.registry import OPS, SMALL, Kind, OpDef, Spec, Value
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
-from tensorstream_jax._runtime.devices import resolve
-from tensorstream_jax._runtime.programs import fingerprint
-from tensorstream_jax._runtime.staged import play
-from tensorstream_jax._support import RecentlyUsed, x64_restored
+from tensorstream_jax._runtime.compilation.programs import fingerprint
+from tensorstream_jax._runtime.devices.lookup import resolve
+from tensorstream_jax._runtime.execution.staged import play
 
 _FAILURES = (StepError, errors.TensorStreamError, jax.errors.JaxRuntimeError, MemoryError)
 _NEEDS_A_GRAPH = {
@@ -44,7 +39,7 @@ _NEEDS_A_GRAPH = {
 }
 _FORM, _ARRAY = attrgetter("_form"), attrgetter("_array")
 
-Shortcut = Callable[[Sequence[Any]], TensorHandle]
+FastPath = Callable[[Sequence[Any]], TensorHandle]
 
 
 class Executor:
@@ -63,7 +58,7 @@ class Executor:
     def _forget_code(self) -> None:
         self._routines = Routines()
         self._plans: RecentlyUsed[Hashable, Plan] = RecentlyUsed(ROUTINES_PER_CONTEXT)
-        self._shortcuts: dict[Hashable, Shortcut] = {}
+        self._shortcuts: dict[Hashable, FastPath] = {}
 
     def _emit(
         self, op: OpDef, inputs: Sequence[Tensor], attrs: Mapping[str, Any], name: str | None
@@ -128,7 +123,7 @@ class Executor:
     def _wrap(self, value: Value) -> TensorHandle:
         if isinstance(value, tuple):
             return Several([self._wrap(item) for item in value], self)
-        return TensorHandle(value, form_of(value), self)
+        return TensorHandle(value, signature_of_array(value), self)
 
     def _report(self, op_type: str, result: TensorHandle, started: float) -> None:
         for observer in self._observers:
@@ -214,7 +209,7 @@ class Executor:
         elif routine.on_host and type(result._array) is np.ndarray and not is_text(result._array):
             self._shortcuts[key] = self._on_host(op, attrs, result._array.dtype)
 
-    def _on_device(self, routine: Routine, form: Form) -> Shortcut:
+    def _on_device(self, routine: Routine, form: ArraySignature) -> FastPath:
         jitted = routine.jitted
 
         def narrow(inputs: Sequence[Any]) -> TensorHandle:
@@ -224,13 +219,13 @@ class Executor:
             with x64_restored(), jax.enable_x64(True):
                 return narrow(inputs)
 
-        return wide if routine.source.plan.is_wide else narrow
+        return wide if routine.source.plan.needs_x64 else narrow
 
-    def _on_host(self, op: OpDef, attrs: Mapping[str, Any], dtype: Any) -> Shortcut:
+    def _on_host(self, op: OpDef, attrs: Mapping[str, Any], dtype: Any) -> FastPath:
         def compute(inputs: Sequence[Any]) -> TensorHandle:
             value = op.lower_on_host(dtype, list(map(_ARRAY, inputs)), attrs)
             array = np.asarray(value).astype(dtype, copy=False)
-            return TensorHandle(array, form_of(array), self)
+            return TensorHandle(array, signature_of_array(array), self)
 
         return compute
 

@@ -10,23 +10,23 @@ import jax
 
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.plan import make_plan
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.registry import Kind
 from tensorstream_jax._eager import recording
 from tensorstream_jax._eager.calls import Call
-from tensorstream_jax._eager.trace import Trace
-from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph import seam
+from tensorstream_jax._eager.function_builder import Trace
+from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, builder_for, convert_to_tensor, value_dtype
-from tensorstream_jax._graph.context import Builder, entered
+from tensorstream_jax._graph.builders import Builder, entered
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.handle import TensorHandle, copy_of
 from tensorstream_jax._graph.nodes import Operation, ancestry, in_graph_order
-from tensorstream_jax._graph.registry import Kind
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.sources import placeholder
-from tensorstream_jax._runtime.binding import Binding
-from tensorstream_jax._runtime.programs import fingerprint
-from tensorstream_jax._runtime.randomness import next_keys
+from tensorstream_jax._ops.state.sources import placeholder
+from tensorstream_jax._runtime.compilation.programs import fingerprint
+from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
+from tensorstream_jax._runtime.execution.randomness import next_keys
 
 
 class Function:
@@ -118,7 +118,7 @@ class Function:
             recording.note(call, results)
         return results
 
-    def _as_call(self, binding: Binding, handles: Sequence[TensorHandle]) -> Call:
+    def _as_call(self, binding: PreparedRun, handles: Sequence[TensorHandle]) -> Call:
         """The run that is about to happen, such that a tape can repeat it."""
         plan, nodes = binding.program.source.plan, binding.nodes
         known: dict[Operation, Any] = dict(zip(self._parameters, handles))
@@ -226,4 +226,4 @@ def _nodes(graph: Graph, tensors: Any) -> list[Operation]:
         raise errors.InvalidArgumentError(str(error)) from None
 
 
-seam.to_function = _to_function
+hooks.to_function = _to_function

@@ -10,7 +10,8 @@ import threading
 from collections.abc import Sequence
 
 from tensorstream_jax._compiler.plan import Plan, Step
-from tensorstream_jax._dtypes import is_number
+from tensorstream_jax._core.dtypes import is_number
+from tensorstream_jax._core.registry import OPS, Value
 from tensorstream_jax._eager.calls import (
     Call,
     Input,
@@ -21,7 +22,6 @@ from tensorstream_jax._eager.calls import (
     source_step,
 )
 from tensorstream_jax._graph.handle import TensorHandle, copy_of
-from tensorstream_jax._graph.registry import OPS, Value
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
 

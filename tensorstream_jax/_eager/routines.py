@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import jax
 
-from tensorstream_jax._compiler.stage import Source, Stage, new_values, standard_promotion
-from tensorstream_jax._compiler.values import Event, fill
+from tensorstream_jax._compiler.tracing.stage import Source, Stage, new_values, standard_promotion
+from tensorstream_jax._compiler.walk.values import Event, fill
+from tensorstream_jax._core.registry import Kind, Value
+from tensorstream_jax._core.rows import dense
+from tensorstream_jax._core.support import RecentlyUsed, x64_restored
 from tensorstream_jax._eager.calls import Call
-from tensorstream_jax._graph.handle import copy_of, form_of
-from tensorstream_jax._graph.registry import Kind, Value
-from tensorstream_jax._graph.rows import dense
-from tensorstream_jax._runtime.devices import JaxDevice, resolve
-from tensorstream_jax._runtime.placement import Placement
-from tensorstream_jax._runtime.programs import fingerprint
-from tensorstream_jax._support import RecentlyUsed, x64_restored
+from tensorstream_jax._graph.handle import copy_of, signature_of_array
+from tensorstream_jax._runtime.compilation.programs import fingerprint
+from tensorstream_jax._runtime.devices.lookup import JaxDevice, resolve
+from tensorstream_jax._runtime.devices.placement import Placement
 
 ROUTINES_PER_CONTEXT = 1024
 
@@ -107,7 +107,12 @@ class Routines:
         literals = call.literals()
         supplied = call.supplied(literals)
         arguments = call.arguments(supplied)
-        key = call.plan, device, *map(form_of, arguments), *map(fingerprint, literals.values())
+        key = (
+            call.plan,
+            device,
+            *map(signature_of_array, arguments),
+            *map(fingerprint, literals.values()),
+        )
         routine = self._cache.get(key)
         if routine is None:
             placement = placement_on(resolve(device) or _first_device(arguments))

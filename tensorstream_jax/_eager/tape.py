@@ -9,7 +9,8 @@ from typing import Any, Self
 import jax
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import is_number
+from tensorstream_jax._core.dtypes import is_number
+from tensorstream_jax._core.support import logger
 from tensorstream_jax._eager import recording
 from tensorstream_jax._eager.recording import Record
 from tensorstream_jax._graph.build import builder_for, convert_to_tensor
@@ -18,10 +19,9 @@ from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
-from tensorstream_jax._ops.differentiation import gradients
-from tensorstream_jax._ops.filling import zeros_like
-from tensorstream_jax._ops.plumbing import identity
-from tensorstream_jax._support import logger
+from tensorstream_jax._ops.array.filling import zeros_like
+from tensorstream_jax._ops.control.differentiation import gradients
+from tensorstream_jax._ops.control.plumbing import identity
 
 
 class GradientTape:

@@ -7,8 +7,8 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._formats.disk import PathLike, as_path, reporting, write_files
-from tensorstream_jax._formats.graphdef import Pbtext
 from tensorstream_jax._formats.graphml import Graphml
+from tensorstream_jax._formats.tensorflow.files import Pbtext
 from tensorstream_jax._formats.yaml_graph.serializer import Yaml
 from tensorstream_jax._graph.graph import Graph
 

@@ -11,11 +11,11 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.names import NameCounter
 from tensorstream_jax._formats import disk
 from tensorstream_jax._formats.disk import PathLike
-from tensorstream_jax._graph import seam
+from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.names import NameCounter
 from tensorstream_jax._graph.nodes import Operation, ancestry, final_nodes, in_graph_order
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._runtime.session import Session
@@ -197,4 +197,4 @@ def _writable(text: str) -> str:
     return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-seam.write_graphml = Graphml().serialize
+hooks.write_graphml = Graphml().serialize

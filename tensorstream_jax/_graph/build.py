@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import DTypeLike, Types, optional_dtype, promote
-from tensorstream_jax._graph import context
+from tensorstream_jax._core.dtypes import DTypeLike, Types, optional_dtype, promote
+from tensorstream_jax._core.literals import natural_dtype, to_array
+from tensorstream_jax._core.registry import OPS
+from tensorstream_jax._core.tensor_shape import TensorShape
+from tensorstream_jax._graph import builders as context
+from tensorstream_jax._graph.builders import Builder
 from tensorstream_jax._graph.comparison import Comparison
-from tensorstream_jax._graph.context import Builder
 from tensorstream_jax._graph.graph import Graph, default_builder
 from tensorstream_jax._graph.handle import TensorHandle, shared_form
-from tensorstream_jax._graph.literals import natural_dtype, to_array
-from tensorstream_jax._graph.registry import OPS
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.tensor_shape import TensorShape
 
 _PLAIN = frozenset({int, float, bool, str})
 # For the commonest dtypes, the kinds of Python number that convert without a second look.

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from tensorstream_jax._graph import seam
-from tensorstream_jax._graph.context import entered
+from tensorstream_jax._graph import hooks
+from tensorstream_jax._graph.builders import entered
 from tensorstream_jax._graph.graph import Graph, default_builder
 from tensorstream_jax._graph.readable import Readable
 from tensorstream_jax._graph.tensor import Tensor
@@ -31,7 +31,7 @@ class Comparison(Tensor):
         in_function = isinstance(self._builder, Graph) and self._builder._is_trace
         if in_function and isinstance(b, Readable) and not isinstance(a, Readable):
             # The function may write the variable before it uses the comparison.
-            self._b = seam.functions["identity"](b)
+            self._b = hooks.functions["identity"](b)
 
     @property
     def op(self) -> Operation:
@@ -41,7 +41,7 @@ class Comparison(Tensor):
     def _tensor(self) -> Tensor:
         if self._built is None:
             with entered(self._builder), self._a.graph._scopes.changed(**self._scopes):
-                self._built = seam.functions["binary_operator"](self._op, self._a, self._b)
+                self._built = hooks.functions["binary_operator"](self._op, self._a, self._b)
         return self._built
 
     def _node_in(self, graph: Graph) -> Operation:
@@ -69,4 +69,4 @@ class Comparison(Tensor):
         return (self._a is self._b) == (self._op == "equal")
 
 
-seam.comparison = Comparison
+hooks.comparison = Comparison

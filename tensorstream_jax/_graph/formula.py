@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tensorstream_jax._graph.registry import Kind
+from tensorstream_jax._core.registry import Kind
 
 if TYPE_CHECKING:
     from tensorstream_jax._graph.nodes import Operation

@@ -14,14 +14,15 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import as_dtype
-from tensorstream_jax._graph import context, seam
-from tensorstream_jax._graph.literals import HostArray
-from tensorstream_jax._graph.names import NameCounter, join
+from tensorstream_jax._core.dtypes import as_dtype
+from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.names import NameCounter, join
+from tensorstream_jax._core.registry import OPS, Kind, OpDef, Spec
+from tensorstream_jax._core.store import Store
+from tensorstream_jax._graph import builders as context
+from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.nodes import Constant, Operation, Placeholder
-from tensorstream_jax._graph.registry import OPS, Kind, OpDef, Spec
 from tensorstream_jax._graph.scopes import OpenScopes
-from tensorstream_jax._graph.store import Store
 from tensorstream_jax._graph.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ class Graph:
 
     @eager_execution.setter
     def eager_execution(self, enabled: bool) -> None:
-        self._eager = seam.default_context() if enabled else None
+        self._eager = hooks.default_context() if enabled else None
 
     @property
     def node_keys(self) -> list[str]:
@@ -132,11 +133,11 @@ class Graph:
     @staticmethod
     def parse_from_string(buffer: str | bytes) -> Graph:
         """A new graph from a TensorFlow GraphDef, as text or in binary."""
-        return seam.parse_graph_def(buffer)
+        return hooks.parse_graph_def(buffer)
 
     def as_graph_def(self) -> str:
         """This graph as the text of a TensorFlow GraphDef."""
-        return seam.graph_def_text(self)
+        return hooks.graph_def_text(self)
 
     def to_function(
         self,
@@ -155,7 +156,7 @@ class Graph:
             output_operations: The tensors that it returns.
             output_names: One name for each output.
         """
-        return seam.to_function(
+        return hooks.to_function(
             self, name, operators, input_operations, output_operations, output_names
         )
 

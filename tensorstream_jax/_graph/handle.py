@@ -10,23 +10,23 @@ import jax
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype, optional_dtype
-from tensorstream_jax._graph import seam
-from tensorstream_jax._graph.dims import Dims, show
+from tensorstream_jax._core.dims import Dims, show
+from tensorstream_jax._core.dtypes import DTypeLike, Types, as_dtype, optional_dtype
+from tensorstream_jax._core.literals import HostArray, to_array, to_result
+from tensorstream_jax._core.registry import OPS, Spec, Value
+from tensorstream_jax._core.support import untraced, x64_restored
+from tensorstream_jax._core.tensor_shape import TensorShape
+from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.literals import HostArray, to_array, to_result
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.readable import Readable
-from tensorstream_jax._graph.registry import OPS, Spec, Value
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.tensor_shape import TensorShape
-from tensorstream_jax._support import untraced, x64_restored
 
 if TYPE_CHECKING:
-    from tensorstream_jax._graph.context import EagerBuilder
+    from tensorstream_jax._graph.builders import EagerBuilder
 
 
-class Form:
+class ArraySignature:
     """What arrays must share for one compiled call to serve them. Compared by identity, for speed.
 
     Attributes:
@@ -40,10 +40,10 @@ class Form:
         self.sharding = sharding
 
 
-shared_form = functools.lru_cache(maxsize=4096)(Form)
+shared_form = functools.lru_cache(maxsize=4096)(ArraySignature)
 
 
-def form_of(array: Value) -> Form:
+def signature_of_array(array: Value) -> ArraySignature:
     if array is None:
         return shared_form(None, None, None)
     return shared_form(array.dtype, array.shape, getattr(array, "sharding", None))
@@ -69,7 +69,7 @@ class TensorHandle(Readable):
 
     __slots__ = ("_array", "_form", "context")
 
-    _form: Form
+    _form: ArraySignature
 
     name = given_name = "eager"
     source = "an eager op"
@@ -78,7 +78,7 @@ class TensorHandle(Readable):
     _has_value = True
     _is_symbolic = False
 
-    def __init__(self, array: Value, form: Form, context: EagerBuilder) -> None:
+    def __init__(self, array: Value, form: ArraySignature, context: EagerBuilder) -> None:
         self._array = array
         self._form = form
         self.context = context
@@ -156,7 +156,7 @@ class TensorHandle(Readable):
     def _compare(self, op: str, other: object) -> Any:
         if not (isinstance(other, Tensor) or self._could_equal(other)):
             return NotImplemented
-        return seam.functions["binary_operator"](op, self, other)
+        return hooks.functions["binary_operator"](op, self, other)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles hold just the value, and belong to the default context."""
@@ -176,4 +176,4 @@ class TensorHandle(Readable):
 
 
 def _restored(array: HostArray) -> TensorHandle:
-    return TensorHandle.from_value(seam.default_context(), array)
+    return TensorHandle.from_value(hooks.default_context(), array)

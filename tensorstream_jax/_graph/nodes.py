@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from tensorstream_jax._graph.literals import to_result
-from tensorstream_jax._graph.registry import Kind, OpDef, Spec
+from tensorstream_jax._core.literals import to_result
+from tensorstream_jax._core.registry import Kind, OpDef, Spec
 from tensorstream_jax._graph.tensor import Tensor
 
 if TYPE_CHECKING:

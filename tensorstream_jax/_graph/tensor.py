@@ -9,13 +9,13 @@ import jax
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype
-from tensorstream_jax._graph import seam
-from tensorstream_jax._graph.dims import show
+from tensorstream_jax._core.dims import show
+from tensorstream_jax._core.dtypes import DTypeLike, Types, as_dtype
+from tensorstream_jax._core.literals import natural_dtype, to_array
+from tensorstream_jax._core.registry import Spec
+from tensorstream_jax._core.tensor_shape import TensorShape
+from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.formula import formula
-from tensorstream_jax._graph.literals import natural_dtype, to_array
-from tensorstream_jax._graph.registry import Spec
-from tensorstream_jax._graph.tensor_shape import TensorShape
 
 if TYPE_CHECKING:
     from tensorstream_jax._graph.graph import Graph
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def _operator(op: str, *, reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
     def method(self: Tensor, other: Any) -> Tensor:
         a, b = (other, self) if reflected else (self, other)
-        return seam.functions["binary_operator"](op, a, b)
+        return hooks.functions["binary_operator"](op, a, b)
 
     return method
 
@@ -138,7 +138,7 @@ class Tensor:
 
     def eval(self, feed_dict: Mapping[Any, Any] | None = None) -> Any:
         """Compute the value in the default session."""
-        return seam.evaluate(self, feed_dict)
+        return hooks.evaluate(self, feed_dict)
 
     def to_a(self) -> Any:
         """The value as nested Python lists."""
@@ -199,41 +199,41 @@ class Tensor:
 
     def floor(self, name: str | None = None) -> Tensor:
         """See `floor`."""
-        return seam.functions["floor"](self, name=name)
+        return hooks.functions["floor"](self, name=name)
 
     def ceil(self, name: str | None = None) -> Tensor:
         """See `ceil`."""
-        return seam.functions["ceil"](self, name=name)
+        return hooks.functions["ceil"](self, name=name)
 
     def round(self, name: str | None = None) -> Tensor:
         """See `round`."""
-        return seam.functions["round"](self, name=name)
+        return hooks.functions["round"](self, name=name)
 
     def log(self, name: str | None = None) -> Tensor:
         """See `log`."""
-        return seam.functions["log"](self, name=name)
+        return hooks.functions["log"](self, name=name)
 
     def reshape(self, shape: Any, name: str | None = None) -> Tensor:
         """See `reshape`."""
-        return seam.functions["reshape"](self, shape, name=name)
+        return hooks.functions["reshape"](self, shape, name=name)
 
     def cast(self, data_type: DTypeLike = "float32", name: str | None = None) -> Tensor:
         """See `cast`."""
-        return seam.functions["cast"](self, data_type, name=name)
+        return hooks.functions["cast"](self, data_type, name=name)
 
     def matmul(self, other: Any) -> Tensor:
         """The matrix product `self @ other`."""
-        return seam.functions["binary_operator"]("mat_mul", self, other)
+        return hooks.functions["binary_operator"]("mat_mul", self, other)
 
     dot = matmul
 
     def and_(self, other: Any) -> Tensor:
         """The element-wise `self & other`."""
-        return seam.functions["logical_and"](self, other)
+        return hooks.functions["logical_and"](self, other)
 
     def zero(self) -> Tensor:
         """Which elements are 0."""
-        return seam.functions["equal"](self, 0)
+        return hooks.functions["equal"](self, 0)
 
     def first(self) -> Tensor:
         """`self[0]`."""
@@ -241,18 +241,18 @@ class Tensor:
 
     def var(self, name: str | None = None) -> Tensor:
         """A new variable that starts at this tensor's value."""
-        return seam.functions["variable"](self, name=name)
+        return hooks.functions["variable"](self, name=name)
 
     def reduce(
         self, op_type: str = "+", axis: Any = None, keepdims: bool = False, name: str | None = None
     ) -> Tensor:
         """Reduce with `"+"`, `"*"` or `"mean"`."""
         op = {"+": "sum", "*": "prod"}.get(op_type, op_type)
-        return seam.functions["reduce"](op, self, axis, keepdims, name=name)
+        return hooks.functions["reduce"](op, self, axis, keepdims, name=name)
 
     def print(self, message: str) -> Tensor:
         """This tensor, printed after `message` whenever the result is computed."""
-        return seam.functions["print"](self, self, message=message)
+        return hooks.functions["print"](self, self, message=message)
 
     @staticmethod
     def detect_type(value: Any) -> Types | None:
@@ -288,16 +288,16 @@ class Tensor:
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
 
     def __neg__(self) -> Tensor:
-        return seam.functions["negate"](self)
+        return hooks.functions["negate"](self)
 
     def __abs__(self) -> Tensor:
-        return seam.functions["abs"](self)
+        return hooks.functions["abs"](self)
 
     def __invert__(self) -> Tensor:
-        return seam.functions["logical_not"](self)
+        return hooks.functions["logical_not"](self)
 
     def __getitem__(self, selection: Any) -> Tensor:
-        return seam.functions["index"](self, selection)
+        return hooks.functions["index"](self, selection)
 
     def __eq__(self, other: object) -> Any:
         return self._compare("equal", other)
@@ -308,7 +308,7 @@ class Tensor:
     __hash__ = object.__hash__
 
     def _compare(self, op: str, other: object) -> Any:
-        return seam.comparison(op, self, other)
+        return hooks.comparison(op, self, other)
 
     def _could_equal(self, other: object) -> bool:
         """Whether `other` is a plain value of the kind that this tensor holds."""

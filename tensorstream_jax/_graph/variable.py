@@ -7,17 +7,18 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import DTypeLike, Types, optional_dtype
-from tensorstream_jax._graph import context, seam
-from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dtypes import DTypeLike, Types, optional_dtype
+from tensorstream_jax._core.names import join
+from tensorstream_jax._core.registry import OPS, Spec
+from tensorstream_jax._core.store import Cell
+from tensorstream_jax._graph import builders as context
+from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, convert_to_tensor, graph_of, value_dtype
 from tensorstream_jax._graph.graph import Graph, GraphKeys, default_builder, runs_in_order
-from tensorstream_jax._graph.handle import TensorHandle, copy_of, form_of
-from tensorstream_jax._graph.names import join
+from tensorstream_jax._graph.handle import TensorHandle, copy_of, signature_of_array
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.readable import Readable
-from tensorstream_jax._graph.registry import OPS, Spec
-from tensorstream_jax._graph.store import Cell
 from tensorstream_jax._graph.tensor import Tensor
 
 
@@ -99,7 +100,7 @@ class Variable(Readable):
         self, graph: Graph, dims: shapes.Dims, dtype: Types | None, options: Mapping[str, Any]
     ) -> None:
         builder: Any = default_builder()  # An eager context, or the graph of a function.
-        with context.entered(builder._eager or seam.default_context()):
+        with context.entered(builder._eager or hooks.default_context()):
             initial = _initial_value(options.get("initializer"), dims, dtype)
             handle: TensorHandle = builder._handle(initial)
         self._spec = Spec(value_dtype(handle), shapes.merge(dims, handle._spec.dims))
@@ -107,7 +108,7 @@ class Variable(Readable):
         self.trainable = bool(options.get("trainable", True))
         self._collections = _collection_keys(self.trainable, options.get("collections") or ())
         self._cell = Cell(graph._store)
-        self._initializer = TensorHandle(None, form_of(None), handle.context)
+        self._initializer = TensorHandle(None, signature_of_array(None), handle.context)
         self._cell.value = copy_of(handle._array)
         attrs = {"var_name": self.name}
         self._node = node = graph._new_node(OPS["variable_v2"], (), attrs, self._spec, None)
@@ -178,7 +179,7 @@ class Variable(Readable):
     def _compare(self, op: str, other: object) -> Any:
         # Between variables, `==` stays lazy, so that `variable in some_list` works.
         if runs_in_order() and (self._could_equal(other) or _is_result(other)):
-            return seam.functions["binary_operator"](op, self, other)
+            return hooks.functions["binary_operator"](op, self, other)
         return super()._compare(op, other)
 
     @property
@@ -200,21 +201,21 @@ class Variable(Readable):
 
     def assign(self, value: Any, name: str | None = None, use_locking: bool = False) -> Tensor:
         """An op that stores `value` and yields it. Runs are atomic, so `use_locking` is moot."""
-        return seam.functions["assign"](self, value, name=name)
+        return hooks.functions["assign"](self, value, name=name)
 
     def assign_add(self, value: Any, name: str | None = None) -> Tensor:
         """An op that adds `value` to the stored value and yields the sum."""
-        return seam.functions["assign_add"](self, value, name=name)
+        return hooks.functions["assign_add"](self, value, name=name)
 
     def assign_sub(self, value: Any, name: str | None = None) -> Tensor:
         """An op that subtracts `value` from the stored value and yields the difference."""
-        return seam.functions["assign_sub"](self, value, name=name)
+        return hooks.functions["assign_sub"](self, value, name=name)
 
     @staticmethod
     def variables_initializer(collection: str) -> Tensor:
         """An op that initialises the variables now in the named collection."""
         variables = Graph.get_default_graph().get_collection(collection)
-        return seam.functions["variables_initializer"](variables)
+        return hooks.functions["variables_initializer"](variables)
 
     @staticmethod
     def global_variables_initializer() -> Tensor:
@@ -263,7 +264,7 @@ def _initial_value(initializer: Any, dims: shapes.Dims, dtype: Types | None) -> 
     if initializer is None:
         fractional = dtype is None or dtype.is_floating
         name = "glorot_uniform_initializer" if fractional else "zeros_initializer"
-        initializer = seam.functions[name]()
+        initializer = hooks.functions[name]()
     while callable(initializer) and not _takes_shape(initializer):
         initializer = initializer()  # Such as `zeros_initializer` without its parentheses.
     if callable(initializer):
@@ -272,4 +273,4 @@ def _initial_value(initializer: Any, dims: shapes.Dims, dtype: Types | None) -> 
         dtype = dtype or Types.float32
         initializer = initializer(list(dims), dtype)
     tensor = convert_to_tensor(initializer, dtype)
-    return seam.functions["cast"](tensor, dtype or value_dtype(tensor))
+    return hooks.functions["cast"](tensor, dtype or value_dtype(tensor))

@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import DTypeLike, as_dtype, optional_dtype
-from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dtypes import DTypeLike, as_dtype, optional_dtype
+from tensorstream_jax._core.names import join
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.names import join
 from tensorstream_jax._graph.variable import Initializer, Variable, scoped_name
 
 

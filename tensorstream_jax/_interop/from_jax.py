@@ -12,13 +12,13 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.lowering import as_package_error
-from tensorstream_jax._dtypes import WIDE, Types, as_dtype
-from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dims import Dims
+from tensorstream_jax._core.dtypes import WIDE, Types, as_dtype
+from tensorstream_jax._core.registry import Lowering, Spec, Value, define
+from tensorstream_jax._core.support import x64_restored
 from tensorstream_jax._graph.build import apply, outputs_of, tensor_beside, value_dtype
-from tensorstream_jax._graph.dims import Dims
-from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._support import x64_restored
 
 # Sizes tried for those that are unknown. What all of them give a result's shape is its static one.
 _TRIAL_SIZES = (1, 24, 48)

@@ -14,20 +14,20 @@ from tensorstream_jax import errors
 from tensorstream_jax._compiler.lowering import any_check_failed, as_array
 from tensorstream_jax._compiler.options import Options
 from tensorstream_jax._compiler.plan import Plan, Step, make_plan
-from tensorstream_jax._compiler.stage import standard_promotion
-from tensorstream_jax._compiler.values import Cut, Event, StepError
-from tensorstream_jax._compiler.walk import Given, Walk
-from tensorstream_jax._dtypes import Types, is_number
-from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.literals import to_array, to_result
+from tensorstream_jax._compiler.tracing.stage import standard_promotion
+from tensorstream_jax._compiler.walk.state import Given, Walk
+from tensorstream_jax._compiler.walk.values import Cut, Event, StepError
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dtypes import Types, is_number
+from tensorstream_jax._core.literals import to_array, to_result
+from tensorstream_jax._core.registry import Kind, Value
+from tensorstream_jax._core.rows import dense
+from tensorstream_jax._core.support import x64_restored
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.registry import Kind, Value
-from tensorstream_jax._graph.rows import dense
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import as_variable
-from tensorstream_jax._runtime import feeds as feeding
-from tensorstream_jax._runtime import fetches as fetching
-from tensorstream_jax._support import x64_restored
+from tensorstream_jax._runtime.planning import feeds as feeding
+from tensorstream_jax._runtime.planning import fetches as fetching
 
 _NARROW = {Types.float64: Types.float32, Types.int64: Types.int32, Types.uint64: Types.uint32}
 
@@ -94,7 +94,7 @@ class _Function:
         wide = jax.enable_x64.value
         plan = self._plan if wide else self._narrow_plan
         dtypes = [_numpy_dtype(plan.steps[index]) for index in plan.fetches]
-        with x64_restored(), jax.enable_x64(wide or plan.is_wide), standard_promotion():
+        with x64_restored(), jax.enable_x64(wide or plan.needs_x64), standard_promotion():
             results, checks = self._evaluate(plan, variables, inputs, key)
             results = self._checked(list(map(as_array, results, dtypes)), checks)
         return fetching.restructure(self._fetches, iter(results))

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
-from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import composite, operands
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
@@ -18,16 +18,16 @@ from tensorstream_jax._layers.weights import (
     positive,
     weight,
 )
-from tensorstream_jax._ops import activations
-from tensorstream_jax._ops.binary import add
-from tensorstream_jax._ops.branching import cond
-from tensorstream_jax._ops.initializers import zeros_initializer
-from tensorstream_jax._ops.linalg import mat_mul
-from tensorstream_jax._ops.measuring import shape
-from tensorstream_jax._ops.options import real
-from tensorstream_jax._ops.reductions import reduce_prod
-from tensorstream_jax._ops.reshaping import reshape, transpose
-from tensorstream_jax._ops.rules import floating
+from tensorstream_jax._ops.array.measuring import shape
+from tensorstream_jax._ops.array.reshaping import reshape, transpose
+from tensorstream_jax._ops.common.options import real
+from tensorstream_jax._ops.common.rules import floating
+from tensorstream_jax._ops.control.branching import cond
+from tensorstream_jax._ops.math.binary import add
+from tensorstream_jax._ops.math.linalg import mat_mul
+from tensorstream_jax._ops.math.reductions import reduce_prod
+from tensorstream_jax._ops.nn import activations
+from tensorstream_jax._ops.state.initializers import zeros_initializer
 
 
 class Dense:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._core.dims import require_rank
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import operands
-from tensorstream_jax._graph.dims import require_rank
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._layers.core import image_format
 from tensorstream_jax._layers.weights import (
@@ -17,13 +17,13 @@ from tensorstream_jax._layers.weights import (
     positive,
     weight,
 )
-from tensorstream_jax._ops import convolution
-from tensorstream_jax._ops.activations import bias_add, channel_axis
-from tensorstream_jax._ops.convolution import per_axis, with_channels_last
-from tensorstream_jax._ops.initializers import zeros_initializer
-from tensorstream_jax._ops.pooling import max_pool
-from tensorstream_jax._ops.reshaping import pad, reshape
-from tensorstream_jax._ops.rules import floating
+from tensorstream_jax._ops.array.reshaping import pad, reshape
+from tensorstream_jax._ops.common.rules import floating
+from tensorstream_jax._ops.nn import convolution
+from tensorstream_jax._ops.nn.activations import bias_add, channel_axis
+from tensorstream_jax._ops.nn.convolution import per_axis, with_channels_last
+from tensorstream_jax._ops.nn.pooling import max_pool
+from tensorstream_jax._ops.state.initializers import zeros_initializer
 
 
 def conv2d(

@@ -6,23 +6,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._core.dims import normalize_axis
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import operands, value_dtype
 from tensorstream_jax._graph.defaults import add_to_collection
-from tensorstream_jax._graph.dims import normalize_axis
 from tensorstream_jax._graph.graph import GraphKeys, runs_in_order
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Initializer, Variable
 from tensorstream_jax._layers.weights import known_size, layer_scope, weight
-from tensorstream_jax._ops import statistics
-from tensorstream_jax._ops.binary import maximum
-from tensorstream_jax._ops.casting import as_type, cast
-from tensorstream_jax._ops.gathering import where
-from tensorstream_jax._ops.initializers import ones_initializer, zeros_initializer
-from tensorstream_jax._ops.measuring import size
-from tensorstream_jax._ops.options import wholes
-from tensorstream_jax._ops.reshaping import reshape
-from tensorstream_jax._ops.rules import floating
+from tensorstream_jax._ops.array.casting import as_type, cast
+from tensorstream_jax._ops.array.gathering import where
+from tensorstream_jax._ops.array.measuring import size
+from tensorstream_jax._ops.array.reshaping import reshape
+from tensorstream_jax._ops.common.options import wholes
+from tensorstream_jax._ops.common.rules import floating
+from tensorstream_jax._ops.math import statistics
+from tensorstream_jax._ops.math.binary import maximum
+from tensorstream_jax._ops.state.initializers import ones_initializer, zeros_initializer
 
 
 class _Features:

@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._graph import context
+from tensorstream_jax._core.dims import normalize_axis
+from tensorstream_jax._graph import builders as context
 from tensorstream_jax._graph.build import builder_for, value_dtype
 from tensorstream_jax._graph.defaults import add_to_collection
-from tensorstream_jax._graph.dims import normalize_axis
 from tensorstream_jax._graph.graph import Graph, GraphKeys, runs_in_order
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, scoped_name
 from tensorstream_jax._graph.variable_scope import get_variable, get_variable_scope, variable_scope
-from tensorstream_jax._ops.options import whole
+from tensorstream_jax._ops.common.options import whole
 
 Transform = Callable[[Tensor], Any]
 

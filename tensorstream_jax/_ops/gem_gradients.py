@@ -13,12 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.dims import Dims, show
-from tensorstream_jax._graph.registry import Lowering, Spec, Value, define
-from tensorstream_jax._ops.activations import channel_axis
-from tensorstream_jax._ops.convolution import conv2d_shape, lower_conv2d
-from tensorstream_jax._ops.rules import (
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dims import Dims, show
+from tensorstream_jax._core.registry import Lowering, Spec, Value, define
+from tensorstream_jax._ops.common.rules import (
     broadcast,
     check_range,
     floating,
@@ -26,6 +24,8 @@ from tensorstream_jax._ops.rules import (
     numeric,
     requested_shape,
 )
+from tensorstream_jax._ops.nn.activations import channel_axis
+from tensorstream_jax._ops.nn.convolution import conv2d_shape, lower_conv2d
 
 
 def _sigmoid_grad(ctx: Lowering, x: Value, g: Value) -> Value:

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype
-from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dims import Dims, show
+from tensorstream_jax._core.dtypes import DTypeLike, Types, as_dtype
+from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
+from tensorstream_jax._core.support import import_extra
 from tensorstream_jax._graph.build import apply, convert_to_tensor
-from tensorstream_jax._graph.dims import Dims, show
-from tensorstream_jax._graph.literals import HostArray
-from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.options import whole, wholes
-from tensorstream_jax._ops.rules import dtype_rule, encoded, numeric
-from tensorstream_jax._support import import_extra
+from tensorstream_jax._ops.common.options import whole, wholes
+from tensorstream_jax._ops.common.rules import dtype_rule, encoded, numeric
 
 _LUMA = (0.3, 0.59, 0.11)
 _text = dtype_rule(lambda dtype: dtype == Types.string, "a string")

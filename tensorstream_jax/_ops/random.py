@@ -11,20 +11,20 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import DTypeLike, Types, as_dtype
-from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dims import Dims
+from tensorstream_jax._core.dtypes import DTypeLike, Types, as_dtype
+from tensorstream_jax._core.literals import nested_shape
+from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, composite, convert_to_tensor, integers, tensors_in
-from tensorstream_jax._graph.dims import Dims
-from tensorstream_jax._graph.literals import nested_shape
-from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops import filling, measuring
-from tensorstream_jax._ops.binary import add
-from tensorstream_jax._ops.casting import as_type, cast
-from tensorstream_jax._ops.gathering import gather
-from tensorstream_jax._ops.options import optional_whole, real
-from tensorstream_jax._ops.rules import floating, integer, ints, numeric, requested_shape
-from tensorstream_jax._ops.unary import floor
+from tensorstream_jax._ops.array import filling, measuring
+from tensorstream_jax._ops.array.casting import as_type, cast
+from tensorstream_jax._ops.array.gathering import gather
+from tensorstream_jax._ops.common.options import optional_whole, real
+from tensorstream_jax._ops.common.rules import floating, integer, ints, numeric, requested_shape
+from tensorstream_jax._ops.math.binary import add
+from tensorstream_jax._ops.math.unary import floor
 
 
 def _random_op(

@@ -12,20 +12,26 @@ from weakref import WeakSet
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._graph import seam
+from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._runtime import fetches as fetching
-from tensorstream_jax._runtime import hosts
-from tensorstream_jax._runtime.binding import Binding
-from tensorstream_jax._runtime.devices import Device, describe, full_name, local_devices, select
-from tensorstream_jax._runtime.feeds import TensorFed, is_graph_tensor
-from tensorstream_jax._runtime.placement import Placement
-from tensorstream_jax._runtime.profiling import Profile, dump
-from tensorstream_jax._runtime.step_feeds import plan_steps
-from tensorstream_jax._runtime.stepping import stacked
-from tensorstream_jax._runtime.workspace import Workspace
+from tensorstream_jax._runtime.devices import hosts
+from tensorstream_jax._runtime.devices.lookup import (
+    Device,
+    describe,
+    full_name,
+    local_devices,
+    select,
+)
+from tensorstream_jax._runtime.devices.placement import Placement
+from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
+from tensorstream_jax._runtime.execution.profiling import Profile, dump
+from tensorstream_jax._runtime.execution.run_cache import RunCache
+from tensorstream_jax._runtime.planning import fetches as fetching
+from tensorstream_jax._runtime.planning.feeds import TensorFed, is_graph_tensor
+from tensorstream_jax._runtime.steps.step_feeds import plan_steps
+from tensorstream_jax._runtime.steps.stepping import stacked
 
 _PRECISIONS = ("float32", "tf32", "bfloat16")
 _NO_FEED: Mapping[Any, Any] = {}
@@ -174,12 +180,12 @@ class Session:
         tensors: tuple[Tensor, ...],
         feed_keys: Sequence[Any],
         fed_tensors: Mapping[Any, Tensor] = _NO_FEED,
-    ) -> Binding:
+    ) -> PreparedRun:
         self._require_open()
         graph = tensors[0].graph
-        workspace: Workspace | None = graph._workspaces.get(self)
+        workspace: RunCache | None = graph._workspaces.get(self)
         if workspace is None:
-            fresh = Workspace(graph, self._placement, self._entropy)
+            fresh = RunCache(graph, self._placement, self._entropy)
             workspace = graph._workspaces.setdefault(self, fresh)
             self._graphs.add(graph)
         key = (tensors, *feed_keys, *fed_tensors.items())
@@ -236,7 +242,7 @@ class Session:
 
     def graph_ml(self, tensor: Tensor, filename: str | os.PathLike[str]) -> None:
         """Draw a tensor and its ancestors, with the last run's values. See `Graphml`."""
-        seam.write_graphml(filename, tensor, self)
+        hooks.write_graphml(filename, tensor, self)
 
     @staticmethod
     def default_session() -> Session:
@@ -277,4 +283,4 @@ def _evaluate(tensor: Tensor, feed_dict: Mapping[Any, Any] | None) -> Any:
     return Session.default_session().run(tensor, feed_dict=feed_dict)
 
 
-seam.evaluate = _evaluate
+hooks.evaluate = _evaluate

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.names import NameCounter
+from tensorstream_jax._core.support import import_extra
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.literals import HostArray
-from tensorstream_jax._graph.names import NameCounter
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._support import import_extra
 
 # TensorFlow's buckets: each a tenth wider than the last, from 1e-12 to 1e20 on both sides of 0.
 _POSITIVE_LIMITS = np.append(1e-12 * 1.1 ** np.arange(774), np.finfo(np.float64).max)

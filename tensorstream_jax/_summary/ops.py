@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._core.dims import Dims, element_count, show
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.names import NameCounter, join
+from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, builder_for, convert_to_tensor
-from tensorstream_jax._graph.dims import Dims, element_count, show
 from tensorstream_jax._graph.graph import Graph, GraphKeys
-from tensorstream_jax._graph.names import NameCounter, join
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.rules import always, numeric
+from tensorstream_jax._ops.common.rules import always, numeric
 from tensorstream_jax._summary import messages
 
 _SCALAR, _HISTOGRAM, _SERIALIZED = "scalar", "histogram", "serialized"

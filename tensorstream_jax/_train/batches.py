@@ -10,15 +10,15 @@ import jax
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.registry import Value
+from tensorstream_jax._core.support import x64_restored
 from tensorstream_jax._graph.build import value_dtype
-from tensorstream_jax._graph.literals import HostArray
 from tensorstream_jax._graph.nodes import Placeholder
-from tensorstream_jax._graph.registry import Value
-from tensorstream_jax._runtime import feeds as feeding
-from tensorstream_jax._runtime.fusion import WINDOW_BYTES
-from tensorstream_jax._runtime.placement import Placement
-from tensorstream_jax._runtime.step_feeds import as_rows
-from tensorstream_jax._support import x64_restored
+from tensorstream_jax._runtime.devices.placement import Placement
+from tensorstream_jax._runtime.planning import feeds as feeding
+from tensorstream_jax._runtime.steps.fusion import WINDOW_BYTES
+from tensorstream_jax._runtime.steps.step_feeds import as_rows
 
 _SHARE_OF_FREE_MEMORY = 0.4  # The rest is for the model's own work.
 

@@ -11,15 +11,15 @@ import numpy as np
 from tqdm import tqdm
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
-from tensorstream_jax._graph import dims as shapes
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.options import optional_whole
-from tensorstream_jax._runtime import fetches as fetching
-from tensorstream_jax._runtime import hosts
-from tensorstream_jax._runtime.feeds import resolve_placeholder
+from tensorstream_jax._ops.common.options import optional_whole
+from tensorstream_jax._runtime.devices import hosts
+from tensorstream_jax._runtime.planning import fetches as fetching
+from tensorstream_jax._runtime.planning.feeds import resolve_placeholder
 from tensorstream_jax._runtime.session import Session
-from tensorstream_jax._runtime.step_feeds import plan_steps
+from tensorstream_jax._runtime.steps.step_feeds import plan_steps
 from tensorstream_jax._train.batches import Batches
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.support import logger
 from tensorstream_jax._graph.graph import Graph, GraphKeys
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
-from tensorstream_jax._support import logger
 
 _NAME = "global_step"
 

@@ -10,12 +10,12 @@ import jax
 import jax.numpy as jnp
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.support import import_extra
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._interop.from_jax import from_jax
-from tensorstream_jax._ops.plumbing import group
-from tensorstream_jax._support import import_extra
+from tensorstream_jax._ops.control.plumbing import group
 from tensorstream_jax._train.optimizer import Optimizer, state_variable
 
 Arrays = Mapping[str, jax.Array]  # By the name of their variable.

@@ -7,22 +7,22 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types, is_number
+from tensorstream_jax._core.dtypes import Types, is_number
+from tensorstream_jax._core.literals import to_array
+from tensorstream_jax._core.support import logger
 from tensorstream_jax._eager.tape import GradientTape
 from tensorstream_jax._graph.build import apply, composite, operands
 from tensorstream_jax._graph.graph import GraphKeys, runs_in_order
 from tensorstream_jax._graph.handle import TensorHandle
-from tensorstream_jax._graph.literals import to_array
 from tensorstream_jax._graph.nodes import ancestry
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable
-from tensorstream_jax._ops.casting import as_type
-from tensorstream_jax._ops.differentiation import gradients
-from tensorstream_jax._ops.filling import fill
-from tensorstream_jax._ops.measuring import shape
-from tensorstream_jax._ops.options import listed
-from tensorstream_jax._ops.plumbing import group, stop_gradient
-from tensorstream_jax._support import logger
+from tensorstream_jax._ops.array.casting import as_type
+from tensorstream_jax._ops.array.filling import fill
+from tensorstream_jax._ops.array.measuring import shape
+from tensorstream_jax._ops.common.options import listed
+from tensorstream_jax._ops.control.differentiation import gradients
+from tensorstream_jax._ops.control.plumbing import group, stop_gradient
 
 
 class Optimizer:

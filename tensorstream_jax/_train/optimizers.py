@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import apply
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
-from tensorstream_jax._ops import updates  # noqa: F401  (Registers the update ops.)
-from tensorstream_jax._ops.casting import as_type
-from tensorstream_jax._ops.options import real
+from tensorstream_jax._ops.array.casting import as_type
+from tensorstream_jax._ops.common.options import real
+from tensorstream_jax._ops.state import updates  # noqa: F401  (Registers the update ops.)
 from tensorstream_jax._train.optimizer import Optimizer, state_variable
 
 

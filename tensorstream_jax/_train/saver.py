@@ -19,7 +19,7 @@ from tensorstream_jax._graph.defaults import executing_eagerly
 from tensorstream_jax._graph.graph import Graph, GraphKeys
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable
-from tensorstream_jax._runtime.feeds import is_graph_tensor
+from tensorstream_jax._runtime.planning.feeds import is_graph_tensor
 from tensorstream_jax._runtime.session import Session
 
 P = TypeVar("P", bound=PathLike)

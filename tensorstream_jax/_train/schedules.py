@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import composite, operands, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.binary import minimum, mul
-from tensorstream_jax._ops.casting import as_type
-from tensorstream_jax._ops.gathering import where
-from tensorstream_jax._ops.options import listed, real
-from tensorstream_jax._ops.plumbing import identity
-from tensorstream_jax._ops.unary import cos, floor
+from tensorstream_jax._ops.array.casting import as_type
+from tensorstream_jax._ops.array.gathering import where
+from tensorstream_jax._ops.common.options import listed, real
+from tensorstream_jax._ops.control.plumbing import identity
+from tensorstream_jax._ops.math.binary import minimum, mul
+from tensorstream_jax._ops.math.unary import cos, floor
 
 
 def _rate_and_progress(

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import tensorstream_jax as ts
 from tensorstream_jax._compiler.lowering import StepLowering
-from tensorstream_jax._graph.rows import Rows
-from tensorstream_jax._runtime.placement import Placement
+from tensorstream_jax._core.rows import Rows
+from tensorstream_jax._runtime.devices.placement import Placement
 from tests.checks import assert_same
 
 ROW_WISE = [ts.train.GradientDescentOptimizer, ts.train.AdagradOptimizer]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tensorstream_jax._formats.graphdef import read_graph_def
+from tensorstream_jax._formats.tensorflow.files import read_graph_def
 from tests.checks import assert_same, run
 from tests.formats.graphdef_programs import PROGRAMS, check_export
 

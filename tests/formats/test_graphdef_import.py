@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorstream_jax as ts
-from tensorstream_jax._formats.graphdef import messages, read_graph_def
+from tensorstream_jax._formats.tensorflow.files import read_graph_def
+from tensorstream_jax._formats.tensorflow.graphdef import messages
 from tests.checks import assert_same, run
 
 pytest.importorskip("tensorboardX")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorstream_jax as ts
-from tensorstream_jax._formats.yaml_reader import MAX_DEPTH, Symbol, read_document
-from tensorstream_jax._formats.yaml_writer import write_document
+from tensorstream_jax._formats.yaml.reader import MAX_DEPTH, Symbol, read_document
+from tensorstream_jax._formats.yaml.writer import write_document
 
 
 def read(content):

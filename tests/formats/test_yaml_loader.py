@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._core.registry import OPS
 from tensorstream_jax._formats.yaml_graph.gem_ops import GEM_OPS, RUNS_IN_GEM
-from tensorstream_jax._graph.registry import OPS
 from tests.checks import assert_same
 from tests.formats.gem_files import const, initializer, load, node, placeholder, text, variable
 

@@ -7,12 +7,12 @@ import pytest
 import yaml
 
 import tensorstream_jax as ts
+from tensorstream_jax._core.registry import OPS, OpDef
+from tensorstream_jax._formats.yaml.reader import read_file
 from tensorstream_jax._formats.yaml_graph import serializer
 from tensorstream_jax._formats.yaml_graph.gem_ops import RUNS_IN_GEM
 from tensorstream_jax._formats.yaml_graph.serializer import UnwritableNode
-from tensorstream_jax._formats.yaml_reader import read_file
 from tensorstream_jax._graph.build import apply
-from tensorstream_jax._graph.registry import OPS, OpDef
 from tests.checks import assert_same
 from tests.formats.gem_files import reloaded
 

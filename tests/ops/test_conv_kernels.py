@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from tensorstream_jax._ops.conv_kernels import FoldPlan, cpu_conv2d, native_conv2d, plan_folds
+from tensorstream_jax._ops.nn.conv_kernels import FoldPlan, cpu_conv2d, native_conv2d, plan_folds
 
 
 class Layer(NamedTuple):

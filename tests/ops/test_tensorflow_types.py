@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tensorstream_jax._graph.registry import OPS
-from tensorstream_jax._ops.tensorflow import build, is_supported
-from tensorstream_jax._ops.tensorflow.table import signature_of
+from tensorstream_jax._core.registry import OPS
+from tensorstream_jax._formats.tensorflow.from_tf import build, is_supported
+from tensorstream_jax._formats.tensorflow.from_tf.table import signature_of
 from tests.checks import assert_same, check_op, run
 
 GRID = np.arange(24, dtype=np.float32).reshape(2, 3, 4)

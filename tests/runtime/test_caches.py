@@ -6,7 +6,8 @@ import weakref
 import numpy as np
 
 import tensorstream_jax as ts
-from tensorstream_jax._runtime import programs, workspace
+from tensorstream_jax._runtime.compilation import programs
+from tensorstream_jax._runtime.execution import run_cache as workspace
 
 
 def test_a_repeated_run_neither_plans_nor_compiles(sess, compilations, monkeypatch):

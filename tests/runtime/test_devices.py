@@ -6,8 +6,8 @@ import pytest
 
 import tensorstream_jax as ts
 from examples import multi_device
-from tensorstream_jax._runtime import spreading
-from tensorstream_jax._runtime.devices import resolve
+from tensorstream_jax._runtime.compilation import spreading
+from tensorstream_jax._runtime.devices.lookup import resolve
 from tests.checks import assert_same
 
 CPUS = ["cpu:0", "cpu:1", "cpu:2", "cpu:3"]

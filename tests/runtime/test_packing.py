@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tensorstream_jax._runtime import packing
-from tensorstream_jax._runtime.failures import explain
+from tensorstream_jax._runtime.execution.failures import explain
+from tensorstream_jax._runtime.storage import packing
 from tests.checks import assert_same
 
 

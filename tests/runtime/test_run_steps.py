@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorstream_jax as ts
-from tensorstream_jax._graph.registry import OPS
-from tensorstream_jax._runtime import fusion
+from tensorstream_jax._core.registry import OPS
+from tensorstream_jax._runtime.steps import fusion
 from tests.checks import assert_same
 
 

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tensorstream_jax._runtime import programs, threads
+from tensorstream_jax._runtime.compilation import jit as threads
+from tensorstream_jax._runtime.compilation import programs
 from tests.checks import assert_same
 
 pytestmark = pytest.mark.skipif(jax.__version_info__ >= (0, 12), reason="not needed on this JAX")

@@ -15,14 +15,14 @@ import numpy as np
 import yaml
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types, as_dtype
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dims import Dims, show
+from tensorstream_jax._core.dtypes import Types, as_dtype
+from tensorstream_jax._core.literals import HostArray, natural_dtype, to_array
 from tensorstream_jax._formats.checkpoint import packing
 from tensorstream_jax._formats.checkpoint.packing import Bytes
 from tensorstream_jax._formats.disk import read_bytes
-from tensorstream_jax._formats.yaml_reader import read_document
-from tensorstream_jax._graph import dims as shapes
-from tensorstream_jax._graph.dims import Dims, show
-from tensorstream_jax._graph.literals import HostArray, natural_dtype, to_array
+from tensorstream_jax._formats.yaml.reader import read_document
 
 FORMAT_VERSION = 1
 

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._formats import disk
 from tensorstream_jax._formats.checkpoint.file import checkpoint_text
 from tensorstream_jax._formats.disk import PathLike
-from tensorstream_jax._graph.literals import HostArray
 
 GRAPH_FILE = "model.yaml"
 

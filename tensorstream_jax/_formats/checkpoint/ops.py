@@ -9,13 +9,13 @@ import jax
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._core.dims import Dims, element_count, show
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._formats import disk
 from tensorstream_jax._formats.checkpoint.file import Checkpoint, checkpoint_text
-from tensorstream_jax._graph.dims import Dims, element_count, show
-from tensorstream_jax._graph.literals import HostArray
-from tensorstream_jax._graph.registry import Kind, Lowering, Spec, Value, define
-from tensorstream_jax._ops.rules import always
+from tensorstream_jax._ops.common.rules import always
 
 
 def _one_filename(filename: Spec) -> None:

@@ -12,10 +12,10 @@ import numpy as np
 import yaml
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types, as_dtype
-from tensorstream_jax._formats.yaml_reader import read_document
-from tensorstream_jax._graph.dims import show
-from tensorstream_jax._graph.literals import HostArray
+from tensorstream_jax._core.dims import show
+from tensorstream_jax._core.dtypes import Types, as_dtype
+from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._formats.yaml.reader import read_document
 
 Bytes: TypeAlias = bytes | bytearray | memoryview
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._formats.checkpoint.file import Checkpoint, NotSaved
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.literals import HostArray
 from tensorstream_jax._graph.variable import Variable
 
 _NAMES_SHOWN = 8

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._graph.dims import Size, normalize_axis
-from tensorstream_jax._graph.literals import HostArray, to_array
+from tensorstream_jax._core.dims import Size, normalize_axis
+from tensorstream_jax._core.literals import HostArray, to_array
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.gathering import gather
-from tensorstream_jax._ops.linalg import matmul
-from tensorstream_jax._ops.measuring import shape
-from tensorstream_jax._ops.reductions import reduce_sum
-from tensorstream_jax._ops.reshaping import reshape, transpose
+from tensorstream_jax._ops.array.gathering import gather
+from tensorstream_jax._ops.array.measuring import shape
+from tensorstream_jax._ops.array.reshaping import reshape, transpose
+from tensorstream_jax._ops.math.linalg import matmul
+from tensorstream_jax._ops.math.reductions import reduce_sum
 
 
 def dims_of(x: Tensor) -> tuple[Size, ...]:

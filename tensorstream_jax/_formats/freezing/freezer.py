@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.registry import OPS, Kind
 from tensorstream_jax._formats.checkpoint.folder import GRAPH_FILE, existing_checkpoint
 from tensorstream_jax._formats.checkpoint.variables import restore
 from tensorstream_jax._formats.disk import PathLike, as_path
-from tensorstream_jax._formats.freezing.copying import copy_graph
 from tensorstream_jax._formats.freezing.portable import make_portable
 from tensorstream_jax._formats.graph_writing import GRAPH_DEF_SUFFIXES, WRITERS
-from tensorstream_jax._formats.graphdef import Pbtext
+from tensorstream_jax._formats.tensorflow.files import Pbtext
 from tensorstream_jax._formats.yaml_graph.loader import YamlLoader
 from tensorstream_jax._formats.yaml_graph.serializer import Yaml
+from tensorstream_jax._graph.copying import copy_graph
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation, ancestry
-from tensorstream_jax._graph.registry import OPS, Kind
 from tensorstream_jax._graph.tensor import Tensor
 
 _SAVER_OPS = ("save_ts", "restore_ts")

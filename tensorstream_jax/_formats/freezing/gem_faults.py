@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types, is_number
+from tensorstream_jax._core.dtypes import Types, is_number
 from tensorstream_jax._formats.freezing.axes import (
     along,
     axis_of,
@@ -27,12 +27,12 @@ from tensorstream_jax._formats.freezing.axes import (
 from tensorstream_jax._formats.yaml_graph.gem_ops import BROADCASTING
 from tensorstream_jax._graph.build import apply, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.binary import not_equal
-from tensorstream_jax._ops.convolution import conv2d
-from tensorstream_jax._ops.joining import stack
-from tensorstream_jax._ops.measuring import shape
-from tensorstream_jax._ops.reshaping import pad, reshape, tile
-from tensorstream_jax._ops.unary import floor
+from tensorstream_jax._ops.array.joining import stack
+from tensorstream_jax._ops.array.measuring import shape
+from tensorstream_jax._ops.array.reshaping import pad, reshape, tile
+from tensorstream_jax._ops.math.binary import not_equal
+from tensorstream_jax._ops.math.unary import floor
+from tensorstream_jax._ops.nn.convolution import conv2d
 
 
 def _one_sided(op: str, a: Tensor, b: Tensor) -> Tensor | None:

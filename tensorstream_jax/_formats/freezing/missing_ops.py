@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._formats.freezing.axes import (
     along,
     axis_of,
@@ -24,20 +25,19 @@ from tensorstream_jax._formats.freezing.axes import (
     window_margins,
 )
 from tensorstream_jax._graph.build import apply, value_dtype
-from tensorstream_jax._graph.literals import HostArray
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops import unary
-from tensorstream_jax._ops.binary import equal, maximum, minimum, not_equal
-from tensorstream_jax._ops.casting import cast
-from tensorstream_jax._ops.contractions import einsum_terms
-from tensorstream_jax._ops.convolution import conv2d
-from tensorstream_jax._ops.filling import zeros
-from tensorstream_jax._ops.gathering import where
-from tensorstream_jax._ops.indexing import expanded_pattern, take_bounds
-from tensorstream_jax._ops.ranking import top_k
-from tensorstream_jax._ops.reductions import reduce_sum
-from tensorstream_jax._ops.reshaping import reshape
+from tensorstream_jax._ops.array.casting import cast
+from tensorstream_jax._ops.array.filling import zeros
+from tensorstream_jax._ops.array.gathering import where
+from tensorstream_jax._ops.array.indexing import expanded_pattern, take_bounds
+from tensorstream_jax._ops.array.reshaping import reshape
+from tensorstream_jax._ops.math import unary
+from tensorstream_jax._ops.math.binary import equal, maximum, minimum, not_equal
+from tensorstream_jax._ops.math.contractions import einsum_terms
+from tensorstream_jax._ops.math.ranking import top_k
+from tensorstream_jax._ops.math.reductions import reduce_sum
+from tensorstream_jax._ops.nn.convolution import conv2d
 
 # Formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7 of the error function.
 _ERF_SCALE = 0.3275911

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
-from tensorstream_jax._formats.freezing.copying import copy_graph
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.literals import to_array
 from tensorstream_jax._formats.freezing.gem_faults import WORKAROUNDS
 from tensorstream_jax._formats.freezing.missing_ops import REWRITES
 from tensorstream_jax._formats.yaml_graph.gem_ops import RUNS_IN_GEM
+from tensorstream_jax._graph.copying import copy_graph
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.literals import to_array
 from tensorstream_jax._graph.nodes import Operation, ancestry
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.plumbing import identity
+from tensorstream_jax._ops.control.plumbing import identity
 from tensorstream_jax._runtime.session import Session
 
 _FOREIGN_DTYPES = (Types.int8, Types.bfloat16)

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types, as_dtype
-from tensorstream_jax._formats.yaml_reader import read_document
-from tensorstream_jax._graph.dims import Dims, show
-from tensorstream_jax._graph.literals import HostArray, to_array
+from tensorstream_jax._core.dims import Dims, show
+from tensorstream_jax._core.dtypes import Types, as_dtype
+from tensorstream_jax._core.literals import HostArray, to_array
+from tensorstream_jax._formats.yaml.reader import read_document
 
 MAX_ELEMENTS = 2**28
 

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types, as_dtype, is_number, promote
+from tensorstream_jax._core.dims import Dims, as_dims, element_count
+from tensorstream_jax._core.dtypes import Types, as_dtype, is_number, promote
+from tensorstream_jax._core.literals import HostArray, to_array
+from tensorstream_jax._core.registry import OPS, Kind, OpDef, Outputs, Spec
 from tensorstream_jax._formats.checkpoint.ops import RESTORE, SAVE
 from tensorstream_jax._formats.yaml_graph.constants import constant_value
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS, TAKE_A_SHAPE
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Record
-from tensorstream_jax._graph.dims import Dims, as_dims, element_count
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.literals import HostArray, to_array
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.registry import OPS, Kind, OpDef, Outputs, Spec
 from tensorstream_jax._ops import gem_gradients  # noqa: F401  Defines ops that only files hold.
-from tensorstream_jax._ops.rules import floating
+from tensorstream_jax._ops.common.rules import floating
 
 MAX_OUTPUTS = 1_000_000
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from tensorstream_jax._core.registry import OPS
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, TAKE_A_SHAPE
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Record
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.registry import OPS
 
 
 def link_variables(file: GraphFile, graph: Graph) -> None:

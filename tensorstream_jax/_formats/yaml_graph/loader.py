@@ -7,15 +7,15 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.names import NameCounter
+from tensorstream_jax._core.registry import Kind
 from tensorstream_jax._formats.disk import PathLike
+from tensorstream_jax._formats.yaml.reader import read_document, read_file
 from tensorstream_jax._formats.yaml_graph.drafts import Draft, Drafter
 from tensorstream_jax._formats.yaml_graph.gem_variables import link_variables, slot_primaries
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Header, Record, parse
-from tensorstream_jax._formats.yaml_reader import read_document, read_file
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.names import NameCounter
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.registry import Kind
 from tensorstream_jax._graph.variable import Variable
 
 

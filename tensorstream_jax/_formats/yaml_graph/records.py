@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types, as_dtype
+from tensorstream_jax._core.dims import as_dims
+from tensorstream_jax._core.dtypes import Types, as_dtype
+from tensorstream_jax._core.registry import OPS, Kind
+from tensorstream_jax._formats.yaml.reader import Symbol, Table
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS
-from tensorstream_jax._formats.yaml_reader import Symbol, Table
-from tensorstream_jax._graph.dims import as_dims
-from tensorstream_jax._graph.registry import OPS, Kind
 
 T = TypeVar("T")
 

@@ -6,21 +6,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._dtypes import Types
+from tensorstream_jax._core.dims import element_count
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.names import NameCounter
+from tensorstream_jax._core.registry import OPS, Kind
+from tensorstream_jax._core.support import logger
 from tensorstream_jax._formats.disk import PathLike, as_path, write_files
+from tensorstream_jax._formats.yaml.reader import Symbol
+from tensorstream_jax._formats.yaml.writer import write_document
 from tensorstream_jax._formats.yaml_graph.constants import packed
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS
 from tensorstream_jax._formats.yaml_graph.records import FORMAT_VERSION
-from tensorstream_jax._formats.yaml_reader import Symbol
-from tensorstream_jax._formats.yaml_writer import write_document
-from tensorstream_jax._graph.dims import element_count
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.names import NameCounter
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.registry import OPS, Kind
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
-from tensorstream_jax._support import logger
 
 Entry = dict[str, Any]
 

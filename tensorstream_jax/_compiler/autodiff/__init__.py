@@ -1,0 +1,1 @@
+"""Derivatives, which JAX works out."""

@@ -1,0 +1,62 @@
+"""The rewrite that keeps the gradient of an embedding table as a few rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import jax.numpy as jnp
+
+from tensorstream_jax._core.registry import Kind, Value
+from tensorstream_jax._core.rows import Rows
+
+if TYPE_CHECKING:
+    from tensorstream_jax._compiler.walk.state import Walk
+
+# Sorting the indices costs more than a pass over the table unless it is this much longer.
+_TABLE_ROWS_PER_INDEX = 8
+
+
+def row_lookups(
+    walk: Walk, targets: Sequence[int], sources: Sequence[int], between: frozenset[int]
+) -> dict[int, list[int]]:
+    """For each source that reaches the targets only through row look-ups, those look-ups."""
+    if walk.replay is not None or not walk.given.options.sparse_gradients:
+        return {}
+    steps = walk.steps
+    users: dict[int, list[int]] = {
+        source: []
+        for source in sources
+        if steps[source].op.kind is Kind.VARIABLE
+        and source not in targets
+        and jnp.issubdtype(walk.values[source].dtype, jnp.floating)
+    }
+    for index in sorted(between):
+        for source in users.keys() & steps[index].inputs:
+            users[source].append(index)
+
+    def looks_up_rows(index: int) -> bool:
+        step = steps[index]
+        gathers = step.op.gathers_rows and step.op.gathers_rows(**dict(step.attrs))
+        # One inside a branch or loop has no value out here.
+        return bool(gathers) and index in walk.values and step.inputs[1] in walk.values
+
+    def pays(source: int) -> bool:
+        count = sum(walk.values[steps[index].inputs[1]].size for index in users[source])
+        rows = walk.values[source].shape[0]
+        return isinstance(count, int) and 0 < count * _TABLE_ROWS_PER_INDEX <= rows
+
+    return {
+        source: lookups
+        for source, lookups in users.items()
+        if lookups and all(map(looks_up_rows, lookups)) and pays(source)
+    }
+
+
+def rows_gradient(
+    walk: Walk, table: int, lookups: Sequence[int], slopes: Mapping[int, Value]
+) -> Rows:
+    shape = walk.values[table].shape
+    indices = [walk.values[walk.steps[index].inputs[1]].ravel() for index in lookups]
+    values = [slopes[index].reshape(ids.size, *shape[1:]) for index, ids in zip(lookups, indices)]
+    return Rows(jnp.concatenate(indices, dtype=jnp.int32), jnp.concatenate(values), shape)

@@ -1,0 +1,101 @@
+"""What each pass of a loop starts from, however the loop is lowered."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tensorstream_jax import errors
+from tensorstream_jax._compiler.autodiff.gradients import as_declared, steps_between
+from tensorstream_jax._compiler.autodiff.tangents import carrier
+from tensorstream_jax._compiler.walk.values import StepError
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dims import show
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.registry import Value
+from tensorstream_jax._core.rows import dense
+
+if TYPE_CHECKING:
+    from tensorstream_jax._compiler.walk.state import Walk
+
+CONDITION, BODY = 0, 1
+
+
+class Loop:
+    """A loop step at the point where a walk reaches it.
+
+    Attributes:
+        roots: What the condition, and what the body, must compute.
+        differentiated: The arguments through which a gradient flows.
+    """
+
+    def __init__(self, walk: Walk, index: int) -> None:
+        self.walk, self.index, self.step = walk, index, walk.steps[index]
+        self.layout = layout = self.step.loop_layout()
+        self.limit = self.step.attr("maximum_iterations")
+        self.roots = [layout.condition, [*layout.updated, *layout.stacked]]
+        self.replay, self.differentiated = walk.replay, set[int]()
+        self._follow_derivative()
+        values = list(map(self.entering, layout.arguments, [*layout.initial, *layout.sequences]))
+        self.initial, self.sequences = values[: len(layout.initial)], values[len(layout.initial) :]
+        lengths = {sequence.shape[:1] for sequence in self.sequences}
+        if len(lengths) > 1 or () in lengths:
+            listed = " and ".join(show(sequence.shape) for sequence in self.sequences)
+            raise self.error(f"the sequences must be of one length, but have shapes {listed}")
+
+    def _follow_derivative(self) -> None:
+        """Extend a replay to the arguments, which have no inputs to show what influences them."""
+        replay, layout, steps = self.replay, self.layout, self.walk.steps
+        if replay is None:
+            return
+        integers = any((dtype := steps[i].dtype) and dtype.is_integer for i in replay.zeros)
+
+        def smooth(dtype: Types | None) -> bool:
+            return dtype is not None and (dtype.is_floating or (integers and dtype.is_integer))
+
+        feeders = list(zip(layout.arguments, [*layout.initial, *layout.sequences]))
+        feeders += zip(layout.arguments, layout.updated)
+        between, ends = replay.between, replay.dead_ends
+        while reached := {
+            argument
+            for argument, feeder in feeders
+            if (feeder in between or feeder in replay.zeros) and argument not in self.differentiated
+            if smooth(steps[argument].dtype)
+        }:
+            self.differentiated |= reached
+            between |= reached | steps_between(steps, self.roots[BODY], [*reached], ends)
+        self.replay = dataclasses.replace(replay, between=between)
+
+    def entering(self, argument: int, source: int, walk: Walk | None = None) -> Value:
+        """The value of `source`, in the dtype in which `argument` carries it."""
+        value = dense((walk or self.walk).values[source])
+        if argument in self.differentiated:
+            return carrier(value)
+        return as_declared(self.walk.steps[source], value)
+
+    def start(self, part: int, passes: Value, arguments: Sequence[Value]) -> Walk:
+        fork = self.walk.fork()
+        fork.order.enforced = False
+        fork.entered |= {(self.index, part)}
+        fork.passes += (passes,)
+        fork.replay = self.replay
+        for variable in fork.variables:  # Each pass reads its variables anew.
+            fork.values.pop(variable, None)
+        fork.values.update(zip(self.layout.arguments, arguments))
+        return fork
+
+    def decision(self, going: Value) -> Value:
+        if going.size != 1:
+            raise self.error(f"a loop's condition is one boolean, not of shape {show(going.shape)}")
+        return going.reshape(())
+
+    def require_invariants(self, carried: Sequence[Value]) -> None:
+        for argument, value in zip(self.layout.arguments, carried):
+            declared = self.walk.steps[argument].attr("shape")
+            if not shapes.compatible(declared, value.shape):
+                change = f"{show(declared)} to {show(value.shape)}"
+                raise self.error(f"a loop variable goes from shape {change}; see shape_invariants")
+
+    def error(self, cause: str) -> StepError:
+        return StepError(self.index, errors.ValueError(cause))

@@ -1,0 +1,1 @@
+"""Interpreting a plan, and tracing that into pure JAX functions."""

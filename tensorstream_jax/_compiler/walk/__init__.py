@@ -1,0 +1,1 @@
+"""The state that one pass over a plan carries along."""

@@ -1,0 +1,54 @@
+"""Under which conditions each step is certain to be needed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TypeAlias
+
+from tensorstream_jax._compiler.plan import Plan
+from tensorstream_jax._core.registry import Kind
+
+# A branch or loop step, and which of its branches.
+Guard: TypeAlias = tuple[int, int]
+ALWAYS: Guard = (-1, 0)
+
+
+def find_guards(plan: Plan) -> list[frozenset[Guard]]:
+    """For each step, the guards such that a run that enters any of them needs the step."""
+    always = frozenset([ALWAYS])
+    guards: list[frozenset[Guard]] = [frozenset()] * len(plan.steps)
+    for index in plan.fetches:
+        guards[index] = always
+    for index in reversed(range(len(plan.steps))):
+        step = plan.steps[index]
+        own = always if ALWAYS in guards[index] else _simplified(guards[index], plan, guards)
+        guards[index] = own
+        for needed in (*step.controls, *step.strict_inputs()):
+            guards[needed] = guards[needed] | own if guards[needed] else own
+        if step.op.kind is Kind.BRANCH:
+            for branch, needed in enumerate(step.inputs[1:]):
+                guards[needed] |= {(index, branch)}
+        elif step.op.kind is Kind.LOOP:
+            loop = step.loop_layout()
+            for branch, roots in enumerate([loop.condition, [*loop.updated, *loop.stacked]]):
+                for needed in roots:
+                    guards[needed] |= {(index, branch)}
+    return guards
+
+
+def _simplified(
+    own: frozenset[Guard], plan: Plan, guards: list[frozenset[Guard]]
+) -> frozenset[Guard]:
+    """What all branches of a step need is needed whenever that step is."""
+    while True:
+        covered = {
+            index
+            for index, count in Counter(index for index, _ in own).items()
+            if index >= 0
+            and plan.steps[index].op.kind is Kind.BRANCH
+            and count == len(plan.steps[index].inputs) - 1
+        }
+        if not covered:
+            return frozenset([ALWAYS]) if ALWAYS in own else own
+        rest = frozenset(guard for guard in own if guard[0] not in covered)
+        own = rest.union(*(guards[index] for index in covered))

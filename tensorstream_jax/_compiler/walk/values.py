@@ -1,0 +1,114 @@
+"""What passes through a walk beside arrays, and how it crosses the edge of a traced function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from tensorstream_jax._core.registry import Value, is_symbolic
+
+
+class StepError(Exception):
+    """An error, and the step that raised it. Only the runtime knows the step's node."""
+
+    def __init__(self, index: int, error: Exception) -> None:
+        self.index, self.error = index, error
+
+
+class Cut(Exception):
+    """The walk cannot go on until the host has computed `function(*values)`.
+
+    Attributes:
+        index: The step that asks.
+        key: Names the answer in the next walk.
+        static: The answer is written into the next stage, instead of being an argument of it.
+    """
+
+    def __init__(
+        self,
+        index: int,
+        key: Hashable,
+        function: Callable[..., Any],
+        values: Sequence[Value],
+        static: bool,
+    ) -> None:
+        self.index, self.key, self.function = index, key, function
+        self.values, self.static = tuple(values), static
+
+
+class Event(NamedTuple):
+    """Something for the host to do after the program, if `happened` is true.
+
+    A check's action gives the error to raise.
+    """
+
+    step: int
+    is_check: bool
+    action: Callable[..., Any]
+    happened: Value
+    values: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Argument:
+    """Stands for one of a stage's arguments."""
+
+    position: int
+
+
+@dataclass(frozen=True)
+class Text(Argument):
+    """An argument that holds strings, and so never leaves the host."""
+
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Output:
+    """Stands for one of the arrays that a traced function returns."""
+
+    position: int
+
+
+def is_known(value: Value) -> bool:
+    return isinstance(value, np.ndarray)
+
+
+def is_text(value: Value) -> bool:
+    return isinstance(value, Text) or (
+        is_known(value) and value.dtype == object and not is_symbolic(value)
+    )
+
+
+def extract(tree: Any, arrays: list[Value], arguments: Mapping[int, Argument] | None = None) -> Any:
+    """Move the JAX arrays in `tree` to `arrays`, and return a template for `fill`.
+
+    `arguments` maps the `id` of arrays that the host already has to their stand-ins.
+    """
+
+    def stand_in(leaf: Any) -> Any:
+        if not isinstance(leaf, jax.Array):
+            return leaf
+        if arguments and id(leaf) in arguments:
+            return arguments[id(leaf)]
+        arrays.append(leaf)
+        return Output(len(arrays) - 1)
+
+    return jax.tree.map(stand_in, tree)
+
+
+def fill(template: Any, arrays: Sequence[Value], arguments: Sequence[Value] | None = None) -> Any:
+    """Undo `extract`. Without `arguments`, their stand-ins remain."""
+
+    def value(leaf: Any) -> Any:
+        if isinstance(leaf, Output):
+            return arrays[leaf.position]
+        if arguments is not None and isinstance(leaf, Argument):
+            return arguments[leaf.position]
+        return leaf
+
+    return jax.tree.map(value, template)

@@ -1,0 +1,1 @@
+"""What knows no graph: dtypes, shapes, literals, op definitions, and the store of variables."""

@@ -1,0 +1,67 @@
+"""Where variables keep their values."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
+from tensorstream_jax._core.literals import to_result
+from tensorstream_jax._core.support import untraced
+
+
+class Cell:
+    """One variable's value: a JAX array, a NumPy array not yet placed on a device, or None.
+
+    Attributes:
+        pack: The runtime's `Pack` that holds the value whenever `value` is unset.
+    """
+
+    __slots__ = ("pack", "store", "value")
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.value: Any = None
+        self.pack: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "value":
+            raise AttributeError(name)
+        self.pack.dissolve()
+        return self.value
+
+    @property
+    def is_packed(self) -> bool:
+        return self.pack is not None and self.pack.whole.value is not None
+
+    def read(self) -> Any:
+        """A NumPy copy of the value, or None before initialisation."""
+        with self.store.lock:  # A run in another thread may donate the array.
+            return None if self.value is None else to_result(self.value)
+
+
+class Store:
+    """What the cells of one graph share.
+
+    Attributes:
+        lock: Held while cells are read or replaced.
+        layout: A token that is replaced whenever a cell may have changed shape, device or
+            readiness. While it stands, a repeated run need not look at its variables again.
+    """
+
+    __slots__ = ("layout", "lock")
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.layout = object()
+
+    def write(self, cells: Iterable[Cell], values: Iterable[Any]) -> None:
+        """Replace all the values or, if interrupted, none. The arrays are not copied."""
+        cells, values = list(cells), list(map(untraced, values))
+        with self.lock:
+            for pack in {cell.pack for cell in cells} - {None}:
+                pack.dissolve()
+            self.layout = object()
+            # A loop that runs in C: Python delivers Ctrl-C only between bytecodes.
+            any(map(setattr, cells, repeat("value"), values))

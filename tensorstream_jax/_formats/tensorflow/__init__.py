@@ -1,0 +1,1 @@
+"""TensorFlow's op types and GraphDef files."""

@@ -1,0 +1,1 @@
+"""The GraphDef message, and the values that it holds."""

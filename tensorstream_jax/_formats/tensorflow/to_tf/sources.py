@@ -1,0 +1,98 @@
+"""Constants, placeholders, random draws, and the ops that print and check."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._formats.tensorflow.graphdef.values import Shape
+from tensorstream_jax._formats.tensorflow.to_tf.table import spells
+from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer
+from tensorstream_jax._graph.build import value_dtype
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._ops.random import glorot_bound
+
+_ALL = 2**31 - 1  # As the number of elements to print.
+
+spells("const")(lambda w, node: w.constant(node._spec.value))
+
+
+@spells("placeholder", "placeholder_with_default")
+def _placeholder(w: Writer, node: Operation, *default: Ref, **_: Any) -> Ref:
+    op_type = "PlaceholderWithDefault" if default else "Placeholder"
+    return w(op_type, *default, dtype=node.dtype, shape=Shape(node._spec.dims))
+
+
+def _seeds(node: Operation) -> dict[str, Any]:
+    """TensorFlow takes two zeros for no seed, so the second is made odd."""
+    shared, own = node.graph.random_seed, node._attrs.get("seed")
+    if shared is None and own is None:
+        return {}
+    second = node._random_position if own is None else own
+    return {"seed": (shared or 0) % 2**31, "seed2": (2 * second + 1) % 2**31}
+
+
+def _scaled(w: Writer, op_type: str, node: Operation, sizes: Ref, by: float, at: float) -> Ref:
+    draw = w(op_type, w.integers(sizes, 1), dtype=node.dtype, gives=node.dtype, **_seeds(node))
+    draw = draw if by == 1 else w("Mul", draw, by)
+    return draw if at == 0 else w("AddV2", draw, at)
+
+
+@spells("random_uniform")
+def _uniform(
+    w: Writer, node: Operation, sizes: Ref, minval: float = 0, maxval: float = 1, **_: Any
+) -> Ref:
+    dtype = value_dtype(node)
+    if dtype.is_floating:
+        return _scaled(w, "RandomUniform", node, sizes, maxval - minval, minval)
+    bounds = (w.constant(bound, Types.int64) for bound in (minval, maxval))
+    draw = w("RandomUniformInt", w.integers(sizes, 1), *bounds, gives=Types.int64, **_seeds(node))
+    return w.cast(draw, dtype)
+
+
+@spells("random_standard_normal", "truncated_normal")
+def _normal(
+    w: Writer, node: Operation, sizes: Ref, mean: float = 0, stddev: float = 1, **_: Any
+) -> Ref:
+    return _scaled(w, node.operation.title().replace("_", ""), node, sizes, stddev, mean)
+
+
+@spells("glorot_uniform")
+def _glorot(w: Writer, node: Operation, sizes: Ref, **_: Any) -> Ref:
+    if (shape := sizes.spec.ints()) is None:
+        raise errors.NotImplementedError("the shape must be a constant")
+    bound = glorot_bound(shape)
+    return _scaled(w, "RandomUniform", node, sizes, 2 * bound, -bound)
+
+
+@spells("multinomial")
+def _multinomial(w: Writer, node: Operation, logits: Ref, count: Ref, **_: Any) -> Ref:
+    draw = w("Multinomial", logits, w.integers(count, 0), gives=Types.int64, **_seeds(node))
+    return w.cast(draw, value_dtype(node))
+
+
+@spells("random_shuffle")
+def _shuffle(w: Writer, node: Operation, x: Ref, **_: Any) -> Ref:
+    return w("RandomShuffle", x, **_seeds(node))
+
+
+@spells("check_numerics")
+def _check_numerics(w: Writer, node: Operation, x: Ref, message: str = "") -> Ref:
+    return w("CheckNumerics", x, message=message)
+
+
+@spells("print")
+def _print(w: Writer, node: Operation, x: Ref, *data: Ref, message: str | None = None) -> Ref:
+    if not all(item.dtype for item in (x, *data)):
+        raise errors.NotImplementedError("TensorFlow prints only tensors that have a value")
+    return w("Print", x, data, message=message, summarize=_ALL)
+
+
+@spells("assert_equal")
+def _assert_equal(
+    w: Writer, node: Operation, x: Ref, y: Ref, *data: Ref, message: Any = None, **attrs: Any
+) -> Ref:
+    equal = w("Reshape", w("Equal", x, y, gives=Types.boolean), [-1])
+    shown = [str(message or "assertion failed:"), *(data or (x, y))]
+    return w("Assert", w("All", equal, 0), shown, summarize=attrs.get("summarize"))

@@ -1,0 +1,1 @@
+"""YAML text as Ruby reads and writes it."""

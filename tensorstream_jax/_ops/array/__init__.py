@@ -1,0 +1,1 @@
+"""Making, measuring, rearranging, cutting and joining tensors."""

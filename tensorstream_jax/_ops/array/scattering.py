@@ -1,0 +1,110 @@
+"""Sending rows to the places that indices name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dims import Dims, show
+from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
+from tensorstream_jax._core.rows import Rows
+from tensorstream_jax._graph.build import apply, integers, operands
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import Variable, as_variable
+from tensorstream_jax._ops.common.rules import check_range, ints, numeric
+
+
+def _segment_shape(data: Spec, ids: Spec, count: Spec) -> Dims:
+    segments = shapes.as_dims([count.int("num_segments")]) or ()
+    if data.dims is None or ids.dims is None:
+        return None
+    if not shapes.compatible(data.dims[: len(ids.dims)], ids.dims):
+        raise errors.ValueError(
+            f"segment ids of shape {show(ids.dims)} do not match "
+            f"the leading axes of data of shape {show(data.dims)}"
+        )
+    return (*segments, *data.dims[len(ids.dims) :])
+
+
+def _segment_sum(ctx: Lowering, data: Value, ids: Value, count: Value) -> Value:
+    (count,) = ints(count)
+    check_range(ctx, jnp.maximum(ids, 0), 0, count, "segment id")
+    sums = jnp.zeros((count, *data.shape[ids.ndim :]), data.dtype)
+    return sums.at[ids].add(data, mode="drop", wrap_negative_indices=False)
+
+
+define(
+    "unsorted_segment_sum",
+    _segment_sum,
+    dtype=numeric,
+    shape=_segment_shape,
+    static=(2,),
+    differentiable=(0,),
+    tensorflow="UnsortedSegmentSum(T, Tindices, Tnumsegments)",
+)
+
+
+def unsorted_segment_sum(
+    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Row `i` is the sum of the slices of `data` whose id is `i`. Negative ids are left out."""
+    inputs = integers(segment_ids, data, num_segments), integers(num_segments, data, segment_ids)
+    return apply("unsorted_segment_sum", data, *inputs, name=name)
+
+
+def _scatter_shape(ref: Spec, indices: Spec, updates: Spec) -> Dims:
+    if ref.dims == ():
+        raise errors.ValueError("a scalar variable has no rows to scatter into")
+    if ref.dims is not None and indices.dims is not None and updates.dims != ():
+        wanted = (*indices.dims, *ref.dims[1:])
+        if not shapes.compatible(wanted, updates.dims):
+            raise errors.ValueError(
+                f"the updates must be a scalar or of shape {show(wanted)}, not {show(updates.dims)}"
+            )
+    return ref.dims
+
+
+def _scatter(op: str, combine: Callable[[Value, Rows], Value], **rules: Any) -> None:
+    """Define an op from `combine`, which gives the new row for each index."""
+
+    def lower(ctx: Lowering, table: Value, indices: Value, updates: Value) -> tuple[Value]:
+        check_range(ctx, indices, 0, table.shape[0])
+        values = jnp.broadcast_to(updates, (*indices.shape, *table.shape[1:]))
+        flat = jnp.ravel(indices).astype(np.int32)
+        rows = Rows(flat, values.reshape(flat.size, *table.shape[1:]), table.shape)
+        return (ctx.set_rows(table, flat, combine(table, rows)),)
+
+    rules["tensorflow"] = op.title().replace("_", "") + "(T, Tindices, T)"
+    define(op, lower, kind=Kind.STATEFUL, shape=_scatter_shape, writes=1, **rules)
+
+
+def _added(table: Value, rows: Rows) -> Value:
+    return jnp.take(table, rows.indices, 0, mode="clip") + rows.totals()
+
+
+_scatter("scatter_update", lambda table, rows: rows.values)
+_scatter("scatter_add", _added, dtype=numeric)
+
+
+def _apply_scatter(op: str, ref: Variable, indices: Any, updates: Any, name: str | None) -> Tensor:
+    variable, values = operands(as_variable(ref), updates)
+    return apply(op, variable, integers(indices, variable), values, name=name)
+
+
+def scatter_update(
+    ref: Variable, indices: Any, updates: Any, use_locking: bool = True, name: str | None = None
+) -> Tensor:
+    """An op that sets rows of a variable, and yields it. Of updates to one row, any one wins."""
+    return _apply_scatter("scatter_update", ref, indices, updates, name)
+
+
+def scatter_add(
+    ref: Variable, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None
+) -> Tensor:
+    """An op that adds to rows of a variable, and yields it. Updates to one row add up."""
+    return _apply_scatter("scatter_add", ref, indices, updates, name)

@@ -1,0 +1,1 @@
+"""Rules and argument checks that the families of ops share."""

@@ -1,0 +1,1 @@
+"""Branches, loops, ordering, checks and derivatives."""

@@ -1,0 +1,172 @@
+"""Printing and checking values as they are computed."""
+
+from __future__ import annotations
+
+import builtins
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
+from tensorstream_jax._core.rows import dense
+from tensorstream_jax._graph import builders as context
+from tensorstream_jax._graph import hooks
+from tensorstream_jax._graph.build import apply, builder_for, operands, tensors_in
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.common.options import optional_whole
+from tensorstream_jax._ops.common.rules import always, broadcast, comparable, floating
+
+
+def _written(value: Value, limit: int | None = None) -> str:
+    """A value on one line, as a nested list."""
+    if value is None or isinstance(value, str):
+        return str(value)
+    array = np.asarray(value)
+    if array.ndim == 0:
+        return str(array[()])
+    items = [repr(row) if isinstance(row, str) else _written(row, limit) for row in array[:limit]]
+    return f"[{', '.join(items + ['...'] * (len(items) < len(array)))}]"
+
+
+def _print(ctx: Lowering, x: Value, *data: Value, message: str | None = None) -> Value:
+    def write(*values: Value) -> None:
+        builtins.print(*([message] if message else []), *map(_written, values))
+
+    ctx.effect(write, *dense(data))
+    return x
+
+
+define("print", _print, differentiable=(0,), opaque=True)
+
+
+@hooks.backs_method
+def print(input: Any, data: Any, message: str | None = None, name: str | None = None) -> Tensor:
+    """`input`, which writes `MESSAGE DATA` as one line on stdout whenever it is computed.
+
+    `data` is a tensor or a list of tensors.
+    """
+    return apply("print", input, *_several(data), message=_text(message), name=name)
+
+
+def _text(message: Any) -> str | None:
+    return None if message is None else str(message)
+
+
+def _several(data: Any) -> list[Any]:
+    holds_tensors = isinstance(data, list | tuple) and next(tensors_in(data), None) is not None
+    return list(data) if holds_tensors else [data]
+
+
+def _check_numerics(ctx: Lowering, x: Value, message: str = "") -> Value:
+    def error(values: Value) -> Exception:
+        flat = np.ravel(values).astype(np.float64)
+        at = int(np.argmin(np.isfinite(flat)))
+        position = [int(i) for i in np.unravel_index(at, np.shape(values))]
+        return errors.InvalidArgumentError(f"{message}: the tensor holds {flat[at]} at {position}")
+
+    ctx.check(jnp.isfinite(x).all(), error, x)
+    return x
+
+
+_CHECK_NUMERICS = define(
+    "check_numerics", _check_numerics, dtype=floating, tensorflow="CheckNumerics(T; message)"
+)
+
+
+def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
+    """`tensor`, unless it holds NaN or infinity: then the run raises `InvalidArgumentError`."""
+    (x,) = operands(tensor, default=Types.float32)
+    return apply("check_numerics", x, message=str(message), name=name)
+
+
+def add_check_numerics_ops() -> None:
+    """Pass every floating-point input of every op in the default graph through `check_numerics`."""
+    graph = Graph.get_default_graph()
+    checks: dict[Operation, Operation] = {}
+
+    def checked(node: Operation, user: Operation) -> Operation:
+        spec = node._spec
+        is_float = spec.dtype is not None and spec.dtype.is_floating and not spec.outputs
+        if not is_float or node._op is _CHECK_NUMERICS:
+            return node
+        # An op under control dependencies reads its variables afresh, and so must its check.
+        afresh = node._variable is not None and bool(user._controls)
+        check = None if afresh else checks.get(node)
+        if check is None:
+            attrs = {"message": node._variable.name if node._variable is not None else node.name}
+            name = f"{node.name}/check_numerics"
+            check = graph._add(_CHECK_NUMERICS, (node,), attrs, Spec(spec.dtype, spec.dims), name)
+            check._source, check._device = node._source, node._device
+            check._controls = user._controls if afresh else ()
+        return check if afresh else checks.setdefault(node, check)
+
+    ordered: dict[str, Operation] = {}
+    with graph._scopes.changed(name="", controls=(), internal=True):
+        for node in list(graph.nodes.values()):
+            if node._op.kind not in (Kind.GRADIENT, Kind.LOOP) and node._op is not _CHECK_NUMERICS:
+                kept = node._op.written(len(node._inputs))
+                rest = [checked(item, node) for item in node._inputs[kept:]]
+                node._inputs = (*node._inputs[:kept], *rest)
+            # Files list inputs before their users.
+            ordered.update({item.name: item for item in (*node._inputs, node)})
+    graph.nodes = ordered
+    graph._forget_programs()
+
+
+def _assert_equal(
+    ctx: Lowering, x: Value, y: Value, *data: Value, message: Any = None, summarize: Any = None
+) -> None:
+    def error(a: Value, b: Value, *shown: Value) -> Exception:
+        limit = 3 if summarize is None else None if summarize < 0 else summarize
+        left, right = (side.ravel() for side in np.broadcast_arrays(a, b))
+        at = int(np.argmax(comparable(ctx, left) != comparable(ctx, right)))
+        parts = [f"{message or 'assertion failed'}:", f"{left[at]} is not {right[at]};"]
+        details = [_written(value, limit) for value in shown or (a, b)]
+        return errors.InvalidArgumentError(" ".join([*parts, *details]))
+
+    ctx.check((comparable(ctx, x) == comparable(ctx, y)).all(), error, x, y, *data)
+
+
+def _assert_shape(x: Spec, y: Spec, *_: Spec, **__: Any) -> None:
+    try:
+        broadcast(x, y)
+    except errors.ValueError as error:
+        raise _Mismatch(str(error)) from None
+
+
+class _Mismatch(errors.ValueError, errors.InvalidArgumentError):
+    """Shapes that do not fit are both a bad argument and a failed assertion."""
+
+
+define(
+    "assert_equal",
+    _assert_equal,
+    dtype=always(None),
+    shape=_assert_shape,
+    differentiable=(),
+    folds=True,
+)
+
+
+def assert_equal(
+    x: Any,
+    y: Any,
+    data: Any = None,
+    summarize: int | None = None,
+    message: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """An op without a value that raises `InvalidArgumentError` unless all of `x == y`.
+
+    The error holds `message` and the first `summarize` elements of `data`, by default `x` and `y`.
+    """
+    shown = [] if data is None else _several(data)
+    with context.entered(builder_for(x, y, shown)):
+        inputs = *operands(x, y), *shown
+    attrs: Any = {"message": _text(message), "summarize": optional_whole(summarize, "summarize")}
+    return apply("assert_equal", *inputs, name=name, **attrs)

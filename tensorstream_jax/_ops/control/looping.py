@@ -1,0 +1,346 @@
+"""Loops. In a graph the body is built once, on nodes that stand for the values of any pass."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import jax
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dims import Dims, show
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.literals import to_array
+from tensorstream_jax._core.registry import Kind, LoopLayout, Spec, define, no_lowering
+from tensorstream_jax._graph.build import (
+    apply,
+    builder_for,
+    convert_to_tensor,
+    graph_of,
+    outputs_of,
+    value_dtype,
+)
+from tensorstream_jax._graph.builders import entered
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._ops.array.joining import concat, stack
+from tensorstream_jax._ops.common.rules import from_attr
+from tensorstream_jax._ops.control.plumbing import identity, stop_gradient
+
+# From the carried values and the rows of one pass, to the next carried values.
+Body = Callable[[Sequence[Tensor], Sequence[Tensor]], list[Tensor]]
+Condition = Callable[[Sequence[Tensor]], Tensor]
+
+
+def _dtypes(*inputs: Spec, layout: Sequence[int], **_: Any) -> list[Types | None]:
+    loop = LoopLayout.of(inputs, layout)
+    return [spec.dtype for spec in (*loop.initial, *loop.stacked)]
+
+
+def _shapes(*inputs: Spec, layout: Sequence[int], **_: Any) -> list[Dims]:
+    loop = LoopLayout.of(inputs, layout)
+    length = _common_length(loop.sequences)
+    carried = [spec.dims for spec in loop.arguments[: len(loop.initial)]]
+    return carried + [None if s.dims is None else (length, *s.dims) for s in loop.stacked]
+
+
+def _common_length(sequences: Sequence[Spec]) -> int | None:
+    known = [spec.dims for spec in sequences if spec.dims is not None]
+    lengths = {dims[0] for dims in known if dims} - {None}
+    if len(lengths) > 1 or () in known:
+        listed = " and ".join(map(show, known))
+        raise errors.ValueError(f"the sequences must be of one length, but have shapes {listed}")
+    return next(iter(lengths), None)
+
+
+for _op in ("while_loop", "scan"):
+    define(_op, no_lowering, kind=Kind.LOOP, dtype=_dtypes, shape=_shapes, multiple=True)
+define(
+    "loop_argument",
+    no_lowering,
+    kind=Kind.LOOP_ARGUMENT,
+    dtype=from_attr("data_type"),
+    shape=from_attr("shape"),
+)
+
+
+def while_loop(
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    loop_vars: Any,
+    shape_invariants: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    name: str | None = None,
+    maximum_iterations: Any = None,
+    return_same_structure: bool = False,
+) -> Any:
+    """Repeat `loop_vars = body(*loop_vars)` while `cond(*loop_vars)` holds.
+
+    Args:
+        cond: Gives one boolean.
+        body: Gives the next values, of the same structure and dtypes.
+        loop_vars: A list or tuple of first values, which may be nested lists, tuples and dicts.
+        shape_invariants: A shape for each loop variable, with `None` for sizes that change.
+        parallel_iterations: Has no effect.
+        back_prop: Whether gradients pass through the loop.
+        swap_memory: Has no effect.
+        name: Names the loop's nodes.
+        maximum_iterations: Ends the loop after this many passes. To differentiate the loop,
+            this must be known when it is built.
+        return_same_structure: Return a single loop variable in its list too.
+
+    Returns:
+        The last values, nested like `loop_vars`.
+    """
+    _require_callables(cond=cond, body=body)
+    if not isinstance(loop_vars, list | tuple):
+        loop_vars = [loop_vars]
+    if not (leaves := jax.tree.leaves(loop_vars)):
+        raise errors.ValueError("while_loop needs at least one loop variable")
+    builder = builder_for(leaves)
+
+    def test(carried: Sequence[Tensor]) -> Tensor:
+        going = convert_to_tensor(cond(*_nested(loop_vars, carried)))
+        if going.dtype != Types.boolean or shapes.element_count(going._spec.dims) not in (1, None):
+            raise errors.ValueError(f"a loop's condition is one boolean, not {going!r}")
+        return going
+
+    def advance(carried: Sequence[Tensor], _: Sequence[Tensor]) -> list[Tensor]:
+        result = body(*_nested(loop_vars, carried))
+        bare = len(loop_vars) == 1 and not (isinstance(result, list | tuple) and len(result) == 1)
+        return _next_values(loop_vars, [result] if bare else result, carried)
+
+    with entered(builder), graph_of(leaves).name_scope(name or "while"):
+        initial = _first_values(loop_vars)
+        invariants = _invariants(loop_vars, initial, shape_invariants)
+        limit = _limit(maximum_iterations)
+        if not isinstance(builder, Graph):
+            final = _repeat_now(initial, test, advance, limit)
+        elif isinstance(limit, Tensor):
+            final = _counted_loop(builder, initial, invariants, test, advance, limit)
+        else:
+            final = _loop(builder, initial, invariants, [], advance, test, maximum_iterations=limit)
+        result = _nested(loop_vars, final if back_prop else map(stop_gradient, final))
+    return result[0] if len(result) == 1 and not return_same_structure else result
+
+
+def scan(
+    fn: Callable[[Any, Any], Any],
+    elems: Any,
+    initializer: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    reverse: bool = False,
+    name: str | None = None,
+) -> Any:
+    """The values of `total = fn(total, row)` for each row of `elems`, stacked.
+
+    `elems` and `initializer` may be nested lists, tuples and dicts; the result is nested like
+    `initializer`. Without one, the first row is the first total. `reverse` goes from the last
+    row to the first. `parallel_iterations`, `swap_memory` and `infer_shape` have no effect.
+    """
+    _require_callables(fn=fn)
+    elems = jax.tree.map(_plain, elems, is_leaf=_is_list_of_numbers)
+    if not (jax.tree.leaves(elems) and (initializer is None or jax.tree.leaves(initializer))):
+        raise errors.ValueError("scan needs at least one tensor in elems, and in any initializer")
+    template = elems if initializer is None else initializer
+    leaves = jax.tree.leaves((elems, initializer))
+    builder = builder_for(leaves)
+
+    def advance(carried: Sequence[Tensor], rows: Sequence[Tensor]) -> list[Tensor]:
+        return _next_values(template, fn(_nested(template, carried), _nested(elems, rows)), carried)
+
+    with entered(builder), graph_of(leaves).name_scope(name or "scan"):
+        sequences = _first_values(elems)
+        _common_length([sequence._spec for sequence in sequences])
+        if initializer is None:
+            initial = [sequence[-1 if reverse else 0] for sequence in sequences]
+            sequences = [sequence[:-1] if reverse else sequence[1:] for sequence in sequences]
+        else:
+            initial = _first_values(initializer)
+        if isinstance(builder, Graph):
+            dims = [tensor._spec.dims for tensor in initial]
+            totals = _loop(builder, initial, dims, sequences, advance, reverse=bool(reverse))
+        else:
+            totals = _scan_now(initial, sequences, advance, reverse)
+        if initializer is None:
+            order = -1 if reverse else 1
+            totals = [concat([a[None], rest][::order], 0) for a, rest in zip(initial, totals)]
+        return _nested(template, totals if back_prop else map(stop_gradient, totals))
+
+
+def _loop(
+    graph: Graph,
+    initial: Sequence[Tensor],
+    invariants: Sequence[Dims],
+    sequences: Sequence[Tensor],
+    body: Body,
+    condition: Condition | None = None,
+    **attrs: Any,
+) -> list[Tensor]:
+    """The last carried values of a loop with a `condition`; else those of every pass, stacked."""
+
+    def argument(like: Tensor, dims: Dims) -> Tensor:
+        return apply("loop_argument", data_type=value_dtype(like), shape=dims, name="argument")
+
+    node_count = len(graph.nodes)
+    # The loop as a whole waits for the open control dependencies.
+    with graph.control_dependencies(None):
+        carried = list(map(argument, initial, invariants))
+        rows = [argument(s, s._spec.dims and s._spec.dims[1:]) for s in sequences]
+        going = [] if condition is None else [graph._own(graph._branch(condition, carried))]
+        updated = [graph._own(tensor) for tensor in graph._branch(body, carried, rows)]
+    for before, after in zip(carried, updated):
+        if not shapes.compatible(before._spec.dims, after._spec.dims):
+            raise errors.ValueError(
+                f"a loop variable goes from shape {show(before._spec.dims)} to "
+                f"{show(after._spec.dims)} at {after.source}; "
+                "only the shape_invariants of a while_loop allow that"
+            )
+    inside = set(islice(reversed(graph.nodes.values()), len(graph.nodes) - node_count))
+    stacked = [] if going else updated
+    captured = _captured([*going, *updated], inside)
+    layout = LoopLayout(initial, sequences, [*carried, *rows], updated, stacked, going, captured)
+    inputs = [tensor for part in layout for tensor in part]
+    op = "while_loop" if going else "scan"
+    node = apply(op, *inputs, layout=list(map(len, layout)), **attrs)
+    return outputs_of(node, len(initial) + len(stacked))[len(stacked) :]
+
+
+def _captured(roots: Sequence[Operation], inside: set[Operation]) -> list[Operation]:
+    """The nodes outside a loop that it uses, in the order of their use, variables aside."""
+    pending, met = list(roots)[::-1], dict[Operation, None]()
+    while pending:
+        node = pending.pop()
+        if node not in met:
+            met[node] = None
+            pending += reversed((*node._controls, *node._inputs)) if node in inside else ()
+    return [node for node in met if node not in inside and node._op.kind is not Kind.VARIABLE]
+
+
+def _counted_loop(
+    graph: Graph,
+    initial: Sequence[Tensor],
+    invariants: Sequence[Dims],
+    condition: Condition,
+    body: Body,
+    limit: Tensor,
+) -> list[Tensor]:
+    """A loop whose limit is only known when it runs, and so carries a count of its own."""
+    return _loop(
+        graph,
+        [convert_to_tensor(0, limit.dtype), *initial],
+        [(), *invariants],
+        [],
+        lambda carried, rows: [carried[0] + 1, *body(carried[1:], rows)],
+        lambda carried: (carried[0] < limit) & condition(carried[1:]),
+    )[1:]
+
+
+def _repeat_now(
+    carried: list[Tensor], condition: Condition, body: Body, limit: Any
+) -> list[Tensor]:
+    passes = 0
+    while condition(carried) and (limit is None or passes < limit):
+        carried, passes = body(carried, []), passes + 1
+    return carried
+
+
+def _scan_now(
+    initial: list[Tensor], sequences: Sequence[Tensor], body: Body, reverse: bool
+) -> list[Tensor]:
+    order, carried, passes = -1 if reverse else 1, initial, []
+    for rows in list(zip(*sequences))[::order]:
+        passes.append(carried := body(carried, rows))
+    if not passes:
+        return [tensor[None][:0] for tensor in initial]
+    return [stack(list(column)) for column in zip(*passes[::order])]
+
+
+def _require_callables(**functions: Any) -> None:
+    for name, function in functions.items():
+        if not callable(function):
+            raise errors.TypeError(f"{name} must be a function, not {function!r}")
+
+
+def _limit(maximum_iterations: Any) -> int | Tensor | None:
+    """A number, if that is known now."""
+    if maximum_iterations is None:
+        return None
+    limit = maximum_iterations
+    if isinstance(limit, Tensor) and value_dtype(limit).is_integer and not limit.rank:
+        return limit if limit._spec.value is None else max(int(limit._spec.value), 0)
+    if not isinstance(limit, int | np.integer) or limit < 0:
+        raise errors.ValueError(f"maximum_iterations must be a count, not {limit!r}")
+    return int(limit)
+
+
+def _invariants(loop_vars: Any, initial: Sequence[Tensor], given: Any) -> list[Dims]:
+    own = [tensor._spec.dims for tensor in initial]
+    if given is None:
+        return own
+    wanted = list(map(shapes.as_dims, _flattened(loop_vars, given, "shape_invariants")))
+    for dims, invariant in zip(own, wanted):
+        shapes.merge(dims, invariant)
+    return wanted
+
+
+def _is_list_of_numbers(value: Any) -> bool:
+    return isinstance(value, list) and all(map(np.isscalar, jax.tree.leaves(value)))
+
+
+def _plain(value: Any) -> Any:
+    """A list of numbers as one array, where it would otherwise count as a structure."""
+    return to_array(value) if isinstance(value, list) else value
+
+
+def _first_values(values: Any) -> list[Tensor]:
+    # Through `identity`, a variable is read afresh under control dependencies.
+    leaves = jax.tree.leaves(values)
+    return [identity(v) if isinstance(v, Variable) else convert_to_tensor(v) for v in leaves]
+
+
+def _next_values(template: Any, result: Any, carried: Sequence[Tensor]) -> list[Tensor]:
+    tensors = []
+    for before, value in zip(carried, _flattened(template, result, "the body's result")):
+        after = identity(value) if isinstance(value, Variable) else value
+        after = convert_to_tensor(after, before.dtype)
+        if after.dtype != before.dtype:
+            raise errors.ValueError(
+                f"a loop variable starts as {before.dtype}, but the body gives {after!r}; "
+                "cast one of them"
+            )
+        tensors.append(after)
+    return tensors
+
+
+def _flattened(template: Any, value: Any, what: str) -> list[Any]:
+    """The parts of `value` at the leaves of `template`. Lists and tuples count as alike."""
+    if template is None:
+        return []
+    if not isinstance(template, dict | list | tuple):
+        return [value]
+    if isinstance(template, dict):
+        # JAX, which nests the leaves again, sorts the keys of all but an OrderedDict.
+        keys = list(template) if isinstance(template, OrderedDict) else sorted(template)
+        fits = isinstance(value, dict) and template.keys() == value.keys()
+    else:
+        keys = list(range(len(template)))
+        fits = isinstance(value, list | tuple) and len(value) == len(template)
+    if not fits:
+        raise errors.ValueError(f"{what} must be nested like {template!r}, but is {value!r}")
+    return [leaf for key in keys for leaf in _flattened(template[key], value[key], what)]
+
+
+def _nested(template: Any, leaves: Iterable[Tensor]) -> Any:
+    return jax.tree.unflatten(jax.tree.structure(template), leaves)

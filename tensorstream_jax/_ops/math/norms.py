@@ -1,0 +1,145 @@
+"""The lengths of tensors, and limiting them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+
+from tensorstream_jax import errors
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dims import Dims
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.registry import Spec, define
+from tensorstream_jax._graph.build import apply, composite, operands
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.array.gathering import where
+from tensorstream_jax._ops.common.rules import floating
+from tensorstream_jax._ops.math.binary import add_n, div, maximum, minimum, mul, pow
+from tensorstream_jax._ops.math.reductions import reduce_max, reduce_sum
+from tensorstream_jax._ops.math.unary import rsqrt, sqrt, square
+
+
+def l2_normalize(
+    x: Any, axis: Any = None, epsilon: float = 1e-12, name: str | None = None
+) -> Tensor:
+    """`x / sqrt(max(sum(x ** 2), epsilon))`, summing over `axis`, by default all axes.
+
+    The default `epsilon` is 0 in float16, where zeros then give NaN.
+    """
+    with composite(name or "l2_normalize", x, axis):
+        (x,) = operands(x, default=Types.float32)
+        floating(x._spec)
+        scale = rsqrt(maximum(reduce_sum(square(x), axis, keepdims=True), epsilon))
+    return mul(x, scale, name=name or "l2_normalize")
+
+
+def clip_by_norm(tensor: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor:
+    """`tensor`, scaled down where its Euclidean length over `axes` exceeds `clip_norm`."""
+    with composite(name or "clip_by_norm", tensor, clip_norm, axes):
+        x, limit = operands(tensor, clip_norm, default=Types.float32)
+        squares = reduce_sum(square(x), axes, keepdims=True)
+        # The root's slope at 0 is infinite, so it is kept away from there.
+        length = where(squares > 0, sqrt(where(squares > 0, squares, 1)), squares)
+        # Not limit / limit for what fits: the limit may be infinite.
+        fits = length < limit
+        scaled, divisor = x * where(fits, 1, limit), where(fits, 1, length)
+    return div(scaled, divisor, name=name or "clip_by_norm")
+
+
+def clip_by_value(
+    t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None
+) -> Tensor:
+    """`t` with each element moved into `[clip_value_min, clip_value_max]`."""
+    with composite(name or "clip_by_value", t, clip_value_min, clip_value_max):
+        x, low, high = operands(t, clip_value_min, clip_value_max)
+        capped = minimum(x, high)
+    return maximum(capped, low, name=name or "clip_by_value")
+
+
+def clip_by_global_norm(
+    t_list: Iterable[Any], clip_norm: Any, use_norm: Any = None, name: str | None = None
+) -> tuple[list[Tensor | None], Tensor]:
+    """The tensors, scaled down together to a joint length of `clip_norm`, and their length before.
+
+    `None` stays `None`. `use_norm` gives the length, if it is known already. If the length is
+    not finite, every element becomes NaN.
+    """
+    if isinstance(t_list, Tensor) or not isinstance(t_list, Iterable):
+        raise errors.TypeError(f"t_list must be a list of tensors, not {t_list!r}")
+    items = list(t_list)
+    with composite(name or "clip_by_global_norm", items):
+        present = operands(*[item for item in items if item is not None], default=Types.float32)
+        if use_norm is None:
+            use_norm = sqrt(add_n([reduce_sum(square(x)) for x in present]))
+        _, length, limit = operands(present[0], use_norm, clip_norm)
+        scale = minimum(limit / length, 1) + (length - length)
+        clipped = iter([x * scale for x in present])
+    return [None if item is None else next(clipped) for item in items], length
+
+
+def l2_loss(t: Any, name: str | None = None) -> Tensor:
+    """`sum(t ** 2) / 2`."""
+    with composite(name or "L2Loss", t):
+        squares = reduce_sum(square(operands(t, default=Types.float32)[0]))
+    return mul(squares, 0.5, name=name or "L2Loss")
+
+
+def _spectral_shape(x: Spec, axes: Sequence[int]) -> Dims:
+    dims = x.dims
+    for axis in axes:
+        dims = None if dims is None else shapes.replace(dims, axis, 1)
+    return dims
+
+
+define(
+    "spectral_norm",
+    lambda ctx, x, axes: jnp.linalg.norm(x, 2, axes, keepdims=True),
+    dtype=floating,
+    shape=_spectral_shape,
+)
+
+
+def norm(
+    tensor: Any,
+    ord: Any = "euclidean",
+    axis: Any = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The norm of vectors along one `axis`, of matrices along two, or of all elements as a vector.
+
+    `ord` is `"euclidean"`, 1, 2 or `inf`; for vectors also any positive number, and for matrices
+    also `"fro"`.
+    """
+    of_matrices = isinstance(axis, list | tuple) and len(axis) > 1
+    if of_matrices and (len(axis) > 2 or axis[0] == axis[1]):
+        raise errors.ValueError(f"a norm takes one axis or two different ones, not {axis!r}")
+    with composite(name or "norm", tensor):
+        (x,) = operands(tensor, default=Types.float32)
+        floating(x._spec)
+        kept = _matrix_norm(x, ord, axis) if of_matrices else _vector_norm(x, ord, axis)
+    return reduce_sum(kept, axis, bool(keepdims), name=name or "norm")
+
+
+def _vector_norm(x: Tensor, order: Any, axis: Any) -> Tensor:
+    if order in ("euclidean", 2):
+        return sqrt(reduce_sum(square(x), axis, keepdims=True))
+    if isinstance(order, str) or not order > 0:
+        raise errors.ValueError(f"a vector's ord is 'euclidean' or positive, not {order!r}")
+    if order == math.inf:
+        return reduce_max(abs(x), axis, keepdims=True)
+    return pow(reduce_sum(pow(abs(x), order), axis, keepdims=True), 1 / order)
+
+
+def _matrix_norm(x: Tensor, order: Any, axes: Sequence[int]) -> Tensor:
+    if order in ("euclidean", "fro"):
+        return _vector_norm(x, 2, axes)
+    if order == 2:
+        return apply("spectral_norm", x, axes=axes)
+    if order not in (1, math.inf):
+        raise errors.ValueError(f"a matrix's ord is 'euclidean', 'fro', 1, 2 or inf, not {order!r}")
+    summed, compared = axes if order == 1 else axes[::-1]
+    return reduce_max(reduce_sum(abs(x), summed, keepdims=True), compared, keepdims=True)

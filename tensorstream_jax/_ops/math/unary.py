@@ -1,0 +1,115 @@
+"""Element-wise functions of one tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.registry import Lowering, Spec, Value, define
+from tensorstream_jax._graph import hooks
+from tensorstream_jax._graph.build import apply, operands
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.common.rules import boolean, floating, is_integer, numeric
+
+
+class UnaryOp(Protocol):
+    def __call__(self, input: Any, name: str | None = None) -> Tensor: ...
+
+
+def unary(op: str, doc: str, function: str | Callable[[Value], Value], **rules: Any) -> UnaryOp:
+    """Define an element-wise op and return its public function.
+
+    `function` is a JAX function, or the name of one that NumPy computes to the same bits.
+    """
+    rules = {"dtype": floating, "tensorflow": op.title().replace("_", ""), **rules}
+    if isinstance(function, str):
+        define(op, lambda ctx, x: getattr(ctx.xp, function)(x), folds=True, **rules)
+    else:
+        define(op, lambda ctx, x: function(x), **rules)
+    return unary_function(op, doc, Types.float32 if rules["dtype"] is floating else None)
+
+
+def unary_function(op: str, doc: str, literals: Types | None = None) -> UnaryOp:
+    def function(input: Any, name: str | None = None) -> Tensor:
+        return apply(op, *operands(input, default=literals), name=name)
+
+    function.__name__ = function.__qualname__ = op
+    function.__doc__ = doc
+    return hooks.backs_method(function)
+
+
+@jax.custom_jvp
+def _magnitude(x: Value) -> Value:
+    return jnp.abs(x)
+
+
+# JAX's own slope at 0 is 1; TensorFlow's is 0.
+_magnitude.defjvps(lambda tangent, _, x: tangent * jnp.sign(x))
+
+define(
+    "abs",
+    lambda ctx, x: ctx.xp.abs(x) if is_integer(x) or ctx.xp is not jnp else _magnitude(x),
+    dtype=numeric,
+    folds=True,
+    tensorflow="Abs",
+)
+abs = unary_function("abs", "The absolute value of each element.")
+
+
+def _reciprocal(ctx: Lowering, x: Value) -> Value:
+    return jnp.where(jnp.abs(x) == 1, x, 0) if is_integer(x) else 1 / jnp.asarray(x)
+
+
+define("reciprocal", _reciprocal, dtype=numeric, tensorflow="Reciprocal")
+reciprocal = unary_function("reciprocal", "`1 / x` of each element; integers truncate.")
+
+negate = negative = unary(
+    "negate", "`-x` of each element.", "negative", dtype=numeric, aliases=("neg",), tensorflow="Neg"
+)
+sign = unary("sign", "-1, 0 or 1, by the sign of each element.", "sign", dtype=numeric)
+square = unary("square", "The square of each element.", "square", dtype=numeric)
+sqrt = unary("sqrt", "The square root of each element.", "sqrt")
+rsqrt = unary("rsqrt", "`1 / sqrt(x)` of each element.", lax.rsqrt)
+exp = unary("exp", "`e ** x` of each element.", lax.exp)
+log = unary("log", "The natural logarithm of each element.", lax.log)
+log1p = unary(
+    "log1p", "`log(1 + x)` of each element, accurate near 0.", lax.log1p, tensorflow="Log1p"
+)
+sin = unary("sin", "The sine of each element.", lax.sin)
+cos = unary("cos", "The cosine of each element.", lax.cos)
+tan = unary("tan", "The tangent of each element.", lax.tan)
+sec = unary("sec", "`1 / cos(x)` of each element.", lambda x: 1 / lax.cos(x), tensorflow=None)
+asin = unary("asin", "The inverse sine of each element.", lax.asin)
+acos = unary("acos", "The inverse cosine of each element.", lax.acos)
+atan = unary("atan", "The inverse tangent of each element.", lax.atan)
+tanh = unary("tanh", "The hyperbolic tangent of each element.", lax.tanh)
+sigmoid = unary("sigmoid", "`1 / (1 + exp(-x))` of each element.", lax.logistic)
+floor = unary("floor", "Each element rounded down.", "floor", differentiable=())
+ceil = unary("ceil", "Each element rounded up.", "ceil", differentiable=())
+round = unary("round", "Each element rounded; halves go to the even.", "round", differentiable=())
+logical_not = unary(
+    "logical_not",
+    "The negation of each element.",
+    "logical_not",
+    dtype=boolean,
+    tensorflow="LogicalNot(boolean)",
+)
+erf = unary("erf", "Gauss's error function of each element.", lax.erf)
+
+
+def _predicate(op: str, doc: str, function: str) -> UnaryOp:
+    def dtype(x: Spec) -> Types:
+        floating(x)
+        return Types.boolean
+
+    unary(op, doc, function, dtype=dtype)
+    return unary_function(op, doc, Types.float32)
+
+
+is_nan = _predicate("is_nan", "Which elements are NaN.", "isnan")
+is_finite = _predicate("is_finite", "Which elements are neither NaN nor infinite.", "isfinite")

@@ -1,0 +1,159 @@
+"""Cross-entropies, computed stably from logits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dims import Dims, show
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.registry import Lowering, Spec, Value, define
+from tensorstream_jax._graph.build import apply, composite, integers, operands, value_dtype
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.array.casting import as_type
+from tensorstream_jax._ops.array.gathering import where
+from tensorstream_jax._ops.common.rules import as_indices, check_range, floating
+from tensorstream_jax._ops.control.plumbing import stop_gradient
+from tensorstream_jax._ops.math.binary import add
+from tensorstream_jax._ops.math.unary import exp, log1p
+
+
+@jax.custom_jvp
+def _cross_entropy(logits: Value, labels: Value) -> Value:
+    return -(labels * jax.nn.log_softmax(logits)).sum(-1)
+
+
+# As in TensorFlow, the slope is `softmax - labels` even if the labels do not sum to 1.
+_cross_entropy.defjvps(
+    lambda tangent, _, logits, labels: (tangent * (jax.nn.softmax(logits) - labels)).sum(-1),
+    lambda tangent, _, logits, labels: -(tangent * jax.nn.log_softmax(logits)).sum(-1),
+)
+
+
+def _loss_and_slope_shapes(dims: Dims) -> list[Dims]:
+    if dims == ():
+        raise errors.ValueError("logits need an axis of classes, but are a scalar")
+    return [None if dims is None else dims[:-1], dims]
+
+
+def _dense_shapes(logits: Spec, labels: Spec) -> list[Dims]:
+    _loss_and_slope_shapes(logits.dims)
+    if logits.dims and labels.dims and not shapes.compatible(logits.dims[-1:], labels.dims[-1:]):
+        raise errors.ValueError(
+            f"labels of {show(labels.dims)} do not fit logits of {show(logits.dims)}"
+        )
+    return _loss_and_slope_shapes(shapes.broadcast(logits.dims, labels.dims))
+
+
+def _dense(ctx: Lowering, logits: Value, labels: Value) -> Value:
+    return _cross_entropy(*jnp.broadcast_arrays(logits, labels)), jax.nn.softmax(logits) - labels
+
+
+def _sparse_shapes(logits: Spec, labels: Spec) -> list[Dims]:
+    losses, slopes = _loss_and_slope_shapes(logits.dims)
+    if not shapes.compatible(losses, labels.dims):
+        raise errors.ValueError(
+            f"logits of shape {show(logits.dims)} need labels of shape {show(losses)}, "
+            f"not {show(labels.dims)}"
+        )
+    return [shapes.merge(losses, labels.dims), slopes]
+
+
+def _sparse(ctx: Lowering, logits: Value, labels: Value) -> Value:
+    labels = as_indices(labels)
+    check_range(ctx, labels, 0, logits.shape[-1], "label")
+    chosen = labels[..., None] == jnp.arange(logits.shape[-1], dtype=np.int32)
+    # Picking the logit before normalising leaves the derivative no sum to take.
+    shifted = logits - jax.lax.stop_gradient(jnp.max(logits, -1, keepdims=True, initial=-np.inf))
+    losses = jnp.log(jnp.exp(shifted).sum(-1)) - jnp.where(chosen, shifted, 0).sum(-1)
+    return losses, jax.nn.softmax(logits) - chosen
+
+
+# Like the gem's and TensorFlow's, these ops give the loss and its slope in the logits.
+define(
+    "softmax_cross_entropy_with_logits_v2",
+    _dense,
+    dtype=floating,
+    shape=_dense_shapes,
+    multiple=True,
+    aliases=("softmax_cross_entropy_with_logits",),
+    tensorflow="SoftmaxCrossEntropyWithLogits",
+)
+define(
+    "sparse_softmax_cross_entropy_with_logits",
+    _sparse,
+    dtype=floating,
+    shape=_sparse_shapes,
+    differentiable=(0,),
+    multiple=True,
+    tensorflow="SparseSoftmaxCrossEntropyWithLogits(T, Tlabels)",
+)
+
+
+def _logits(labels: Any, logits: Any) -> Tensor:
+    if labels is None or logits is None:
+        raise errors.ValueError("both labels and logits must be given")
+    with composite(None, labels, logits):
+        return operands(logits, default=Types.float32)[0]
+
+
+def _dense_labels(labels: Any, logits: Tensor) -> Tensor:
+    with composite(None, logits):
+        return as_type(labels, value_dtype(logits))
+
+
+def _loss(op: str, logits: Tensor, labels: Tensor, name: str | None) -> Tensor:
+    with composite(name or op, logits):
+        both = apply(op, logits, labels)
+    return apply("output", both, index=0, name=name or op)
+
+
+def softmax_cross_entropy_with_logits_v2(
+    labels: Any = None, logits: Any = None, name: str | None = None
+) -> Tensor:
+    """`-sum(labels * log_softmax(logits))` along the last axis."""
+    x = _logits(labels, logits)
+    return _loss("softmax_cross_entropy_with_logits_v2", x, _dense_labels(labels, x), name)
+
+
+def softmax_cross_entropy_with_logits(
+    labels: Any = None, logits: Any = None, name: str | None = None
+) -> Tensor:
+    """`softmax_cross_entropy_with_logits_v2` without a gradient in the labels."""
+    x = _logits(labels, logits)
+    constant_labels = stop_gradient(_dense_labels(labels, x))
+    name = name or "softmax_cross_entropy_with_logits"
+    return softmax_cross_entropy_with_logits_v2(constant_labels, x, name)
+
+
+def sparse_softmax_cross_entropy_with_logits(
+    labels: Any = None, logits: Any = None, name: str | None = None
+) -> Tensor:
+    """`-log_softmax(logits)` at each label, a class number. One out of range fails the run."""
+    x = _logits(labels, logits)
+    if isinstance(labels, Tensor) and not value_dtype(labels).is_integer:
+        raise errors.ValueError(
+            f"sparse labels are class numbers, not {labels!r}; "
+            "for one-hot labels use softmax_cross_entropy_with_logits"
+        )
+    return _loss("sparse_softmax_cross_entropy_with_logits", x, integers(labels, x), name)
+
+
+def sigmoid_cross_entropy_with_logits(
+    labels: Any = None, logits: Any = None, name: str | None = None
+) -> Tensor:
+    """`-z * log(sigmoid(x)) - (1 - z) * log(1 - sigmoid(x))` for each logit `x` and label `z`."""
+    x = _logits(labels, logits)
+    z = _dense_labels(labels, x)
+    if not x.shape.compatible_with(z.shape):
+        raise errors.ValueError(f"labels and logits must have one shape, but are {z!r} and {x!r}")
+    with composite(name or "logistic_loss", x):
+        # Selecting, instead of `relu` and `abs`, gives the right slope at 0.
+        positive = x >= 0
+        linear, tail = where(positive, x, 0) - x * z, log1p(exp(where(positive, -x, x)))
+    return add(linear, tail, name=name or "logistic_loss")

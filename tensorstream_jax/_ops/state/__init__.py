@@ -1,0 +1,1 @@
+"""Constants, placeholders and variables, and what writes to those."""

@@ -1,0 +1,147 @@
+"""The optimizers' update rules. Each takes the variable and its slots, then its other inputs."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Container
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dims import Dims
+from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
+from tensorstream_jax._core.rows import Rows
+from tensorstream_jax._ops.common.rules import numeric
+from tensorstream_jax._ops.state.variables import fits_variable
+
+Rule = Callable[..., tuple[Value, ...]]
+
+
+def _update(tensorflow: str, slots: int, takes_rows: Container[int] = ()) -> Callable[[Rule], Rule]:
+    """Define `apply_RULE` from a rule that returns what to subtract, and then the new slots.
+
+    A rule that leaves everything as it is where the gradient is zero `takes_rows`.
+    """
+
+    def register(rule: Rule) -> Rule:
+        def shape(variable: Spec, *others: Spec, **_: Any) -> Dims:
+            dims = variable.dims
+            for other in others:
+                dims = fits_variable(Spec(None, dims), shapes.broadcast(dims, other.dims))
+            return dims
+
+        def step(variable: Value, *others: Value, **attrs: Any) -> tuple[Value, ...]:
+            # In half precision, an epsilon would round to 0.
+            dtype = np.float64 if variable.dtype == np.float64 else np.float32
+            results = rule(*(jnp.asarray(other, dtype) for other in others), **attrs)
+            change, *state = (result.astype(variable.dtype) for result in results)
+            return variable - change, *state
+
+        def lower(ctx: Lowering, *inputs: Value, **attrs: Any) -> tuple[Value, ...]:
+            gradient = inputs[-1]
+            if not isinstance(gradient, Rows):
+                return step(*inputs, **attrs)
+            tables, settings = inputs[: slots + 1], inputs[slots + 1 : -1]
+            if any(setting.ndim for setting in settings):
+                return step(*tables, *settings, gradient.dense(), **attrs)
+            indices, sums = gradient.indices, gradient.totals()
+            rows = [jnp.take(table, indices, 0, mode="clip") for table in tables]
+            updated = step(*rows, *settings, sums, **attrs)
+            return tuple(ctx.set_rows(table, indices, new) for table, new in zip(tables, updated))
+
+        parameters = list(inspect.signature(rule).parameters.values())
+        attrs = [item.name for item in parameters if item.default is not item.empty]
+        inputs = ["T"] * (1 + len(parameters) - len(attrs))
+        define(
+            f"apply{rule.__name__}",
+            lower,
+            kind=Kind.STATEFUL,
+            dtype=numeric,
+            shape=shape,
+            writes=slots + 1,
+            reads_first=True,
+            takes_rows=takes_rows,
+            tensorflow=f"{tensorflow}({', '.join(inputs)}; {', '.join(attrs)})",
+        )
+        return rule
+
+    return register
+
+
+@_update("ApplyGradientDescent", slots=0, takes_rows=(2,))
+def _gradient_descent(rate: Value, g: Value) -> tuple[Value, ...]:
+    return (rate * g,)
+
+
+@_update("ApplyMomentum", slots=1)
+def _momentum(
+    velocity: Value, rate: Value, g: Value, momentum: Value, use_nesterov: bool = False
+) -> tuple[Value, ...]:
+    velocity = momentum * velocity + g
+    return rate * (g + momentum * velocity if use_nesterov else velocity), velocity
+
+
+@_update("ApplyAdagrad", slots=1, takes_rows=(3,))
+def _adagrad(squares: Value, rate: Value, g: Value) -> tuple[Value, ...]:
+    squares = squares + g * g
+    return rate * g / jnp.sqrt(squares), squares
+
+
+@_update("ApplyAdadelta", slots=2)
+def _adadelta(
+    squares: Value, moves: Value, rate: Value, rho: Value, epsilon: Value, g: Value
+) -> tuple[Value, ...]:
+    squares = rho * squares + (1 - rho) * g * g
+    move = g * jnp.sqrt(moves + epsilon) / jnp.sqrt(squares + epsilon)
+    return rate * move, squares, rho * moves + (1 - rho) * move * move
+
+
+@_update("ApplyAdam", slots=2)
+def _adam(
+    m: Value,
+    v: Value,
+    power1: Value,
+    power2: Value,
+    rate: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    g: Value,
+) -> tuple[Value, ...]:
+    m = m + (1 - beta1) * (g - m)
+    v = v + (1 - beta2) * (g * g - v)
+    return rate * jnp.sqrt(1 - power2) / (1 - power1) * m / (jnp.sqrt(v) + epsilon), m, v
+
+
+@_update("ApplyRMSProp", slots=2)
+def _rms_prop(
+    square: Value,
+    velocity: Value,
+    rate: Value,
+    rho: Value,
+    momentum: Value,
+    epsilon: Value,
+    g: Value,
+) -> tuple[Value, ...]:
+    square = square + (1 - rho) * (g * g - square)
+    velocity = momentum * velocity + rate * g / jnp.sqrt(square + epsilon)
+    return velocity, square, velocity
+
+
+@_update("ApplyCenteredRMSProp", slots=3)
+def _centered_rms_prop(
+    mean: Value,
+    square: Value,
+    velocity: Value,
+    rate: Value,
+    rho: Value,
+    momentum: Value,
+    epsilon: Value,
+    g: Value,
+) -> tuple[Value, ...]:
+    mean = mean + (1 - rho) * (g - mean)
+    square = square + (1 - rho) * (g * g - square)
+    velocity = momentum * velocity + rate * g / jnp.sqrt(square - mean * mean + epsilon)
+    return velocity, mean, square, velocity

@@ -1,0 +1,1 @@
+"""Handing traced stages to XLA, and caching the code."""

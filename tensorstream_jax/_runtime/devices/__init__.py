@@ -1,0 +1,1 @@
+"""Devices and hosts, and which of them holds or runs what."""

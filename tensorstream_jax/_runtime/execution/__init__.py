@@ -1,0 +1,1 @@
+"""Calling compiled code, and the host's work around it."""

@@ -1,0 +1,71 @@
+"""Resolving and converting what users feed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.literals import to_array
+from tensorstream_jax._core.registry import Value
+from tensorstream_jax._core.support import untraced, x64_restored
+from tensorstream_jax._graph.build import value_dtype
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.handle import TensorHandle
+from tensorstream_jax._graph.nodes import Placeholder
+from tensorstream_jax._graph.tensor import Tensor
+
+
+class TensorFed(Exception):
+    """A fed value is itself a tensor, which takes another plan."""
+
+
+def is_graph_tensor(value: object) -> bool:
+    """Whether a fed value is yet to be computed, which an eager tensor is not."""
+    return isinstance(value, Tensor) and not isinstance(value, TensorHandle)
+
+
+def resolve_placeholder(graph: Graph, key: object) -> Placeholder:
+    """The placeholder that a key of `feed_dict` stands for."""
+    node = graph.get_tensor_by_name(key) if isinstance(key, str) else key
+    if not isinstance(node, Placeholder):
+        raise errors.ValueError(f"only placeholders can be fed, not {node!r}")
+    graph._own(node)
+    return node
+
+
+def convert(placeholder: Placeholder, value: Any) -> Value:
+    """`value` as an array of the placeholder's dtype. JAX arrays stay on their device."""
+    dtype = value_dtype(placeholder)
+    if isinstance(value, TensorHandle):
+        value = value._array
+    elif isinstance(value, Tensor):
+        raise TensorFed
+    if isinstance(untraced(value), jax.Array) and not dtype.as_numpy_dtype.hasobject:
+        if value.dtype == dtype.as_numpy_dtype and not value.weak_type:
+            return value
+        # Only the host can tell whether the values fit a narrower integer type.
+        if not dtype.is_integer or np.can_cast(value.dtype, dtype.as_numpy_dtype):
+            with x64_restored(), jax.enable_x64(True):
+                return jax.lax.convert_element_type(value, dtype.as_numpy_dtype)
+    try:
+        return to_array(value, dtype)
+    except errors.TensorStreamError as error:
+        raise placeholder._blame(type(error)(f"cannot feed this value: {error}")) from None
+
+
+def check_shape(placeholder: Placeholder, shape: tuple[int, ...]) -> None:
+    wanted = placeholder._spec.dims
+    if not shapes.compatible(wanted, shape):
+        cause = f"cannot feed a value of shape {shapes.show(shape)} for shape {shapes.show(wanted)}"
+        raise placeholder._blame(errors.ValueError(cause))
+
+
+def signature(value: Value) -> Any:
+    """What must be equal in two arguments for one compiled call to serve both."""
+    if value is None or isinstance(value, np.ndarray):
+        return value if value is None else value.shape
+    return value.shape, value.sharding

@@ -1,0 +1,1 @@
+"""Many runs in one call: `run_steps`."""

@@ -1,0 +1,222 @@
+"""The rewrite that runs many steps as one compiled loop."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tensorstream_jax._compiler.walk.values import fill
+from tensorstream_jax._core.registry import Value
+from tensorstream_jax._runtime.compilation.programs import CompiledStage
+from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
+from tensorstream_jax._runtime.execution.randomness import advance, keys_ahead
+from tensorstream_jax._runtime.storage.donation import DonatingFunction
+
+# On the CPU a step of more arithmetic than this gains nothing from a loop, which saves only
+# the few microseconds of a call.
+_LIGHT_STEP_FLOPS = 5e6
+# How long one call may keep Ctrl-C and progress bars waiting.
+_SECONDS_PER_CALL = 0.1
+# The number of steps is an argument, but the buffers for feeds and results have a fixed
+# capacity. A few sizes keep both the compilations and the unused room few.
+_CAPACITIES = (256, 4096, 65536)
+WINDOW_BYTES = 16 << 20
+
+
+class Roles(NamedTuple):
+    """Which of a binding's needed feeds change from step to step, by position among them.
+
+    Attributes:
+        stepped: Those that have a leading step axis.
+        carried: Those that take a result of the step before, each with that result's position.
+        kept: How many of the first results are collected.
+    """
+
+    stepped: tuple[int, ...]
+    carried: tuple[tuple[int, int], ...]
+    kept: int
+
+
+class Progress(NamedTuple):
+    """What one call did: the steps that stand, and whether the next one failed a check."""
+
+    steps: int
+    failed: bool
+    results: list[Any]
+    carried: list[Value]
+
+
+class FusedLoop:
+    """A stage inside `lax.while_loop`.
+
+    Attributes:
+        usable: Whether the loop gives what single runs would, and is the faster.
+    """
+
+    def __init__(
+        self,
+        binding: PreparedRun,
+        compiled: CompiledStage,
+        arguments: Sequence[Value],
+        roles: Roles,
+    ) -> None:
+        self._compiled, self._stage, self._roles = compiled, compiled.stage, roles
+        self._first_feed, self._has_keys = len(binding.cells), bool(binding.streams)
+        self._sharding = binding.placement.sharding
+        self._functions: dict[Any, DonatingFunction] = {}
+        self._pace = 1  # Steps per call.
+        self.usable = self._stage.updates_in_place and _pays(binding, compiled, arguments)
+        if self.usable:
+            self._shapes = jax.eval_shape(lambda *a: self._step(a)[1], *arguments)
+            feeds = arguments[self._first_feed :]
+            self.usable = all(feeds[i].shape == self._shapes[j].shape for i, j in roles.carried)
+            rows = [
+                *(feeds[i] for i in roles.stepped),
+                *jax.tree.leaves(self._shapes[: roles.kept]),
+            ]
+            step_bytes = sum(math.prod(row.shape) * row.dtype.itemsize for row in rows)
+            self._room = max(WINDOW_BYTES // max(step_bytes, 1), 1)
+
+    def advance(
+        self,
+        binding: PreparedRun,
+        feeds: Sequence[Value],
+        series: Mapping[int, Value],
+        start: int,
+        stop: int,
+    ) -> Progress:
+        """Run steps from `start`, up to `stop` or for about a tenth of a second."""
+        fitting = next((size for size in _CAPACITIES if size >= stop), _CAPACITIES[-1])
+        capacity = min(fitting, self._room)
+        count = min(stop - start, capacity, self._pace)
+        arguments = binding.arguments(feeds)
+        if self._has_keys:
+            arguments[-1] = _window(keys_ahead(binding.streams, count), 0, count, capacity)
+        resident = []
+        for position in self._roles.stepped:
+            rows = series[position]
+            if isinstance(rows, jax.Array):
+                resident.append((position, rows.shape))
+                rows = binding.placement.place(rows)
+            else:
+                rows = _window(rows, start, count, capacity)
+            arguments[self._first_feed + position] = rows
+        function = self._function(capacity, tuple(resident))
+        began, warm = time.perf_counter(), function.warm
+        status, *outputs = function([*arguments, np.array([start, count], np.int32)], binding.cells)
+        done, failed = np.asarray(status).tolist()
+        advance(binding.streams, done)
+        if warm and not failed:
+            self._adjust_pace(done, time.perf_counter() - began)
+        carried, stacks = outputs[: len(self._roles.carried)], outputs[len(self._roles.carried) :]
+        structure = jax.tree.structure(self._shapes[: self._roles.kept])
+        results = jax.tree.unflatten(structure, [np.asarray(stack)[:done] for stack in stacks])
+        return Progress(done, bool(failed), list(results), [np.array(value) for value in carried])
+
+    def _adjust_pace(self, steps: int, seconds: float) -> None:
+        # A short call's time is mostly overhead, so it may raise the pace but not lower it.
+        affordable = max(int(steps * _SECONDS_PER_CALL / max(seconds, 1e-6)), 1)
+        self._pace = affordable if seconds > _SECONDS_PER_CALL else max(affordable, self._pace)
+
+    def _step(self, arguments: Sequence[Value]) -> tuple[Sequence[Value], Sequence[Any], Value]:
+        stage = self._stage
+        outputs = stage.in_place(*self._compiled.shared(arguments))
+        stored, rest = outputs[: len(stage.written)], outputs[len(stage.written) :]
+        results = jax.tree.map(jnp.asarray, fill(stage.results, rest, arguments))
+        return stored, results, rest[-1] if stage.has_checks else np.False_
+
+    def _function(self, capacity: int, resident: tuple[tuple[int, Any], ...]) -> DonatingFunction:
+        key = capacity, resident
+        if key not in self._functions:
+            if len(self._functions) >= 2 * len(_CAPACITIES):
+                self._functions.clear()
+
+            def loop(*arguments: Value) -> tuple[Value, ...]:
+                start, count = arguments[-1]
+                return self._loop(arguments[:-1], start, count, capacity, dict(resident))
+
+            self._functions[key] = DonatingFunction(
+                loop, self._stage.written, out_shardings=self._sharding
+            )
+        return self._functions[key]
+
+    def _loop(
+        self,
+        given: Sequence[Value],
+        start: Value,
+        count: Value,
+        capacity: int,
+        resident: Mapping[int, Any],
+    ) -> tuple[Value, ...]:
+        roles, written, first = self._roles, self._stage.written, self._first_feed
+
+        def row(array: Value, at: Value) -> Value:
+            return jax.lax.dynamic_index_in_dim(
+                array, at, keepdims=False, allow_negative_indices=False
+            )
+
+        def body(state: Any) -> Any:
+            done, _, stored, carried, stacks = state
+            arguments = list(given)
+            for position, value in zip(written, stored):
+                arguments[position] = value
+            for (position, _), value in zip(roles.carried, carried):
+                arguments[first + position] = value
+            for position in roles.stepped:
+                at = done + start if position in resident else done
+                arguments[first + position] = row(given[first + position], at)
+            if self._has_keys:
+                arguments[-1] = row(given[-1], done)
+            stored, results, failed = self._step(arguments)
+            carried = [
+                jnp.where(failed, old, results[j]) for old, (_, j) in zip(carried, roles.carried)
+            ]
+            stacks = [
+                jax.lax.dynamic_update_index_in_dim(stack, value, done, 0)
+                for stack, value in zip(stacks, jax.tree.leaves(results[: roles.kept]))
+            ]
+            return done + jnp.int32(~failed), jnp.asarray(failed), list(stored), carried, stacks
+
+        rows = jax.tree.leaves(self._shapes[: roles.kept])
+        done, failed, stored, carried, stacks = jax.lax.while_loop(
+            lambda state: (state[0] < count) & ~state[1],
+            body,
+            (
+                np.int32(0),
+                np.False_,
+                [given[position] for position in written],
+                [given[first + position] for position, _ in roles.carried],
+                [jnp.zeros((capacity, *item.shape), item.dtype) for item in rows],
+            ),
+        )
+        return (*stored, jnp.stack([done, jnp.int32(failed)]), *carried, *stacks)
+
+
+def may_fuse(binding: PreparedRun) -> bool:
+    """Whether to try a `FusedLoop`, from what is known without looking at feeds or variables."""
+    # Hosts would each set their own pace, and so fall out of step.
+    if not binding.may_donate or binding.placement.spans_hosts:
+        return False
+    plan = binding.program.source.plan
+    return not (
+        plan.has_text or (binding.placement.options.tuned_for_cpu and plan.slow_in_cpu_loops)
+    )
+
+
+def _pays(binding: PreparedRun, compiled: CompiledStage, arguments: Sequence[Value]) -> bool:
+    if not binding.placement.options.tuned_for_cpu:
+        return True
+    cost = compiled.in_place().jitted.lower(*arguments).cost_analysis() or {}
+    return bool(cost.get("flops", 0) <= _LIGHT_STEP_FLOPS)
+
+
+def _window(rows: Value, start: int, count: int, capacity: int) -> Value:
+    window = np.zeros((capacity, *rows.shape[1:]), rows.dtype)
+    window[:count] = rows[start : start + count]
+    return window

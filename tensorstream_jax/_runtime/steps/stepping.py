@@ -1,0 +1,134 @@
+"""Running a binding step after step, fused where that is faster and singly where not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._core.registry import Value
+from tensorstream_jax._core.support import x64_restored
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._runtime.execution.failures import RUN_ERRORS, explain
+from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
+from tensorstream_jax._runtime.planning import feeds as feeding
+from tensorstream_jax._runtime.steps.fusion import FusedLoop, Progress, Roles, may_fuse
+
+
+class Chunk(NamedTuple):
+    """The results of some consecutive steps, each with a leading step axis."""
+
+    steps: int
+    results: list[Any]
+
+
+class Steps:
+    """A series of runs. Feeds are given by their position in the binding's feed.
+
+    Args:
+        fed: The values that hold for every step, and the first of those that are carried.
+        series: Arrays with a leading step axis.
+        carried: For each carried feed, the position of the result that it takes.
+        kept: How many of the first results to report.
+    """
+
+    def __init__(
+        self,
+        binding: PreparedRun,
+        fed: Sequence[Any],
+        series: Mapping[int, Value],
+        carried: Mapping[int, int],
+        kept: int,
+    ) -> None:
+        self._binding, self._fed, self._kept = binding, list(fed), kept
+        needed = [i for i, placeholder in enumerate(binding.feeds) if placeholder is not None]
+        self._series = {i: rows for i, rows in series.items() if i in needed}
+        self._carried = {i: result for i, result in carried.items() if i in needed}
+        self._by_needed = {needed.index(i): rows for i, rows in self._series.items()}
+        pairs = tuple((needed.index(i), result) for i, result in self._carried.items())
+        self._roles = Roles(tuple(self._by_needed), pairs, kept)
+
+    def run(self, count: int, first_number: int = 0) -> Iterator[Chunk]:
+        """Run `count` steps. An error numbers the steps from `first_number`."""
+        position, fusing = 0, may_fuse(self._binding)
+        try:
+            while position < count:
+                progress = self._fused(position, count) if fusing else None
+                fusing = progress is not None
+                if progress is not None and progress.steps:
+                    position += progress.steps
+                    yield Chunk(progress.steps, progress.results)
+                if progress is None or progress.failed:  # A single run can tell what failed.
+                    chunk = self._single(position)
+                    position += 1
+                    yield chunk
+            return
+        except errors.TensorStreamError as error:
+            failure = type(error)(f"step {first_number + position}: {error}")
+        raise failure
+
+    def _single(self, position: int) -> Chunk:
+        fed = self._fed
+        for i, rows in self._series.items():
+            fed[i] = rows[position, ...]
+        results = self._binding.run(fed)
+        for i, result in self._carried.items():
+            fed[i] = results[result]
+        return Chunk(1, [_with_step_axis(value) for value in results[: self._kept]])
+
+    def _fused(self, position: int, count: int) -> Progress | None:
+        binding = self._binding
+        for i, rows in self._series.items():
+            # Only the shape of a row matters here, and slicing a JAX array would cost a call.
+            self._fed[i] = (
+                np.empty(rows.shape[1:], rows.dtype) if rows.dtype != object else rows[0, ...]
+            )
+        for i, placeholder in enumerate(binding.feeds):
+            if placeholder is not None and i in self._carried:
+                self._fed[i] = np.asarray(feeding.convert(placeholder, self._fed[i]))
+        try:
+            feeds, signature = binding.convert(self._fed)
+            with binding.store.lock, x64_restored(), binding.program.source.number_mode():
+                loop = self._loop(feeds, signature)
+                if not loop.usable:
+                    return None
+                progress = loop.advance(binding, feeds, self._by_needed, position, count)
+        except RUN_ERRORS as error:
+            failure = explain(error, binding.nodes)
+        else:
+            for i, value in zip(self._carried, progress.carried):
+                self._fed[i] = value
+            return progress
+        raise failure
+
+    def _loop(self, feeds: Sequence[Value], signature: Any) -> FusedLoop:
+        binding = self._binding
+        binding.prepare(feeds)
+        arguments = binding.arguments(feeds)
+        compiled = binding.program.stage(binding.first_path(signature), arguments, {})
+        loop: FusedLoop = compiled.loops.get(self._roles) or compiled.loops.put(
+            self._roles, FusedLoop(binding, compiled, arguments, self._roles)
+        )
+        return loop
+
+
+def _with_step_axis(value: Any) -> Any:
+    if value is None or isinstance(value, list):
+        return value and tuple(map(_with_step_axis, value))
+    return np.asarray(value, object if isinstance(value, str | bytes) else None)[None]
+
+
+def stacked(tensor: Tensor, parts: Sequence[Any]) -> Any:
+    """One fetch's values from all chunks: an array or, where their shapes differ, a list."""
+    if not parts:
+        dims = [size or 0 for size in tensor._spec.dims or ()]
+        return tensor.dtype and np.zeros((0, *dims), tensor.dtype.as_numpy_dtype)
+    if all(part is None for part in parts):
+        return None
+    if isinstance(parts[0], tuple):
+        return [stacked(tensor, output) for output in zip(*parts)]
+    if len({None if part is None else part.shape[1:] for part in parts}) > 1:
+        return [row for part in parts for row in ([None] if part is None else part)]
+    return np.concatenate(parts)

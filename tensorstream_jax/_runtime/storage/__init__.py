@@ -1,0 +1,1 @@
+"""Storing what a call gives in the variables, in place."""
