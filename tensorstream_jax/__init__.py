@@ -198,8 +198,7 @@ from tensorstream_jax._ops.state.variables import (
     variables_initializer,
 )
 from tensorstream_jax._runtime.devices.lookup import Device, list_local_devices
-from tensorstream_jax._runtime.execution.profiling import ReportTool
-from tensorstream_jax._runtime.session import Session, session
+from tensorstream_jax._runtime.session import ReportTool, Session, session
 from tensorstream_jax._version import __version__
 from tensorstream_jax.errors import (
     FailedPreconditionError,

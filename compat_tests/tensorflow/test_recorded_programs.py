@@ -9,8 +9,11 @@ import tensorstream_jax as ts
 from compat_tests.replay import load_cases, replay
 from compat_tests.tensorflow.peer import Peer, assert_agree, tf
 from tensorstream_jax._core.registry import Kind
-from tensorstream_jax._formats.tensorflow.to_tf.structure import post_order, written
+from tensorstream_jax._formats.tensorflow.to_tf.structure import written
 from tensorstream_jax._formats.tensorflow.to_tf.writer import legal_name
+from tensorstream_jax._graph.nodes import post_order
+from tensorstream_jax._graph.tensor import node_def
+from tensorstream_jax._graph.variable import initializer_of, variable_of
 from tensorstream_jax._runtime.planning.fetches import leaves, split_feed
 
 RECORDINGS = list(load_cases(Path(__file__).parent.parent / "recordings"))
@@ -27,7 +30,9 @@ RUNS_PER_CASE = 4
 
 def is_repeatable(nodes, fetches):
     """Draws differ, gradients are not exported, and TensorFlow does not order its fetches."""
-    unrepeatable = any(node._op.kind in (Kind.RANDOM, Kind.GRADIENT, Kind.HOST) for node in nodes)
+    unrepeatable = any(
+        node_def(node).op.kind in (Kind.RANDOM, Kind.GRADIENT, Kind.HOST) for node in nodes
+    )
     return not unrepeatable and (len(fetches) == 1 or not any(map(written, nodes)))
 
 
@@ -52,7 +57,7 @@ def repeat(fetches, feed, before, results):
 
 def exported_name(node):
     for variable in node.graph.get_collection(ts.GraphKeys.GLOBAL_VARIABLES):
-        if node is variable.op or node is variable._initializer:
+        if node is variable.op or node is initializer_of(variable):
             return legal_name(variable.name) + ("" if node is variable.op else "/Assign")
     return legal_name(node.name)
 
@@ -66,7 +71,7 @@ def test_tensorflow_repeats(case, tmp_path, monkeypatch):
         wanted, feed = split_feed(asked, feed_dict)
         fetches = leaves(wanted)
         nodes = list(post_order(fetch.op for fetch in fetches))
-        before = {v: v.read_value() for node in nodes if (v := node._variable) is not None}
+        before = {v: v.read_value() for node in nodes if (v := variable_of(node)) is not None}
         result = run(session, *asked, feed_dict=feed_dict, **options)
         plain_feed = not any(isinstance(value, ts.Tensor) for value in feed.values())
         if len(runs) < RUNS_PER_CASE and fetches and plain_feed and is_repeatable(nodes, fetches):

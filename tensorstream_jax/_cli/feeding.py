@@ -18,6 +18,7 @@ from tensorstream_jax._core.support import import_extra
 from tensorstream_jax._formats.disk import read_bytes
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.nodes import Placeholder
+from tensorstream_jax._graph.tensor import dims_of
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 
@@ -25,7 +26,7 @@ _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 def read_feed(placeholder: Placeholder, text: str, scale_pixels: bool) -> HostArray:
     dtype = value_dtype(placeholder)
     try:
-        value = _value(text, dtype, placeholder._spec.dims, scale_pixels)
+        value = _value(text, dtype, dims_of(placeholder), scale_pixels)
         return to_array(value, dtype, exact=dtype.is_integer)
     # Decoders have many ways to object to a file.
     except (ValueError, OSError, EOFError, SyntaxError, RecursionError, MemoryError) as error:

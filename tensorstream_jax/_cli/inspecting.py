@@ -14,7 +14,8 @@ from tensorstream_jax._formats.checkpoint.variables import match_keys
 from tensorstream_jax._formats.freezing.freezer import serving_nodes
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation, Placeholder, final_nodes
-from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._graph.tensor import dims_of
+from tensorstream_jax._graph.variable import Variable, variables_of
 
 # The gem and TensorFlow spell gradients out as ordinary nodes, and leave many of them unused.
 _GRADIENT_SCOPE = re.compile(r"(^|/)(gradient_wrt_|gradients(_\d+)?/)")
@@ -37,7 +38,7 @@ def describe(path: Path) -> str:
 def _graph_tables(graph: Graph, checkpoint: Checkpoint | None) -> list[str]:
     nodes = graph.nodes.values()
     placeholders = [_typed(node) for node in nodes if isinstance(node, Placeholder)]
-    variables = [_variable(variable, checkpoint) for variable in graph._variables.values()]
+    variables = [_variable(variable, checkpoint) for variable in variables_of(graph).values()]
     outputs = [(*_typed(node), node.operation) for node in _outputs(graph)]
     counts = Counter(node.operation for node in nodes).most_common()
     return [
@@ -54,18 +55,18 @@ def _outputs(graph: Graph) -> list[Operation]:
     serving = [node for node in serving_nodes(graph) if node in shown]
     ends = shown & {*final_nodes(graph.nodes.values()), *final_nodes(serving)}
     return [
-        node for node in graph.nodes.values() if node in ends and node._inputs and not node.internal
+        node for node in graph.nodes.values() if node in ends and node.inputs and not node.internal
     ]
 
 
 def _typed(node: Operation) -> tuple[str, str, str]:
     if node.dtype is None:
         return node.name, "-", "-"
-    return node.name, node.dtype, _shape(node._spec.dims)
+    return node.name, node.dtype, _shape(dims_of(node))
 
 
 def _variable(variable: Variable, checkpoint: Checkpoint | None) -> tuple[object, ...]:
-    name, shape = variable.name, _shape(variable._spec.dims)
+    name, shape = variable.name, _shape(dims_of(variable))
     if checkpoint is not None:
         try:
             key = match_keys(variable.graph, {name: variable}, checkpoint)[name]

@@ -20,6 +20,7 @@ from tensorstream_jax._cli.models import locate, read_graph
 from tensorstream_jax._core.dtypes import as_dtype
 from tensorstream_jax._formats.checkpoint.variables import restore
 from tensorstream_jax._graph.nodes import Placeholder, ancestry
+from tensorstream_jax._graph.variable import variables_of
 from tensorstream_jax._runtime.planning.feeds import resolve_placeholder
 from tensorstream_jax._runtime.session import Session
 
@@ -38,7 +39,7 @@ def run(
             raise errors.ValueError(f"{name!r} is fed twice")
         feed_dict[placeholder] = read_feed(placeholder, text, scale_pixels)
     needed = ancestry(list(wanted.values()))
-    variables = {name: v for name, v in graph._variables.items() if v.op in needed}
+    variables = {name: v for name, v in variables_of(graph).items() if v.op in needed}
     # What `print` ops write must not spoil the JSON.
     with Session() as session, redirect_stdout(sys.stderr):
         if checkpoint is not None:
@@ -46,7 +47,7 @@ def run(
         elif variables:
             # One variable's initial value may be made from another's.
             needed = ancestry([variable.initializer.op for variable in variables.values()])
-            session.run([v.initializer for v in graph._variables.values() if v.op in needed])
+            session.run([v.initializer for v in variables_of(graph).values() if v.op in needed])
             cause = "a graph file holds no trained values; give a Saver folder or a frozen graph"
             warnings.warn(f"using the variables' initial values, since {cause}", stacklevel=1)
         values = session.run(wanted, feed_dict=feed_dict)

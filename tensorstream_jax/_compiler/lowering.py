@@ -1,4 +1,4 @@
-"""Lowering one step: on the host where its inputs allow or demand it, else through JAX."""
+"""Lowering one op: on the host where its inputs allow or demand it, else through JAX."""
 
 from __future__ import annotations
 
@@ -6,26 +6,31 @@ import contextlib
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._compiler.plan import Step
+from tensorstream_jax._compiler.plan import Instruction
 from tensorstream_jax._compiler.walk.journal import with_host_values
-from tensorstream_jax._compiler.walk.values import Cut, Event, StepError, is_known, is_text
+from tensorstream_jax._compiler.walk.state import Walk
+from tensorstream_jax._compiler.walk.values import (
+    Event,
+    HostRequest,
+    InstructionError,
+    is_known,
+    is_text,
+)
 from tensorstream_jax._core.dims import Dims, element_count
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import SMALL, Kind, Outputs, Spec, Value, is_symbolic
 from tensorstream_jax._core.rows import dense
-
-if TYPE_CHECKING:
-    from tensorstream_jax._compiler.walk.state import Walk
+from tensorstream_jax._core.support import REFUSALS, as_package_error
 
 
-class StepLowering:
+class OpLowering:
     """The `Lowering` that an op is handed."""
 
     xp = jnp
@@ -82,7 +87,7 @@ class StepLowering:
     def _ask(self, function: Callable[..., Any], values: Sequence[Value], static: bool) -> Any:
         self._questions += 1
         key = self._walk.key(self._index, "question", self._questions)
-        return self._walk.ask(Cut(self._index, key, function, values, static))
+        return self._walk.ask(HostRequest(self._index, key, function, values, static))
 
     def set_rows(self, variable: Value, indices: Value, rows: Value) -> Value:
         # Undoing a failed run would copy the whole table, so a failed run writes past its end.
@@ -98,45 +103,52 @@ def any_check_failed(events: Sequence[Event]) -> Value:
     return functools.reduce(operator.or_, failures, np.False_)
 
 
-def lower_step(walk: Walk, index: int, inputs: Sequence[Value], dtype: Any = None) -> Value:
-    """The value of a step, given those of its inputs. `dtype` overrides that of the result."""
+def lower_op(walk: Walk, index: int, inputs: Sequence[Value], dtype: Any = None) -> Value:
+    """An op's value, given those of its inputs. `dtype` overrides that of the result."""
     try:
-        with walk.given.options.on_device(walk.steps[index].device):
+        with walk.given.options.on_device(walk.plan[index].device):
             return _lower(walk, index, list(inputs), dtype)
-    except (Cut, StepError):
-        raise
-    except Exception as error:
-        raise StepError(index, as_package_error(error)) from None
+    except REFUSALS as error:
+        raise InstructionError(index, as_package_error(error)) from None
 
 
-def as_package_error(error: Exception) -> Exception:
-    """What JAX or NumPy object to, in one line."""
-    if isinstance(error, errors.TensorStreamError):
-        return error
-    cause = str(error).strip().partition("\n")[0] or type(error).__name__
-    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in cause:
-        return errors.ResourceExhaustedError(f"out of memory: {cause}")
-    if isinstance(error, jax.errors.JaxRuntimeError):
-        return errors.TensorStreamError(f"the device reported: {cause}")
-    return errors.ValueError(cause)
+def _known(walk: Walk, index: int, position: int, value: Value) -> Value:
+    """`value`, an input of an instruction, as a NumPy array that the program may depend on."""
+    source = walk.plan[index].inputs[position]
+    instruction, key = walk.plan[source], walk.key(index, "input", position)
+    memoized = walk.values.get(source) is value
+    if not is_known(value) and instruction.op.packs and not instruction.controls:
+        # Asking for the parts lets everything else that is made of them fold too.
+        parts = [
+            _known(walk, source, i, walk.values[part]) for i, part in enumerate(instruction.inputs)
+        ]
+        value = lower_op(walk, source, parts)
+    if not is_known(value):
+        value = walk.ask(HostRequest(index, key, np.asarray, [value], static=True))
+    walk.given.answers[key] = value
+    if memoized and walk.replay is None:
+        walk.values[source] = value
+    return value
 
 
 def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
-    step = walk.steps[index]
-    op, attrs = step.op, dict(step.attrs)
+    instruction = walk.plan[index]
+    op, attrs = instruction.op, dict(instruction.attrs)
     if op.kind is Kind.BRANCH:
-        return _typed(op.lower(StepLowering(walk, index), *inputs, **attrs), np.int32)
-    if dtype is None and step.dtype is not None:
-        dtype = step.dtype.as_numpy_dtype
+        return _typed(op.lower(OpLowering(walk, index), *inputs, **attrs), np.int32)
+    if dtype is None and instruction.dtype is not None:
+        dtype = instruction.dtype.as_numpy_dtype
     for position, value in enumerate(inputs):
         if position in op.static:
-            inputs[position] = walk.known(index, position, value)
+            inputs[position] = _known(walk, index, position, value)
         elif not (op.opaque and op.kind is Kind.PURE) and position not in op.takes_rows:
             inputs[position] = dense(value)
-    specs = [_spec(walk.steps[source], value) for source, value in zip(step.inputs, inputs)]
+    specs = [_spec(walk.plan[source], value) for source, value in zip(instruction.inputs, inputs)]
     dims = op.shape(*specs, **attrs)
-    lowering = StepLowering(walk, index, dtype)
-    textual = step.dtype == Types.string or any(map(is_text, inputs))
+    if not op.opaque and any(value is None or isinstance(value, tuple) for value in inputs):
+        raise errors.ValueError("each input must have one value")
+    lowering = OpLowering(walk, index, dtype)
+    textual = instruction.dtype == Types.string or any(map(is_text, inputs))
     if op.kind is Kind.HOST or (textual and not op.opaque):
         if op.kind is not Kind.HOST and not op.folds:
             raise errors.ValueError("the op does not work on strings")
@@ -158,19 +170,24 @@ def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
 
 
 def _lower_on_symbols(
-    walk: Walk, index: int, lowering: StepLowering, inputs: Sequence[Value]
+    walk: Walk, index: int, lowering: OpLowering, inputs: Sequence[Value]
 ) -> Value:
     """Integer arithmetic on open sizes stays symbolic, so that it can still give a shape."""
-    step = walk.steps[index]
-    op, attrs, dtype = step.op, dict(step.attrs), lowering.dtype
-    if op.folds and all(map(is_known, inputs)) and step.dtype and step.dtype.is_integer:
+    instruction = walk.plan[index]
+    op, attrs, dtype = instruction.op, dict(instruction.attrs), lowering.dtype
+    if (
+        op.folds
+        and all(map(is_known, inputs))
+        and instruction.dtype
+        and instruction.dtype.is_integer
+    ):
         with contextlib.suppress(Exception):  # NumPy cannot, say, compare symbols. XLA can.
             return _typed(op.lower_on_host(dtype, inputs, attrs), dtype)
     arrays = [
-        as_array(value, walk.steps[source].dtype.as_numpy_dtype)  # type: ignore[union-attr]
+        as_array(value, walk.plan[source].dtype.as_numpy_dtype)  # type: ignore[union-attr]
         if is_symbolic(value) and position not in op.static
         else value
-        for position, (source, value) in enumerate(zip(step.inputs, inputs))
+        for position, (source, value) in enumerate(zip(instruction.inputs, inputs))
     ]
     return _typed(op.lower(lowering, *arrays, **attrs), dtype)
 
@@ -201,12 +218,14 @@ def _typed(result: Value, dtype: Any) -> Value:
     return np.asarray(result).astype(dtype, copy=False)
 
 
-def _spec(step: Step, value: Value) -> Spec:
+def _spec(instruction: Instruction, value: Value) -> Spec:
     if value is None:
-        return Spec(step.dtype, step.dims)
+        return Spec(instruction.dtype, instruction.dims)
     if isinstance(value, tuple):
-        return Spec(step.dtype, outputs=Outputs(step.dtype, [_dims(item) for item in value]))
-    return Spec(step.dtype, _dims(value), value if is_known(value) else None)
+        return Spec(
+            instruction.dtype, outputs=Outputs(instruction.dtype, [_dims(item) for item in value])
+        )
+    return Spec(instruction.dtype, _dims(value), value if is_known(value) else None)
 
 
 def _dims(value: Value) -> Dims:

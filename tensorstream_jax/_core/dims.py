@@ -15,7 +15,7 @@ Dims: TypeAlias = tuple[Size, ...] | None  # None is an unknown rank.
 
 def as_dims(shape: Any) -> Dims:
     """Dims from what users write for a shape: None, a size, or a sequence of sizes and Nones."""
-    shape = getattr(shape, "_dims", shape)
+    shape = shape.shape if hasattr(shape, "ndims") else shape  # A `TensorShape`.
     if shape is None:
         return None
     try:

@@ -6,15 +6,17 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import accumulate
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeAlias
 
 import numpy as np
 from jax import export
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims, Size, element_count, show
-from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.literals import HostArray
+
+P = ParamSpec("P")
 
 # What a lowering takes and gives: a NumPy array if the value is known, else a JAX array.
 Value: TypeAlias = Any
@@ -61,6 +63,11 @@ class Spec(NamedTuple):
             return known
         count = element_count(self.dims)
         return self.entries or (None if count is None or count > SMALL else (None,) * count)
+
+
+def constant_spec(value: HostArray) -> Spec:
+    value.flags.writeable = False
+    return Spec(as_dtype(value.dtype), value.shape, value)
 
 
 class Outputs(NamedTuple):
@@ -127,6 +134,9 @@ class Kind(Enum):
     GRADIENT = auto()  # Inputs: `targets` tensors, `sources` tensors, then those held constant.
 
 
+SOURCE_KINDS = (Kind.CONSTANT, Kind.PLACEHOLDER, Kind.VARIABLE)
+
+
 class LoopLayout(NamedTuple):
     """The inputs of a loop, in order. It outputs the final carried values, then the stacked."""
 
@@ -179,8 +189,6 @@ class OpDef:
         overwrites: The written variables need not be initialised.
         slow_in_cpu_loops: XLA runs the op slower inside a loop on the CPU.
         aliases: Other names in graph files.
-        tensorflow: TensorFlow's op type, where it takes the same inputs in the same order: a
-            name, or with several dtypes or attrs a signature (`_ops/tensorflow/signature.py`).
     """
 
     name: str
@@ -202,7 +210,6 @@ class OpDef:
     overwrites: bool = False
     slow_in_cpu_loops: bool = False
     aliases: tuple[str, ...] = ()
-    tensorflow: str | None = None
 
     def written(self, input_count: int) -> int:
         """How many leading inputs are variables that the op writes."""
@@ -271,14 +278,19 @@ class HostLowering:
 OPS: dict[str, OpDef] = {}
 
 
-def define(name: str, lower: Callable[..., Value], **rules: Any) -> OpDef:
-    """Register an op. `rules` are the other attributes of `OpDef`."""
-    op = OpDef(name, lower, **rules)
-    for spelling in (name, *op.aliases):
-        if spelling in OPS:
-            raise errors.ValueError(f"op {spelling!r} is defined twice")
-        OPS[spelling] = op
-    return op
+def _registering(make: Callable[P, OpDef]) -> Callable[P, OpDef]:
+    def register(*args: P.args, **kwargs: P.kwargs) -> OpDef:
+        op = make(*args, **kwargs)
+        for spelling in (op.name, *op.aliases):
+            if spelling in OPS:
+                raise errors.ValueError(f"op {spelling!r} is defined twice")
+            OPS[spelling] = op
+        return op
+
+    return register
+
+
+define = _registering(OpDef)  # Takes the attributes of `OpDef`, and adds the op to `OPS`.
 
 
 def no_lowering(*_: Any, **__: Any) -> Value:

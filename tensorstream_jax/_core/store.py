@@ -15,25 +15,21 @@ class Cell:
     """One variable's value: a JAX array, a NumPy array not yet placed on a device, or None.
 
     Attributes:
-        pack: The runtime's `Pack` that holds the value whenever `value` is unset.
+        supplier: Whatever has taken `value` away. Its `supply(cell)` puts that back on demand.
     """
 
-    __slots__ = ("pack", "store", "value")
+    __slots__ = ("store", "supplier", "value")
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self.value: Any = None
-        self.pack: Any = None
+        self.supplier: Any = None
 
     def __getattr__(self, name: str) -> Any:
         if name != "value":
             raise AttributeError(name)
-        self.pack.dissolve()
+        self.supplier.supply(self)
         return self.value
-
-    @property
-    def is_packed(self) -> bool:
-        return self.pack is not None and self.pack.whole.value is not None
 
     def read(self) -> Any:
         """A NumPy copy of the value, or None before initialisation."""
@@ -60,8 +56,7 @@ class Store:
         """Replace all the values or, if interrupted, none. The arrays are not copied."""
         cells, values = list(cells), list(map(untraced, values))
         with self.lock:
-            for pack in {cell.pack for cell in cells} - {None}:
-                pack.dissolve()
+            all(hasattr(cell, "value") for cell in cells)  # No supplier may keep an old value.
             self.layout = object()
             # A loop that runs in C: Python delivers Ctrl-C only between bytecodes.
             any(map(setattr, cells, repeat("value"), values))

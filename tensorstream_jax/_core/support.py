@@ -15,6 +15,19 @@ from tensorstream_jax import errors
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
+# How NumPy and JAX refuse their inputs. Any other exception is a fault of ours, and stays as it is.
+REFUSALS = (
+    errors.TensorStreamError,
+    ArithmeticError,
+    LookupError,
+    MemoryError,
+    NotImplementedError,
+    TypeError,
+    ValueError,
+    jax.errors.InconclusiveDimensionOperation,
+    jax.errors.JaxRuntimeError,
+)
+
 logger = logging.getLogger("tensorstream_jax")
 
 
@@ -24,6 +37,28 @@ def import_extra(module: str, *, package: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise errors.ImportError(f"{purpose} needs {package}: pip install {package}") from error
+
+
+def reworded(error: Exception, message: str) -> Exception:
+    """An error of the same class and cause, with another message."""
+    again = type(error)(message)
+    again.__cause__ = error.__cause__
+    return again
+
+
+def as_package_error(error: Exception) -> Exception:
+    """What JAX or NumPy object to, in one line. The cause has their whole text, but no frames."""
+    if isinstance(error, errors.TensorStreamError):
+        return error
+    line = str(error).strip().partition("\n")[0] or type(error).__name__
+    converted: Exception = errors.ValueError(line)
+    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in line:
+        converted = errors.ResourceExhaustedError(f"out of memory: {line}")
+    elif isinstance(error, jax.errors.JaxRuntimeError):
+        converted = errors.TensorStreamError(f"the device reported: {line}")
+    error.__cause__ = error.__context__ = None
+    converted.__cause__ = error.with_traceback(None)
+    return converted
 
 
 def traced_error() -> Exception:

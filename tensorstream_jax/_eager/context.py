@@ -7,7 +7,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -18,13 +18,14 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.names import join
 from tensorstream_jax._eager.calls import Several
 from tensorstream_jax._eager.executor import Executor
-from tensorstream_jax._eager.function import Function, single_or_list
-from tensorstream_jax._formats.tensorflow import from_tf as tensorflow
+from tensorstream_jax._eager.function import Function, apply_function, body_of, single_or_list
+from tensorstream_jax._eager.function_builder import FunctionBuilder
+from tensorstream_jax._formats.tensorflow.from_tf import building as tensorflow
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import builder_for
 from tensorstream_jax._graph.builders import entered
-from tensorstream_jax._graph.graph import Graph, default_builder
-from tensorstream_jax._graph.handle import TensorHandle
+from tensorstream_jax._graph.graph import GraphBuilder, default_builder
+from tensorstream_jax._graph.handle import TensorHandle, array_of, signature_of
 from tensorstream_jax._graph.tensor import Tensor
 
 _BY_POINTER: WeakValueDictionary[object, Context] = WeakValueDictionary()
@@ -60,7 +61,7 @@ class _PerThread(threading.local):
     is_executing = False
 
 
-class Context(Executor):
+class Context:
     """Computes ops at once, and has functions and names of its own.
 
     All its errors are `InvalidArgumentError`.
@@ -73,7 +74,7 @@ class Context(Executor):
     shared_name = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
     def __init__(self) -> None:
-        super().__init__()
+        self._executor = Executor(self)
         self.run_metadata: list[OpRecord] = []
         self._functions: dict[str, Function] = {}
         self._name_counts: dict[str, int] = {}
@@ -88,9 +89,11 @@ class Context(Executor):
         """The shared context, which `enable_eager_execution` uses."""
         return Context()
 
-    def as_default(self) -> AbstractContextManager[Context]:
+    @contextmanager
+    def as_default(self) -> Iterator[Context]:
         """A block in which this context computes each op at once."""
-        return entered(self)
+        with entered(self._executor):
+            yield self
 
     def create_operation(
         self,
@@ -130,17 +133,17 @@ class Context(Executor):
         default = default_builder()
         self._thread.is_executing = True
         try:
-            with entered(default if isinstance(default, Graph) and default._is_trace else self):
+            with entered(default if isinstance(default, FunctionBuilder) else self._executor):
                 builder, outputs = builder_for(*operation.inputs), _outputs(operation)
         except errors.TensorStreamError as error:
             raise _invalid(error) from None
         finally:
             self._thread.is_executing = False
         valued = [output for output in outputs if output.dtype is not None]
-        if isinstance(builder, Graph):
+        if isinstance(builder, GraphBuilder):
             return single_or_list(valued or outputs[:1])
-        first = next((x for x in valued if isinstance(x, TensorHandle)), self._wrap(None))
-        self._report(kind if isinstance(kind, str) else kind.name, first, started)
+        first = next((x for x in valued if isinstance(x, TensorHandle)), self._executor.wrap(None))
+        self._executor.report(kind if isinstance(kind, str) else kind.name, first, started)
         return single_or_list(valued)
 
     def add_function(self, function: Function) -> None:
@@ -152,7 +155,7 @@ class Context(Executor):
         if tensorflow.is_supported(function.name):
             raise errors.InvalidArgumentError(f"{function.name!r} is the name of an op type")
         known = self._functions.setdefault(function.name, function)
-        if known is not function and known._body() != function._body():
+        if known is not function and body_of(known) != body_of(function):
             raise errors.InvalidArgumentError(f"another function is named {function.name!r}")
 
     def remove_function(self, function: Function | str) -> None:
@@ -193,18 +196,21 @@ class Context(Executor):
         jax.block_until_ready(list(latest.values()))
 
     def _observe(self, observer: Callable[[str, TensorHandle, float], None], on: bool) -> None:
-        self._observers = [*(o for o in self._observers if o != observer), *[observer] * on]
+        others = [other for other in self._executor.observers if other != observer]
+        self._executor.observers = [*others, *[observer] * on]
 
     def _record_op(self, op_type: str, result: TensorHandle, started: float) -> None:
         if not self._thread.is_executing:  # `execute` reports one op, whatever that is made of.
             parts = _parts(result)
-            jax.block_until_ready([part._array for part in parts])
+            jax.block_until_ready([array_of(part) for part in parts])
             self.run_metadata.append(
                 OpRecord(op_type, parts[0].device, time.perf_counter() - started)
             )
 
     def _note_result(self, op_type: str, result: TensorHandle, started: float) -> None:
-        self._latest.update({part._form.sharding: part._array for part in _parts(result)})
+        self._latest.update(
+            {signature_of(part).sharding: array_of(part) for part in _parts(result)}
+        )
 
     @contextmanager
     def name_scope(self, base_name: str | None) -> Iterator[str]:
@@ -259,7 +265,7 @@ class Context(Executor):
             if (context := _BY_POINTER.get(pointer)) is not None:
                 context._functions.clear()
                 context.run_metadata.clear()
-                context._forget_code()
+                context._executor.forget_code()
 
         return release
 
@@ -268,7 +274,7 @@ def _outputs(operation: Operation) -> Sequence[Tensor]:
     kind, inputs = operation.op_type, operation.inputs
     if isinstance(kind, str):
         return tensorflow.build(kind, inputs, operation.attrs)
-    return kind._apply(builder_for(*inputs), inputs)
+    return apply_function(kind, builder_for(*inputs), inputs)
 
 
 def _invalid(error: errors.TensorStreamError) -> Exception:
@@ -288,4 +294,6 @@ def _parts(result: TensorHandle) -> Sequence[TensorHandle]:
     return result.parts if isinstance(result, Several) and result.parts else [result]
 
 
-hooks.default_context = Context.default
+@hooks.provide
+def executor_of(context: Context | None = None) -> Executor:
+    return (context or Context.default())._executor

@@ -16,15 +16,15 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims, as_dims
 from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.support import RecentlyUsed
-from tensorstream_jax._eager.function import Function, fitted
-from tensorstream_jax._eager.function_builder import Trace
-from tensorstream_jax._graph import builders as context
-from tensorstream_jax._graph import hooks
+from tensorstream_jax._eager.context import executor_of
+from tensorstream_jax._eager.function import Function, call_function, fitted
+from tensorstream_jax._eager.function_builder import FunctionBuilder
+from tensorstream_jax._graph import builders
 from tensorstream_jax._graph.build import builder_for, convert_to_tensor, value_dtype
 from tensorstream_jax._graph.builders import Builder, entered
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, GraphBuilder, scopes_of
 from tensorstream_jax._graph.handle import TensorHandle
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._ops.state.sources import placeholder
 
@@ -102,11 +102,13 @@ class TracedFunction:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         builder = _builder(jax.tree.leaves((args, kwargs)))
         arguments = self._arguments(builder, args, kwargs)
-        if isinstance(builder, Trace):  # Part of the outer function, whose tensors it may use.
+        if isinstance(
+            builder, FunctionBuilder
+        ):  # Part of the outer function, whose tensors it may use.
             with entered(builder):
                 args, kwargs = jax.tree.unflatten(arguments.structure, arguments.leaves)
                 return jax.tree.map(convert_to_tensor, self._fn(*args, **kwargs))
-        return self._concrete(arguments)._call(builder, arguments.inputs)
+        return call_function(self._concrete(arguments), builder, arguments.inputs)
 
     def get_concrete_function(self, *args: Any, **kwargs: Any) -> Function:
         """The `eager.Function` for such arguments, whose inputs are the tensors among them.
@@ -116,9 +118,9 @@ class TracedFunction:
         if self._signature is not None and not (args or kwargs):
             leaves, structure = jax.tree.flatten(((0,) * len(self._signature), {}))
             return self._concrete(_Arguments(leaves, structure, dict(enumerate(self._signature))))
-        return self._concrete(self._arguments(hooks.default_context(), args, kwargs))
+        return self._concrete(self._arguments(executor_of(), args, kwargs))
 
-    def _arguments(self, builder: Builder, args: Any, kwargs: Any) -> _Arguments:
+    def _arguments(self, builder: Builder[Tensor], args: Any, kwargs: Any) -> _Arguments:
         with entered(builder):
             if self._signature is not None:
                 args, kwargs = self._fitted(self._signature, args, kwargs), {}
@@ -127,9 +129,7 @@ class TracedFunction:
         if self._signature is not None:
             return _Arguments(leaves, structure, dict(enumerate(self._signature)))
         inputs = ((at, leaf) for at, leaf in enumerate(leaves) if _is_input(leaf))
-        return _Arguments(
-            leaves, structure, {at: (value_dtype(x), x._spec.dims) for at, x in inputs}
-        )
+        return _Arguments(leaves, structure, {at: (value_dtype(x), dims_of(x)) for at, x in inputs})
 
     def _fitted(self, signature: Sequence[Parameter], args: Any, kwargs: Any) -> tuple[Tensor, ...]:
         if kwargs or len(args) != len(signature):
@@ -149,14 +149,14 @@ class TracedFunction:
         )
 
     def _concrete(self, arguments: _Arguments) -> Function:
-        device = Graph.get_default_graph()._scopes.device
+        device = scopes_of(Graph.get_default_graph()).device
         key = arguments.static, device, *arguments.parameters.values()
         with self._tracing:
             return self._traces.get(key) or self._traces.put(key, self._trace(arguments))
 
     def _trace(self, arguments: _Arguments) -> Function:
-        trace, leaves = Trace(), list(arguments.leaves)
-        with entered(trace), trace._scopes.changed(name="", controls=()):
+        trace, leaves = FunctionBuilder(), list(arguments.leaves)
+        with entered(trace), trace.scopes.changed(name="", controls=()):
             for position, (dtype, dims) in arguments.parameters.items():
                 given, leaves[position] = leaves[position], placeholder(dtype, dims)
                 if isinstance(given, TensorHandle):
@@ -169,12 +169,12 @@ class TracedFunction:
             name = f"{self._name}_{number}" if number else self._name
             return Function(name, trace, [leaves[at] for at in arguments.parameters], results)
 
-    def _refuse_fresh_variables(self, trace: Trace, static: Hashable) -> None:
+    def _refuse_fresh_variables(self, trace: FunctionBuilder, static: Hashable) -> None:
         """Otherwise a batch of another size would quietly get weights of its own."""
-        if not trace._made_variables:
+        if not trace.made_variables:
             return
         if self._made_variables.get(static):
-            variable = trace._made_variables[0]
+            variable = trace.made_variables[0]
             raise errors.ValueError(
                 f"function {self._name!r} makes a new variable each time it is traced, at "
                 f"{variable.source}; make it outside, or in the first call only"
@@ -205,12 +205,12 @@ def _is_input(leaf: Any) -> bool:
     return isinstance(leaf, arrays) and not isinstance(leaf, Variable)
 
 
-def _builder(leaves: Sequence[Any]) -> Builder:
+def _builder(leaves: Sequence[Any]) -> Builder[Tensor]:
     """Where a call goes. Without a graph's block or its tensors, it runs at once."""
     tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor) and _is_input(leaf)]
     builder = builder_for(*tensors)
-    if isinstance(builder, Graph) and not (tensors or context.state.stack):
-        return hooks.default_context()
+    if isinstance(builder, GraphBuilder) and not (tensors or builders.state.stack):
+        return executor_of()
     return builder
 
 

@@ -6,10 +6,8 @@ import itertools
 import secrets
 
 from tensorstream_jax._core.literals import HostArray
-from tensorstream_jax._core.registry import OpDef, Spec
 from tensorstream_jax._core.support import RecentlyUsed
-from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._runtime.execution.randomness import Stream, advance, next_keys
 
 _OP_SEEDS = 4096
@@ -33,15 +31,14 @@ class Draws:
 
     @staticmethod
     def of(graph: Graph) -> Draws:
-        draws: Draws = graph._draws or Draws(graph)
-        graph._draws = draws
+        builder = builder_of(graph)
+        draws: Draws = builder.draws or Draws(graph)
+        builder.draws = draws
         return draws
 
-    def next_key(self, op: OpDef, seed: int | None) -> HostArray:
+    def next_key(self, seed: int | None) -> HostArray:
         """Calls with one op seed count as successive runs of one op."""
-        node = Operation(self.graph, op, (), {"seed": seed}, Spec(None))
-        node._random_position = next(self.positions)
-        stream = Stream(node, self._entropy)
+        stream = Stream(self.graph.random_seed, seed, next(self.positions), self._entropy)
         if seed is not None:
             stream = self._seeded.get(seed) or self._seeded.put(seed, stream)
         key: HostArray = next_keys([stream])[0]

@@ -1,48 +1,54 @@
-"""The graph in which a function's body is recorded."""
+"""Recording a function's body in a graph of its own."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.literals import to_array
-from tensorstream_jax._core.registry import OPS, Kind, OpDef, Spec
+from tensorstream_jax._core.registry import Kind, OpDef
 from tensorstream_jax._eager.draws import Draws
+from tensorstream_jax._eager.executor import Executor
+from tensorstream_jax._eager.routines import placement_on
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply
-from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.handle import TensorHandle
-from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.variable import Variable
-from tensorstream_jax._runtime.session import Session
+from tensorstream_jax._graph.builders import Builder, entered
+from tensorstream_jax._graph.graph import Graph, GraphBuilder, builder_of
+from tensorstream_jax._graph.handle import TensorHandle, copy_of
+from tensorstream_jax._graph.nodes import NodeDef, Operation
+from tensorstream_jax._graph.tensor import Tensor, needs_run, node_def, node_in, redefine
+from tensorstream_jax._graph.variable import Variable, cell_of, variable_of
+from tensorstream_jax._ops.control.plumbing import identity
+from tensorstream_jax._runtime.execution.bound_program import Delivery
+from tensorstream_jax._runtime.execution.run_cache import RunCache
 
 _CONSTRUCTS = (Kind.BRANCH, Kind.LOOP)
 
 
-class Trace(Graph):
-    """A graph whose ops take effect in the order in which they are written, as eager ones do.
+class FunctionBuilder(GraphBuilder):
+    """Builds a graph whose ops take effect in the order in which they are written, as eager ones.
 
-    It is never the default graph, whose scopes, collections and variables it uses instead.
+    That is never the default graph, whose scopes, collections and variables it uses instead.
 
     Attributes:
         captured: The constant that stands for each eager tensor that the body uses.
         examples: The values of the placeholders in the call that is being traced.
+        runs: Runs the graph, and leaves the results on their device.
     """
 
-    _is_trace = True
+    in_order = True
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(Graph())
+        self.reset()
         self.captured: dict[Tensor, Operation] = {}
         self.examples: dict[Tensor, TensorHandle] = {}
-        self.session = Session()
-        self._home = Graph.get_default_graph()
-        self._scopes = self._home._scopes
-        self._made_variables: list[Variable] = []
+        self.made_variables: list[Tensor] = []
+        self._home = builder_of(Graph.get_default_graph())
+        self.scopes = self._home.scopes
         self._aliases: dict[Variable, Operation] = {}
         self._sequence: list[Operation] = []  # Of the innermost branch, or else the whole body.
         self._lazy: set[Operation] = set()  # What only a branch or loop may run.
@@ -70,53 +76,55 @@ class Trace(Graph):
             graph = self._follows.graph  # Another thread's default is no reason to start afresh.
         draws = Draws.of(graph)
         if draws is not self._follows:
-            self._follows, self.random_seed = draws, draws.graph.random_seed
-            for node in self.nodes.values():
-                if node._op.kind is Kind.RANDOM:
-                    node._random_position = next(draws.positions)
+            self._follows, self.graph.random_seed = draws, draws.graph.random_seed
+            delivery = Delivery(computed=lambda array: array, lent=copy_of)
+            self.runs = RunCache(self, placement_on(None), secrets.randbits(63), delivery)
+            for node in self.graph.nodes.values():
+                if node_def(node).op.kind is Kind.RANDOM:
+                    redefine(node, node_def(node)._replace(random_position=next(draws.positions)))
 
-    def get_collection(self, name: str, scope: str | None = None) -> list[Any]:
-        return self._home.get_collection(name, scope)
+    def number_draw(self, wanted: int | None) -> int:
+        return next(Draws.current().positions)
+
+    def collection(self, name: str) -> list[Any]:
+        return self._home.collection(name)
+
+    def route(self, tensors: Iterator[Tensor]) -> Builder[Tensor]:
+        return self
+
+    def pinned(self, variable: Tensor) -> Tensor:
+        return identity(variable)  # The body may write the variable before it uses this.
 
     def keep(self, node: Operation) -> None:
         """Run `node` at this point of the body, whether or not a result needs it."""
         self._sequence.append(node)
 
-    def _emit(
+    def emit(
         self, op: OpDef, inputs: Sequence[Tensor], attrs: Mapping[str, Any], name: str | None
     ) -> Operation:
         if self._is_finished:
             raise errors.FailedPreconditionError(
                 "a tensor made inside a ts.function has no value outside it; return it instead"
             )
-        node = super()._emit(op, inputs, attrs, name)
-        if op.kind not in _CONSTRUCTS and not self._lazy.isdisjoint(node._inputs):
+        node = super().emit(op, inputs, attrs, name)
+        if op.kind not in _CONSTRUCTS and not self._lazy.isdisjoint(node.inputs):
             self._lazy.add(node)
         elif op.kind not in (Kind.PLACEHOLDER, Kind.LOOP_ARGUMENT):
             self.keep(node)
         return node
 
-    def _add(
-        self,
-        op: OpDef,
-        inputs: tuple[Operation, ...],
-        attrs: Mapping[str, Any],
-        spec: Spec,
-        name: str | None,
-    ) -> Operation:
-        node = super()._add(op, inputs, attrs, spec, name)
+    def add(self, definition: NodeDef, name: str | None, eager: Tensor | None = None) -> Operation:
         # Any control input makes a node read its variables afresh.
-        if self._start is not None and any(source._variable is not None for source in inputs):
-            node._controls = node._controls or (self._start,)
-        if op.kind is Kind.RANDOM:
-            node._random_position = next(Draws.current().positions)
-        return node
+        reads = any(variable_of(source) is not None for source in definition.inputs)
+        if reads and self._start is not None and not definition.controls:
+            definition = definition._replace(controls=(self._start,))
+        return super().add(definition, name, eager)
 
     def _after(self, controls: Sequence[Operation], op: str, *inputs: Any) -> Operation:
-        with self._scopes.changed(controls=tuple(controls)):
+        with self.scopes.changed(controls=tuple(controls)):
             return apply(op, *inputs).op
 
-    def _branch(self, build: Callable[..., Any], *arguments: Any) -> Any:
+    def branch(self, build: Callable[..., Any], *arguments: Any) -> Any:
         outer, self._sequence = self._sequence, []
         try:
             result = build(*arguments)
@@ -135,44 +143,46 @@ class Trace(Graph):
             self._lazy.update(self._sequence)
             self._sequence = outer
 
-    def _own(self, tensor: Tensor) -> Operation:
+    def own(self, tensor: Tensor) -> Operation:
         if isinstance(tensor, Variable):
             return self._alias(tensor)
-        node = tensor._node_in(self)
-        if node._graph is self:
+        node = node_in(tensor, self)
+        if node.graph is self.graph:
             return node
-        if node._variable is not None:
-            return self._alias(node._variable)
-        if node._is_symbolic:
+        if (variable := variable_of(node)) is not None:
+            return self._alias(variable)
+        if needs_run(node):
             raise errors.ValueError(
                 f"{node.name!r}, made at {node.source}, belongs to a graph outside the function; "
                 "pass it as an argument"
             )
-        return self._capture(hooks.default_context()._handle(node))
+        return self.capture(hooks.functions["executor_of"]().handle(node))
 
-    def _capture(self, tensor: Tensor) -> Operation:
+    def capture(self, tensor: Tensor) -> Operation:
         if tensor not in self.captured:
-            self.captured[tensor] = super()._capture(tensor)
+            self.captured[tensor] = super().capture(tensor)
         return self.captured[tensor]
 
     def _alias(self, variable: Variable) -> Operation:
         """A node that shares the variable's cell."""
         if variable not in self._aliases:
-            if self._aliases and variable._cell.store is not self._store:
+            if self._aliases and cell_of(variable).store is not self.store:
                 raise errors.ValueError(
                     f"a function uses the variables of one graph, but {variable.name!r} and "
                     f"{next(iter(self._aliases)).name!r} belong to two"
                 )
-            self._store, original = variable._cell.store, variable._node
-            node = self._add(OPS["variable_v2"], (), original._attrs, variable._spec, None)
-            node._variable, node._device, node._source = variable, variable.device, original._source
-            self._aliases[variable] = node
+            self.store = cell_of(variable).store
+            alias = node_def(variable)._replace(builder=self, variable=variable)
+            self._aliases[variable] = self.add(alias, None)
         return self._aliases[variable]
 
-    def _handle(self, tensor: Tensor) -> TensorHandle:
-        """The value that `tensor` has in the call that is being traced, to start a variable at."""
-        context = hooks.default_context()
-        if isinstance(tensor, Operation) and tensor._graph is self:
-            value = self.session.run(tensor, feed_dict=self.examples)
-            tensor = context._constant(to_array(value, tensor.dtype), None, False)
-        return context._handle(tensor)
+    def initial_value(self, variable: Tensor, make: Callable[[], Tensor]) -> TensorHandle:
+        """A tensor of the body counts with the value that it has in the call being traced."""
+        executor: Executor = hooks.functions["executor_of"]()
+        with entered(executor):
+            tensor = make()
+            if isinstance(tensor, Operation) and tensor.graph is self.graph:
+                prepared = self.runs.prepare((tensor,), list(self.examples), {})
+                tensor = executor.wrap(*prepared.run(self.examples.values()))
+        self.made_variables.append(variable)
+        return executor.handle(tensor)

@@ -1,7 +1,7 @@
 """What a tape keeps of eager calls, and the call that differentiates them.
 
-Calls are copied step by step into one growing plan. A derivative is that plan with a `gradients`
-step at its end, and is itself a call, which the tapes around it record in turn.
+Calls are copied into one growing plan. A derivative is that plan with a `gradients` instruction at
+its end, and is itself a call, which the tapes around it record in turn.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 
-from tensorstream_jax._compiler.plan import Plan, Step
+from tensorstream_jax._compiler.plan import Instruction, Plan
 from tensorstream_jax._core.dtypes import is_number
 from tensorstream_jax._core.registry import OPS, Value
 from tensorstream_jax._eager.calls import (
@@ -17,26 +17,26 @@ from tensorstream_jax._eager.calls import (
     Input,
     Read,
     Several,
-    op_step,
+    op_instruction,
     renumbered,
-    source_step,
+    source_instruction,
 )
 from tensorstream_jax._graph.handle import TensorHandle, copy_of
-from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._graph.tensor import Tensor, spec_of
+from tensorstream_jax._graph.variable import Variable, cell_of
 
 
 class Record:
     """The calls through which a gradient could flow from a watched tensor.
 
     Attributes:
-        places: For each tensor that a watched one influences, its steps: one for a handle, and
-            for a variable one each time it was read.
+        places: For each tensor that a watched one influences, its instructions: one for a handle,
+            and for a variable one each time it was read.
     """
 
     def __init__(self) -> None:
         self.places: dict[Tensor, list[int]] = {}
-        self._steps: list[Step] = []
+        self._instructions: list[Instruction] = []
         self._inputs: dict[int, Input] = {}
         self._copies: dict[Variable, tuple[Value, Read]] = {}
 
@@ -45,13 +45,15 @@ class Record:
             return
         self.places[tensor] = []
         if isinstance(tensor, TensorHandle):
-            # An outer tape puts its own step in the placeholder's stead, which must not be tapped.
-            fed = self._append(source_step("placeholder", tensor._spec), tensor)
-            self.places[tensor] = [self._append(op_step(OPS["identity"], [fed], tensor.dtype))]
+            # An outer tape replaces the placeholder, which therefore must not be tapped.
+            fed = self._append(source_instruction("placeholder", spec_of(tensor)), tensor)
+            self.places[tensor] = [
+                self._append(op_instruction(OPS["identity"], [fed], tensor.dtype))
+            ]
 
     def read(self, variable: Variable) -> Read:
         """The variable's value in a copy that outlives later updates; one copy for each value."""
-        stored, known = variable._cell.value, self._copies.get(variable)
+        stored, known = cell_of(variable).value, self._copies.get(variable)
         if known is None or known[0] is not stored:
             known = self._copies[variable] = stored, Read(variable, copy_of(stored))
         return known[1]
@@ -61,12 +63,12 @@ class Record:
         if influenced.isdisjoint(call.plan.fetches):
             return
         indices: list[int] = []
-        for index, step in enumerate(call.plan.steps):
+        for index, instruction in enumerate(call.plan.instructions):
             given = call.inputs.get(index)
             if isinstance(given, TensorHandle) and index in influenced:
                 indices += self.places[given]
                 continue
-            indices.append(self._append(renumbered(step, indices), given))
+            indices.append(self._append(renumbered(instruction, indices), given))
             if isinstance(given, Read) and index in influenced:
                 self.places.setdefault(given.variable, []).append(indices[-1])
         for fetch, result in zip(call.plan.fetches, results):
@@ -79,45 +81,47 @@ class Record:
         """The call for the gradients in those of `sources` that reach a target, and those."""
         ends = [index for target in targets for index in self.places.get(target, ())]
         kept = {old: new for new, old in enumerate(self._ancestors(ends))}
-        steps = [renumbered(self._steps[index], kept) for index in kept]
+        instructions = [renumbered(self._instructions[index], kept) for index in kept]
         taps = {s: [kept[i] for i in self.places.get(s, ()) if i in kept] for s in sources}
         taps = {source: indices for source, indices in taps.items() if indices}
         tapped = [index for indices in taps.values() for index in indices]
 
         def append(op: str, inputs: Sequence[int], like: int, **attrs: int) -> int:
-            steps.append(op_step(OPS[op], inputs, steps[like].dtype, **attrs))
-            return len(steps) - 1
+            instructions.append(op_instruction(OPS[op], inputs, instructions[like].dtype, **attrs))
+            return len(instructions) - 1
 
         fetches = []
         if tapped:
             inputs = [*(kept[index] for index in ends), *tapped]
             node = append("gradients", inputs, tapped[0], targets=len(ends), sources=len(tapped))
-            slopes = {tap: append("output", [node], tap, index=k) for k, tap in enumerate(tapped)}
+            grads = {tap: append("output", [node], tap, index=k) for k, tap in enumerate(tapped)}
             for indices in taps.values():
-                fetches.append(append("add_n", [slopes[tap] for tap in indices], indices[0]))
+                fetches.append(append("add_n", [grads[tap] for tap in indices], indices[0]))
         given = {new: self._inputs[old] for old, new in kept.items() if old in self._inputs}
-        return Call(Plan(steps, fetches), given), list(taps)
+        return Call(Plan(instructions, fetches), given), list(taps)
 
-    def _append(self, step: Step, given: Input | None = None) -> int:
+    def _append(self, instruction: Instruction, given: Input | None = None) -> int:
         if given is not None:
-            self._inputs[len(self._steps)] = given
-        self._steps.append(step)
-        return len(self._steps) - 1
+            self._inputs[len(self._instructions)] = given
+        self._instructions.append(instruction)
+        return len(self._instructions) - 1
 
     def _place(self, result: TensorHandle, index: int) -> None:
         if isinstance(result, Several):
             for number, part in enumerate(result.parts):
-                output = op_step(OPS["output"], [index], part.dtype, index=number)
+                output = op_instruction(OPS["output"], [index], part.dtype, index=number)
                 self._place(part, self._append(output))
         else:
             self.places[result] = [index]
 
     def _influenced(self, call: Call) -> set[int]:
         found = {index for index, given in call.inputs.items() if self._is_watched(given)}
-        for index, step in enumerate(call.plan.steps if found else ()):
-            op = step.op
-            flows = (i in found and op.passes_gradient(at) for at, i in enumerate(step.inputs))
-            if any(flows) and (op.multiple or is_number(step.dtype)):
+        for index, instruction in enumerate(call.plan.instructions if found else ()):
+            op = instruction.op
+            flows = (
+                i in found and op.passes_gradient(at) for at, i in enumerate(instruction.inputs)
+            )
+            if any(flows) and (op.multiple or is_number(instruction.dtype)):
                 found.add(index)
         return found
 
@@ -130,7 +134,7 @@ class Record:
         needed = set(roots)
         for index in range(max(roots, default=-1), -1, -1):
             if index in needed:
-                needed.update(self._steps[index].inputs, self._steps[index].controls)
+                needed.update(self._instructions[index].inputs, self._instructions[index].controls)
         return sorted(needed)
 
 
@@ -146,7 +150,7 @@ def read(variable: Variable) -> Read:
     """What the variable holds, in a form that the open tapes can keep."""
     if active.records:
         return active.records[0].read(variable)
-    return Read(variable, variable._cell.value)
+    return Read(variable, cell_of(variable).value)
 
 
 def note(call: Call, results: Sequence[TensorHandle]) -> None:

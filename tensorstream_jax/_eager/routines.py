@@ -1,37 +1,28 @@
-"""Running calls at once, through code that is compiled for their plan and their inputs' forms."""
+"""Running calls at once, through code that is compiled for their plan and their inputs' shapes."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 
-from tensorstream_jax._compiler.tracing.stage import Source, Stage, new_values, standard_promotion
-from tensorstream_jax._compiler.walk.values import Event, fill
+from tensorstream_jax._compiler.options import Options
+from tensorstream_jax._compiler.tracing.interpreter import Outcome, interpret
+from tensorstream_jax._compiler.tracing.program import ProgramSpec
+from tensorstream_jax._compiler.tracing.stage import Stage, trace_stage
+from tensorstream_jax._compiler.walk.values import fill
 from tensorstream_jax._core.registry import Kind, Value
-from tensorstream_jax._core.rows import dense
 from tensorstream_jax._core.support import RecentlyUsed, x64_restored
 from tensorstream_jax._eager.calls import Call
-from tensorstream_jax._graph.handle import copy_of, signature_of_array
+from tensorstream_jax._graph.handle import array_signature, copy_of
+from tensorstream_jax._runtime.compilation.jit import jit
 from tensorstream_jax._runtime.compilation.programs import fingerprint
 from tensorstream_jax._runtime.devices.lookup import JaxDevice, resolve
 from tensorstream_jax._runtime.devices.placement import Placement
 
 ROUTINES_PER_CONTEXT = 1024
-
-
-class Outcome(NamedTuple):
-    """What a routine computed. Nothing has taken effect yet.
-
-    Attributes:
-        stored: The variables' new values, by their position among the arguments.
-    """
-
-    results: Sequence[Value]
-    stored: dict[int, Value]
-    events: Sequence[Event]
 
 
 class Routine:
@@ -44,9 +35,9 @@ class Routine:
     """
 
     def __init__(
-        self, source: Source, placement: Placement, arguments: Sequence[Value], on_host: bool
+        self, spec: ProgramSpec, placement: Placement, arguments: Sequence[Value], on_host: bool
     ) -> None:
-        self.source, self._placement, self.on_host = source, placement, on_host
+        self.spec, self._placement, self.on_host = spec, placement, on_host
         self.strays = [
             position
             for position, value in enumerate(arguments)
@@ -55,21 +46,21 @@ class Routine:
         self.stage: Stage | None = None
         if on_host:
             return
-        with x64_restored(), source.number_mode():
-            stage = Stage(source, self._gathered(arguments), {})
+        with x64_restored(), spec.number_mode():
+            stage = trace_stage(spec, self._gathered(arguments), {})
 
         def eager_op(*arrays: Value) -> Value:
             outputs = stage.everything(*arrays)
             return outputs[0] if len(outputs) == 1 else outputs  # A bare array returns sooner.
 
-        if stage.cut is None:
-            self.stage, self.jitted = stage, jax.jit(eager_op, out_shardings=placement.sharding)
+        if stage.request is None:
+            self.stage, self.jitted = stage, jit(eager_op, placement.sharding)
 
     def run(self, arguments: Sequence[Value]) -> Outcome:
         stage, arguments = self.stage, self._gathered(arguments)
         if stage is None:
             return self._walk(arguments)
-        with x64_restored(), self.source.number_mode():
+        with x64_restored(), self.spec.number_mode():
             outputs = self.jitted(*stage.for_device(arguments)) if stage.output_count else []
         outputs = [outputs] if stage.output_count == 1 else outputs
         results, stored, events = fill(
@@ -84,16 +75,13 @@ class Routine:
         return gathered
 
     def _walk(self, arguments: list[Value]) -> Outcome:
-        source = self.source
+        spec = self.spec
         # A walk passes arrays on as they are, and no result may share a variable's buffer.
-        count = len(source.plan.of_kind(Kind.VARIABLE))
+        count = spec.first_feed
         arguments[:count] = map(copy_of, arguments[:count])
-        device = jax.default_device(self._placement.devices[0])
-        with x64_restored(), source.number_mode(), standard_promotion(), device:
-            walk = source.start(arguments, {}, lambda *_: None)
-            results = dense(tuple(walk.evaluate(source.plan.fetches)))
-        stored = {position: copy_of(new) for position, new in new_values(walk, arguments).items()}
-        return Outcome(results, stored, walk.events)
+        with x64_restored(), spec.number_mode(), jax.default_device(self._placement.devices[0]):
+            outcome = interpret(spec, arguments, observer=lambda *_: None)
+        return outcome._replace(stored={at: copy_of(new) for at, new in outcome.stored.items()})
 
 
 class Routines:
@@ -105,19 +93,19 @@ class Routines:
     def run(self, call: Call, device: str, on_host: bool = False) -> tuple[Routine, Outcome]:
         """Run on the named device, or else where the first input that is on a device is."""
         literals = call.literals()
-        supplied = call.supplied(literals)
-        arguments = call.arguments(supplied)
+        spec = ProgramSpec(call.plan, Options(), call.plan.of_kind(Kind.PLACEHOLDER), literals)
+        arguments = call.arguments(spec)
         key = (
             call.plan,
             device,
-            *map(signature_of_array, arguments),
+            *map(array_signature, arguments),
             *map(fingerprint, literals.values()),
         )
         routine = self._cache.get(key)
         if routine is None:
             placement = placement_on(resolve(device) or _first_device(arguments))
-            source = Source(call.plan, placement.options, literals, supplied)
-            routine = self._cache.put(key, Routine(source, placement, arguments, on_host))
+            spec = spec._replace(options=placement.options)
+            routine = self._cache.put(key, Routine(spec, placement, arguments, on_host))
         return routine, routine.run(arguments)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import islice
+from contextlib import ExitStack
 from typing import Any, Self
 
 import jax
@@ -14,11 +14,11 @@ from tensorstream_jax._core.support import logger
 from tensorstream_jax._eager import recording
 from tensorstream_jax._eager.recording import Record
 from tensorstream_jax._graph.build import builder_for, convert_to_tensor
-from tensorstream_jax._graph.graph import Graph, default_builder
+from tensorstream_jax._graph.graph import GraphBuilder, default_builder
 from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._graph.variable import Variable, variable_of
 from tensorstream_jax._ops.array.filling import zeros_like
 from tensorstream_jax._ops.control.differentiation import gradients
 from tensorstream_jax._ops.control.plumbing import identity
@@ -44,7 +44,7 @@ class GradientTape:
             raise errors.FailedPreconditionError("the tape is already recording")
         self._is_open = True
         recording.active.records.append(self._record)
-        if isinstance(builder := default_builder(), Graph):
+        if isinstance(builder := default_builder(), GraphBuilder):
             self._section = self._section or _Section(builder)
             self._section.open()
         return self
@@ -89,15 +89,15 @@ class GradientTape:
         if not self._persistent:
             self.__exit__()
         builder = builder_for(*targets)
-        if isinstance(builder, Graph):
+        if isinstance(builder, GraphBuilder):
             section = self._section or _Section(builder)
-            slopes = section.gradients(targets, xs, list(self._record.places))
+            grads = section.gradients(targets, xs, list(self._record.places))
         else:
-            slopes = self._eager_gradients(builder, targets, xs)
+            grads = self._eager_gradients(builder, targets, xs)
         if not self._persistent:
             self._is_spent, self._record, self._section = True, Record(), None
         return jax.tree.unflatten(
-            structure, [slopes[x] if x in slopes else zeros_like(x) for x in xs]
+            structure, [grads[x] if x in grads else zeros_like(x) for x in xs]
         )
 
     def _read(self, variable: Variable) -> Tensor:
@@ -107,63 +107,56 @@ class GradientTape:
             return identity(variable)
 
     def _eager_gradients(
-        self, context: Any, targets: Sequence[Tensor], sources: Sequence[Tensor]
+        self, executor: Any, targets: Sequence[Tensor], sources: Sequence[Tensor]
     ) -> dict[Tensor, Tensor]:
         for source in sources:
             if source not in self._record.places and not _is_trainable(source):
                 _warn_unwatched(source)
         call, reached = self._record.derivative(targets, sources)
-        return dict(zip(reached, context._differentiate(call))) if reached else {}
+        return dict(zip(reached, executor.differentiate(call))) if reached else {}
 
 
 class _Section:
     """The nodes that were added to a graph while a tape was open."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._closed: list[Operation] = []
-        self._start: int | None = None
+    def __init__(self, builder: GraphBuilder) -> None:
+        self._builder = builder
+        self._nodes: list[Operation] = []
+        self._recording = ExitStack()
 
     def open(self) -> None:
-        self._start = len(self._graph.nodes)
+        self._recording.enter_context(self._builder.recording(self._nodes))
 
     def close(self) -> None:
-        self._closed, self._start = self._nodes(), None
-
-    def _nodes(self) -> list[Operation]:
-        fresh = () if self._start is None else self._newest(len(self._graph.nodes) - self._start)
-        return [*self._closed, *fresh]
-
-    def _newest(self, count: int) -> list[Operation]:
-        return list(islice(reversed(self._graph.nodes.values()), count))[::-1]
+        self._recording.close()
 
     def trainable_variables(self) -> list[Variable]:
-        read = (source._variable for node in self._nodes() for source in node._inputs)
+        read = (variable_of(source) for node in self._nodes for source in node.inputs)
         return [variable for variable in read if variable is not None and variable.trainable]
 
     def gradients(
         self, targets: Sequence[Tensor], sources: Sequence[Tensor], watched: Sequence[Tensor]
     ) -> dict[Tensor, Tensor]:
         """As eagerly, what was computed off the tape counts as constant."""
-        own, recorded = self._graph._own, self._nodes()
+        own, recorded = self._builder.own, list(self._nodes)
         tracked = set(
             map(own, [*watched, *filter(_is_trainable, sources), *self.trainable_variables()])
         )
         for node in recorded:
-            if not tracked.isdisjoint(node._inputs):
+            if not tracked.isdisjoint(node.inputs):
                 tracked.add(node)
         for source in sources:
             if own(source) not in tracked:
                 _warn_unwatched(source)
         xs = [source for source in sources if own(source) in tracked]
-        used = {*map(own, targets), *(source for node in recorded for source in node._inputs)}
+        used = {*map(own, targets), *(source for node in recorded for source in node.inputs)}
         stops = self._dependants(set(map(own, xs)), among=used.difference(recorded))
         return dict(zip(xs, gradients(targets, xs, stop_gradients=stops)))
 
     def _dependants(self, roots: set[Operation], among: set[Operation]) -> list[Operation]:
         reached: dict[Operation, None] = {}
-        for node in self._graph.nodes.values():
-            if any(source in roots or source in reached for source in node._inputs):
+        for node in self._builder.graph.nodes.values():
+            if any(source in roots or source in reached for source in node.inputs):
                 reached[node] = None
         return [node for node in reached if node in among]
 

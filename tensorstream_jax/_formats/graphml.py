@@ -17,7 +17,7 @@ from tensorstream_jax._formats.disk import PathLike
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation, ancestry, final_nodes, in_graph_order
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of, spec_of
 from tensorstream_jax._runtime.session import Session
 
 _NAMESPACES = {
@@ -105,9 +105,9 @@ class _Drawing:
             self._node(node)
         _shape(self._graph, out, "out", _RED)
         for node in nodes:
-            for position, source in enumerate(node._inputs):
+            for position, source in enumerate(node.inputs):
                 self._edge(source, self._ids[node], _BLUE if position else _RED)
-            for source in node._controls:
+            for source in node.control_inputs:
                 self._edge(source, self._ids[node], _GREY, control=True)
         for node in ends:
             self._edge(node, out, _RED)
@@ -138,7 +138,7 @@ class _Drawing:
     def _node(self, node: Operation) -> None:
         scopes = tuple(filter(None, node.name.split("/")[:-1]))[:_DEEPEST_GROUP] or ("program",)
         details = {_FORMULA: node.to_math(True, 1)}
-        value = self._values.get(node.name, node._spec.value)
+        value = self._values.get(node.name, spec_of(node).value)
         if value is not None:
             details[_VALUE] = _shown(value)
         color = _YELLOW if node.internal else _GREEN
@@ -178,7 +178,7 @@ def _data(parent: Element, key: str, text: str | None = None) -> Element:
 
 
 def _signature(node: Operation) -> str:
-    dims = node._spec.dims
+    dims = dims_of(node)
     if node.dtype is None:
         return "no value"
     if not dims:
@@ -197,4 +197,4 @@ def _writable(text: str) -> str:
     return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-hooks.write_graphml = Graphml().serialize
+hooks.functions["write_graphml"] = Graphml().serialize

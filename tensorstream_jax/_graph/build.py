@@ -14,17 +14,16 @@ from tensorstream_jax._core.dtypes import DTypeLike, Types, optional_dtype, prom
 from tensorstream_jax._core.literals import natural_dtype, to_array
 from tensorstream_jax._core.registry import OPS
 from tensorstream_jax._core.tensor_shape import TensorShape
-from tensorstream_jax._graph import builders as context
-from tensorstream_jax._graph.builders import Builder
-from tensorstream_jax._graph.comparison import Comparison
-from tensorstream_jax._graph.graph import Graph, default_builder
-from tensorstream_jax._graph.handle import TensorHandle, shared_form
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.builders import Builder, entered
+from tensorstream_jax._graph.comparison import settled
+from tensorstream_jax._graph.graph import Graph, GraphBuilder, default_builder
+from tensorstream_jax._graph.handle import TensorHandle, shared_signature, signature_of
+from tensorstream_jax._graph.tensor import Tensor, home_of
 
 _PLAIN = frozenset({int, float, bool, str})
 # For the commonest dtypes, the kinds of Python number that convert without a second look.
 _AT_EASE = {
-    dtype: (shared_form(dtype.as_numpy_dtype, (), None), dtype.as_numpy_dtype, kinds)
+    dtype: (shared_signature(dtype.as_numpy_dtype, (), None), dtype.as_numpy_dtype, kinds)
     for dtype, kinds in [
         (Types.float32, (float, int)),
         (Types.float64, (float, int)),
@@ -53,29 +52,18 @@ def graph_of(*values: Any) -> Graph:
     return Graph.get_default_graph()
 
 
-def builder_for(*values: Any) -> Builder:
+def builder_for(*values: Any) -> Builder[Tensor]:
     """Where an op on `values` goes."""
-    default, tensors = default_builder(), tensors_in(values)
-    if not isinstance(default, Graph):
-        return next((tensor.graph for tensor in tensors if tensor._is_symbolic), default)
-    if default._is_trace:
-        return default
-    builder: Builder = default
-    for tensor in tensors:
-        if not isinstance(tensor, TensorHandle):
-            return tensor.graph
-        if not context.state.stack:  # Outside all blocks, values alone give values.
-            builder = tensor.context
-    return builder
+    return default_builder().route(tensors_in(values))
 
 
 @contextmanager
 def composite(name: str | None, *values: Any) -> Iterator[None]:
     """A block for the inner nodes of an op that is made of others."""
     builder = builder_for(*values)
-    with context.entered(builder):
-        if isinstance(builder, Graph):
-            with builder.name_scope(name), builder._scopes.changed(internal=True):
+    with entered(builder):
+        if isinstance(builder, GraphBuilder):
+            with builder.graph.name_scope(name), builder.scopes.changed(internal=True):
                 yield
         else:
             yield
@@ -123,19 +111,19 @@ def tensor_beside(value: Any, *beside: Any) -> Tensor:
 
 def _handles_like(model: TensorHandle, values: Sequence[Any]) -> list[Tensor] | None:
     """`operands` for handles of one dtype and plain numbers, on which eager speed depends."""
-    dtype = model._form.spec.dtype
+    dtype = signature_of(model).spec.dtype
     if len(values) == 1 and dtype is not None:
         return [model]
     if dtype not in _AT_EASE:
         return None
-    form, numpy_dtype, kinds = _AT_EASE[dtype]
+    signature, numpy_dtype, kinds = _AT_EASE[dtype]
     handles: list[Tensor] = []
     for value in values:
         kind = type(value)
-        if kind is TensorHandle and value._form.spec.dtype is dtype:
+        if kind is TensorHandle and signature_of(value).spec.dtype is dtype:
             handles.append(value)
         elif kind in kinds and -_EASY_MAGNITUDE < value < _EASY_MAGNITUDE:
-            handles.append(TensorHandle(np.array(value, numpy_dtype), form, model.context))
+            handles.append(TensorHandle(np.array(value, numpy_dtype), signature, home_of(model)))
         else:
             return None
     return handles
@@ -159,12 +147,12 @@ def apply(op: str, *inputs: Any, name: str | None = None, **attrs: Any) -> Tenso
     """Apply the named op. Inputs that are not yet tensors keep their natural dtype."""
     if attrs:
         attrs = {key: frozen(attrs[key]) for key in attrs}
-    eager = default_builder()._eager
+    eager = default_builder().eager
     if eager is not None and _ONLY_HANDLES.issuperset(map(type, inputs)):
-        return eager._emit(OPS[op], inputs, attrs, name)
+        return eager.emit(OPS[op], inputs, attrs, name)
     resolved = [_resolve(value) for value in inputs]
     builder = builder_for(*resolved)
-    return builder._emit(OPS[op], [_convert(builder, v, None) for v in resolved], attrs, name)
+    return builder.emit(OPS[op], [_convert(builder, v, None) for v in resolved], attrs, name)
 
 
 def outputs_of(tensor: Tensor, count: int) -> list[Tensor]:
@@ -190,7 +178,7 @@ def frozen(attr: Any) -> Any:
 
 def _resolve(value: Any) -> Any:
     if isinstance(value, Tensor):
-        return value._tensor() if isinstance(value, Comparison) else value
+        return settled(value)
     if isinstance(value, TensorShape):
         if not value.known:
             raise errors.ValueError(f"{value!r} is not fully known; use ts.shape(tensor)")
@@ -199,7 +187,7 @@ def _resolve(value: Any) -> Any:
 
 
 def _convert(
-    builder: Builder,
+    builder: Builder[Tensor],
     value: Any,
     dtype: Types | None,
     *,
@@ -211,4 +199,4 @@ def _convert(
         return value
     if next(tensors_in([value]), None) is not None:
         return apply("stack", *operands(*value, promoting=True), axis=0, name=name)
-    return builder._constant(to_array(value, dtype, exact=exact), name, internal)
+    return builder.constant(to_array(value, dtype, exact=exact), name, internal)

@@ -1,47 +1,55 @@
-"""Where new ops go: to the current thread's default graph, or to an eager context."""
+"""Where new ops go: each op function hands its op to a builder, so that it is written once."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.registry import OpDef
 
-if TYPE_CHECKING:
-    from tensorstream_jax._graph.graph import Graph
-    from tensorstream_jax._graph.handle import TensorHandle
-    from tensorstream_jax._graph.tensor import Tensor
+T = TypeVar("T")
 
 
-class Builder(Protocol):
-    """What op functions need. A graph adds a node; an eager context computes at once."""
+class Builder(Generic[T]):
+    """Turns ops into tensors `T`. A graph's adds nodes, and an eager context's computes at once.
 
-    @property
-    def _eager(self) -> EagerBuilder | None:
-        """What computes the ops while this builder is the default, if they are computed at once."""
+    Attributes:
+        in_order: Ops take effect in the order in which they are written: eagerly, or in a function.
+        eager: What computes the ops while this builder is the default, if that happens at once.
+    """
 
-    def _emit(
-        self, op: OpDef, inputs: Sequence[Tensor], attrs: Mapping[str, Any], name: str | None
-    ) -> Tensor: ...
+    in_order = False
+    eager: Builder[T] | None = None
 
-    def _constant(self, value: HostArray, name: str | None, internal: bool) -> Tensor: ...
+    def route(self, tensors: Iterator[T]) -> Builder[T]:
+        """Where an op on `tensors` goes while this builder is the default."""
+        raise NotImplementedError
+
+    def emit(self, op: OpDef, inputs: Sequence[T], attrs: Mapping[str, Any], name: str | None) -> T:
+        raise NotImplementedError
+
+    def constant(self, value: HostArray, name: str | None = None, internal: bool = False) -> T:
+        raise NotImplementedError
+
+    def initial_value(self, variable: T, make: Callable[[], T]) -> T:
+        """What a new variable starts at. If `in_order`, that is a handle."""
+        return make()
+
+    def pinned(self, variable: T) -> T:
+        """The variable as it is at this point of the program, for an op that is made later."""
+        return variable
 
 
-class EagerBuilder(Builder, Protocol):
-    def _handle(self, tensor: Tensor) -> TensorHandle:
-        """The value that `tensor` has now."""
-
-
-B = TypeVar("B", bound=Builder)
+B = TypeVar("B", bound=Builder[Any])
 
 
 class _ThreadState(threading.local):
     def __init__(self) -> None:
-        self.graph: Graph | None = None  # The default outside any `as_default` block.
-        self.stack: list[Builder] = []
+        self.outermost: Any = None  # The graph's builder that is the default outside all blocks.
+        self.stack: list[Builder[Any]] = []
 
 
 state = _ThreadState()

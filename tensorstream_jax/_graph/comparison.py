@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.builders import entered
-from tensorstream_jax._graph.graph import Graph, default_builder
+from tensorstream_jax._graph.graph import GraphBuilder, default_builder, scopes_of
+from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.readable import Readable
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import (
+    Tensor,
+    could_equal,
+    needs_run,
+    node_def,
+    node_in,
+    op_functions,
+    spec_of,
+)
 
-if TYPE_CHECKING:
-    from tensorstream_jax._graph.nodes import Operation
 
-
+@hooks.provide
 class Comparison(Tensor):
     """`a == b` or `a != b`, which becomes a node only when it is used as a tensor.
 
@@ -27,11 +34,9 @@ class Comparison(Tensor):
     def __init__(self, op: str, a: Tensor, b: object) -> None:
         self._op, self._a, self._b = op, a, b
         self._built: Tensor | None = None
-        self._builder, self._scopes = default_builder(), dict(vars(a.graph._scopes))
-        in_function = isinstance(self._builder, Graph) and self._builder._is_trace
-        if in_function and isinstance(b, Readable) and not isinstance(a, Readable):
-            # The function may write the variable before it uses the comparison.
-            self._b = hooks.functions["identity"](b)
+        self._builder, self._scopes = default_builder(), dict(vars(scopes_of(a.graph)))
+        if isinstance(b, Readable) and not isinstance(a, Readable):
+            self._b = self._builder.pinned(b)
 
     @property
     def op(self) -> Operation:
@@ -40,16 +45,16 @@ class Comparison(Tensor):
 
     def _tensor(self) -> Tensor:
         if self._built is None:
-            with entered(self._builder), self._a.graph._scopes.changed(**self._scopes):
-                self._built = hooks.functions["binary_operator"](self._op, self._a, self._b)
+            with entered(self._builder), scopes_of(self._a.graph).changed(**self._scopes):
+                self._built = op_functions["binary_operator"](self._op, self._a, self._b)
         return self._built
 
-    def _node_in(self, graph: Graph) -> Operation:
-        return self._tensor()._node_in(graph)
+    def _node_in(self, builder: GraphBuilder) -> Operation:
+        return node_in(self._tensor(), builder)
 
-    @property
-    def _is_symbolic(self) -> bool:
-        return self._tensor()._is_symbolic
+    _def = property(lambda self: node_def(self.op))
+    _spec = property(lambda self: spec_of(self._tensor()))
+    _needs_run = property(lambda self: needs_run(self._tensor()))
 
     def eval(self, feed_dict: Mapping[Any, Any] | None = None) -> Any:
         """Compute the value in the default session."""
@@ -64,9 +69,11 @@ class Comparison(Tensor):
         return getattr(self._tensor(), name)
 
     def __bool__(self) -> bool:
-        if self._a._could_equal(self._b):
+        if could_equal(self._a, self._b):
             return super().__bool__()
         return (self._a is self._b) == (self._op == "equal")
 
 
-hooks.comparison = Comparison
+def settled(tensor: Tensor) -> Tensor:
+    """The result of a comparison; any other tensor as it is."""
+    return tensor._tensor() if isinstance(tensor, Comparison) else tensor

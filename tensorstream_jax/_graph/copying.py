@@ -1,45 +1,67 @@
-"""Carrying nodes over into a new graph under the same names."""
+"""Carrying nodes over into another graph."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from tensorstream_jax import errors
-from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation, ancestry, in_graph_order
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.graph import UNCONTROLLED, Graph, GraphBuilder, builder_of
+from tensorstream_jax._graph.nodes import NodeDef, Operation, ancestry, in_graph_order
+from tensorstream_jax._graph.tensor import Tensor, node_def, redefine, spec_of
 
-# From a node and the copies of its inputs to what takes its place and name, or else None.
+# From a node and the copies of its inputs to what takes its place, or else None.
 Replacement = Callable[[Operation, Sequence[Operation]], Tensor | None]
+
+
+def copy_nodes(
+    roots: Iterable[Operation],
+    builder: GraphBuilder,
+    replacement: Replacement,
+    stand_ins: Mapping[Operation, Operation],
+    *,
+    same_draws: bool,
+) -> dict[Operation, Operation]:
+    """Add what `roots` need beyond the `stand_ins`, under the open scopes. Returns the copies."""
+    copies, scopes = dict(stand_ins), builder.scopes
+    for node in in_graph_order(ancestry(roots, stand_ins)):
+        old = node_def(node)
+        controls = (copies[item] for item in old.controls)
+        new = old._replace(
+            builder=builder,
+            inputs=tuple(copies[item] for item in old.inputs),
+            controls=() if old.op.kind in UNCONTROLLED else (*scopes.controls, *controls),
+            device=scopes.device if old.device == "default" else old.device,
+            internal=old.internal or scopes.internal,
+            random_position=old.random_position if same_draws else None,
+        )
+        with scopes.changed(controls=new.controls, device=new.device):
+            replaced = replacement(node, new.inputs)
+        copies[node] = (
+            builder.add(_refined(new), node.name) if replaced is None else builder.own(replaced)
+        )
+    return copies
+
+
+def _refined(node: NodeDef) -> NodeDef:
+    """More may be known of the copied inputs. What the rules refuse fails only if it runs."""
+    if node.inputs and bool(node.spec.outputs) == node.op.multiple:
+        with suppress(errors.TensorStreamError):
+            return node._replace(spec=node.op.infer(list(map(spec_of, node.inputs)), node.attrs))
+    return node
 
 
 def copy_graph(source: Graph, roots: Iterable[Operation], replacement: Replacement) -> Graph:
     """A new graph of what `roots` need. It is the default while `replacement` is called."""
-    graph = Graph()
-    graph.random_seed = source.random_seed
-    copies: dict[Operation, Operation] = {}
-    with graph.as_default():
-        for node in in_graph_order(ancestry(roots)):
-            inputs = tuple(copies[item] for item in node._inputs)
-            controls = tuple(copies[item] for item in node._controls)
-            with graph._scopes.changed(controls=controls, device=node._device):
-                replaced = replacement(node, inputs)
-                copy = _copy(node, inputs, graph) if replaced is None else replaced.op
-            copy._internal, copy._source = node._internal, node._source
-            copies[node] = copy
+
+    def in_its_place(node: Operation, inputs: Sequence[Operation]) -> Tensor | None:
+        if (new := replacement(node, inputs)) is not None:
+            old = node_def(node)
+            redefine(new.op, node_def(new)._replace(internal=old.internal, source=old.source))
+        return new
+
+    with Graph().as_default() as graph:
+        graph.random_seed = source.random_seed
+        copies = copy_nodes(roots, builder_of(graph), in_its_place, {}, same_draws=True)
     for key, members in source.collections.items():
         kept = [copies[m] for m in members if isinstance(m, Operation) and m in copies]
         graph.collections[key] = kept
     return graph
-
-
-def _copy(node: Operation, inputs: tuple[Operation, ...], graph: Graph) -> Operation:
-    spec = node._spec
-    # More may be known of the copied inputs. A node that the rules refuse fails only if it runs.
-    if inputs and bool(spec.outputs) == node._op.multiple:
-        with suppress(errors.TensorStreamError):
-            spec = node._op.infer([item._spec for item in inputs], node._attrs)
-    copy = graph._add(node._op, inputs, node._attrs, spec, node.name)
-    copy._random_position = node._random_position
-    return copy

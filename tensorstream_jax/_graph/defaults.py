@@ -105,4 +105,4 @@ def disable_eager_execution() -> None:
 
 def executing_eagerly() -> bool:
     """Whether ops are computed as they are built. Inside a `function` they are not."""
-    return not isinstance(default_builder(), Graph)
+    return default_builder().eager is not None

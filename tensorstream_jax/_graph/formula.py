@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Any, Protocol
 
-from tensorstream_jax._core.registry import Kind
-
-if TYPE_CHECKING:
-    from tensorstream_jax._graph.nodes import Operation
+import numpy as np
 
 _INFIX = {
     "add": " + ",
@@ -30,25 +28,36 @@ _LONGEST_OPERAND = 2000  # Shared inputs can double a formula's length at every 
 _LARGEST_SHOWN_CONSTANT = 24
 
 
-def formula(root: Operation, name_only: bool, max_depth: int) -> str:
-    written: dict[tuple[Operation, int], str] = {}
+class Node(Protocol):
+    name: str
 
-    def operand(node: Operation, depth: int) -> str:
+    @property
+    def operation(self) -> str: ...
+    @property
+    def inputs(self) -> Sequence[Node]: ...
+    @property
+    def options(self) -> dict[str, Any]: ...
+
+
+def formula(root: Node, name_only: bool, max_depth: int) -> str:
+    written: dict[tuple[Node, int], str] = {}
+
+    def operand(node: Node, depth: int) -> str:
         if (node, depth) not in written:
             text = write(node, depth)
             written[node, depth] = text if len(text) <= _LONGEST_OPERAND else node.name
         return written[node, depth]
 
-    def write(node: Operation, depth: int) -> str:
-        kind, value = node._op.kind, node._spec.value
-        if kind is Kind.VARIABLE:
-            return str(node._attrs["var_name"])
-        if kind is Kind.CONSTANT and value is not None and not name_only:
+    def write(node: Node, depth: int) -> str:
+        if node.operation == "variable_v2":
+            return str(node.options["var_name"])
+        if node.operation == "const" and not name_only:
+            value = np.asarray(node.options["value"])
             shown = value.size <= _LARGEST_SHOWN_CONSTANT
             return str(value.astype(str).tolist()).replace("'", "") if shown else node.name
-        if not node._inputs or depth <= 0:
+        if not node.inputs or depth <= 0:
             return node.name
-        operands = [operand(item, depth - 1) for item in node._inputs]
+        operands = [operand(item, depth - 1) for item in node.inputs]
         if node.operation in _INFIX:
             return f"({_INFIX[node.operation].join(operands)})"
         return f"{node.operation}({', '.join(operands)})"

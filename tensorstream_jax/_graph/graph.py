@@ -1,4 +1,4 @@
-"""The graph: an append-only list of nodes, with its names, collections and variables."""
+"""The graph: an append-only list of nodes, and the builder that appends to it."""
 
 from __future__ import annotations
 
@@ -8,29 +8,34 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter
+from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.dtypes import as_dtype
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.names import NameCounter, join
-from tensorstream_jax._core.registry import OPS, Kind, OpDef, Spec
+from tensorstream_jax._core.registry import OPS, SOURCE_KINDS, Kind, OpDef, Spec, constant_spec
 from tensorstream_jax._core.store import Store
-from tensorstream_jax._graph import builders as context
-from tensorstream_jax._graph import hooks
-from tensorstream_jax._graph.nodes import Constant, Operation, Placeholder
+from tensorstream_jax._graph import builders, hooks
+from tensorstream_jax._graph.builders import Builder, entered
+from tensorstream_jax._graph.nodes import (
+    Constant,
+    NodeDef,
+    Operation,
+    Placeholder,
+    blame,
+    users_line,
+)
 from tensorstream_jax._graph.scopes import OpenScopes
-from tensorstream_jax._graph.tensor import Tensor
-
-if TYPE_CHECKING:
-    from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._graph.tensor import Tensor, home_of, needs_run, node_def, node_in, spec_of
 
 _NODE_CLASSES = {Kind.CONSTANT: Constant, Kind.PLACEHOLDER: Placeholder}
 _DEFAULT_NAMES = {Kind.CONSTANT: "Const", Kind.PLACEHOLDER: "Placeholder"}
-_SOURCES = (Kind.CONSTANT, Kind.PLACEHOLDER, Kind.VARIABLE, Kind.LOOP_ARGUMENT)
+UNCONTROLLED = (*SOURCE_KINDS, Kind.LOOP_ARGUMENT)
+_FOLDABLE = (Kind.CONSTANT, Kind.PURE, Kind.BRANCH, Kind.GRADIENT)
 
 
 class GraphKeys:
@@ -54,35 +59,18 @@ class Graph:
     """
 
     graph_def_versions = "producer: 26"
-    _is_trace = False  # True of the graph that `function` records its body in.
 
     def __init__(self) -> None:
-        self._eager: context.EagerBuilder | None = None
-        self._store = Store()
-        self._naming = threading.Lock()
-        # Nodes keep their variables alive. One made eagerly is no node until a graph op uses it.
-        self._variables: WeakValueDictionary[str, Variable] = WeakValueDictionary()
+        self._builder: GraphBuilder
+        GraphBuilder(self)
         self.reset()
 
     def reset(self) -> None:
         """Forget all nodes, collections, names, variable values and the seed."""
-        cells = [variable._cell for variable in self._variables.values()]
-        self._store.write(cells, [None] * len(cells))
         self.nodes: dict[str, Operation] = {}
         self.collections: dict[str, list[Any]] = {}
-        self._variables = WeakValueDictionary()
-        # By the name that is reserved for the node.
-        self._eager_variables: WeakValueDictionary[str, Variable] = WeakValueDictionary()
-        self._node_names, self._variable_names = NameCounter(), NameCounter()
-        self._scope_names = NameCounter()
-        self._variable_scopes: dict[str, Any] = {}  # By full path.
-        self._scopes = OpenScopes()
-        self._random_ops = 0
         self._random_seed: int | None = None
-        # What sessions keep about this graph lives here, so that it is freed with the graph.
-        self._workspaces: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
-        self._programs: Any = None
-        self._draws: Any = None  # How far eager random ops have come.
+        self._builder.reset()
 
     @property
     def random_seed(self) -> int | None:
@@ -94,17 +82,17 @@ class Graph:
         if not isinstance(seed, Integral | None):
             raise errors.TypeError(f"seed must be a whole number, not {seed!r}")
         self._random_seed = None if seed is None else int(seed)
-        self._workspaces.clear()
-        self._draws = None
+        self._builder.run_caches.clear()
+        self._builder.draws = None
 
     @property
     def eager_execution(self) -> bool:
         """Whether ops are computed as they are built while this is the default graph."""
-        return self._eager is not None
+        return self._builder.eager is not None
 
     @eager_execution.setter
     def eager_execution(self, enabled: bool) -> None:
-        self._eager = hooks.default_context() if enabled else None
+        self._builder.eager = hooks.functions["executor_of"]() if enabled else None
 
     @property
     def node_keys(self) -> list[str]:
@@ -119,25 +107,28 @@ class Graph:
     @staticmethod
     def get_default_graph() -> Graph:
         """The graph of the innermost `as_default` block, else this thread's own."""
-        for builder in reversed(context.state.stack):
-            if isinstance(builder, Graph) and not builder._is_trace:
-                return builder
-        return context.state.graph or Graph.create_default()
+        for builder in reversed(builders.state.stack):
+            if isinstance(builder, GraphBuilder) and not builder.in_order:
+                return builder.graph
+        outermost: GraphBuilder | None = builders.state.outermost
+        return outermost.graph if outermost else Graph.create_default()
 
     @staticmethod
     def create_default() -> Graph:
         """Install a new graph as this thread's default, and return it."""
-        graph = context.state.graph = Graph()
+        graph = Graph()
+        builders.state.outermost = graph._builder
         return graph
 
     @staticmethod
     def parse_from_string(buffer: str | bytes) -> Graph:
         """A new graph from a TensorFlow GraphDef, as text or in binary."""
-        return hooks.parse_graph_def(buffer)
+        graph: Graph = hooks.functions["parse_graph_def"](buffer)
+        return graph
 
     def as_graph_def(self) -> str:
         """This graph as the text of a TensorFlow GraphDef."""
-        return hooks.graph_def_text(self)
+        return str(hooks.functions["graph_def_text"](self))
 
     def to_function(
         self,
@@ -156,46 +147,48 @@ class Graph:
             output_operations: The tensors that it returns.
             output_names: One name for each output.
         """
-        return hooks.to_function(
+        return hooks.functions["to_function"](
             self, name, operators, input_operations, output_operations, output_names
         )
 
-    def as_default(self) -> AbstractContextManager[Graph]:
+    @contextmanager
+    def as_default(self) -> Iterator[Graph]:
         """A block in which this is the default graph."""
-        return context.entered(self)
+        with entered(self._builder):
+            yield self
 
     @contextmanager
     def name_scope(self, name: str | None = None) -> Iterator[str]:
         """A block whose nodes are named `name/...`. Binds the full path."""
-        with self._scopes.changed(name=join(self._scopes.name, name)):
-            yield self._scopes.name
+        with self._builder.scopes.changed(name=join(self._builder.scopes.name, name)):
+            yield self._builder.scopes.name
 
     def get_name_scope(self) -> str:
         """The path of the open name scopes."""
-        return self._scopes.name
+        return self._builder.scopes.name
 
     def device(self, name: str | None) -> AbstractContextManager[None]:
         """A block whose nodes are placed on the named device."""
-        return self._scopes.changed(device=name or "default")
+        return self._builder.scopes.changed(device=name or "default")
 
     def control_dependencies(self, inputs: Iterable[Tensor] | None) -> AbstractContextManager[None]:
         """A block whose ops run after `inputs`. `None` suspends the enclosing blocks."""
         if inputs is None:
-            return self._scopes.changed(controls=())
+            return self._builder.scopes.changed(controls=())
         several = isinstance(inputs, Iterable) and not isinstance(inputs, Tensor)
         listed: Any = inputs if several else [inputs]
         if runs_in_order():  # Only this graph's own nodes have yet to run.
-            listed = [t for t in listed if getattr(t, "_graph", None) is self and t._is_symbolic]
-        added = map(self._own, listed)
-        return self._scopes.changed(controls=(*self._scopes.controls, *added))
+            listed = [t for t in listed if isinstance(t, Tensor) and needs_run(t)]
+            listed = [t for t in listed if t.graph is self]
+        added = map(self._builder.own, listed)
+        return self._builder.scopes.changed(controls=(*self._builder.scopes.controls, *added))
 
     def get_collection(self, name: str, scope: str | None = None) -> list[Any]:
         """A copy of the named collection, in the order of adding; `[]` for an unknown name.
 
         With `scope`, a regular expression, only the members whose names start with a match.
         """
-        eager = [v for v in self._eager_variables.values() if name in v._collections]
-        members = [*self.collections.get(name, ()), *eager]
+        members = self._builder.collection(name)
         if scope is None:
             return members
         try:
@@ -224,9 +217,9 @@ class Graph:
     def get_tensor_by_name(self, name: str) -> Tensor:
         """The node, else the variable, of that name; a final `:0` is optional."""
         for spelling in (name, str(name).removesuffix(":0")):
-            for table in (self.nodes, self._variables):
-                if spelling in table:
-                    return table[spelling]
+            found: Tensor | None = self.nodes.get(spelling, self._builder.variables.get(spelling))
+            if found is not None:
+                return found
         raise errors.KeyError(f"the graph has no node or variable named {name!r}")
 
     def enable_eager_execution(self) -> None:
@@ -241,113 +234,156 @@ class Graph:
         """Whether eager execution is enabled."""
         return self.eager_execution
 
-    def _emit(
+
+class GraphBuilder(Builder[Tensor]):
+    """Adds nodes to a graph, and holds all that the package alone may see of it.
+
+    Attributes:
+        variables: By name. Nodes keep theirs alive.
+        eager_variables: Those that are no node until a graph op uses them, by their node's name.
+        eager_members: The same variables, by collection.
+        recordings: Lists, by their `id`, to which each new node is added.
+        run_caches: By session. Like `programs`, they are here so as to be freed with the graph.
+        draws: How far eager random ops have come.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, graph._builder = graph, self
+        self.store = Store()
+        self._naming = threading.Lock()
+        self.variables: WeakValueDictionary[str, Any] = WeakValueDictionary()
+        self.recordings: dict[int, list[Operation]] = {}
+
+    def reset(self) -> None:
+        cells = [node_def(variable).cell for variable in self.variables.values()]
+        self.store.write(cells, [None] * len(cells))
+        self.variables = WeakValueDictionary()
+        self.eager_variables: WeakValueDictionary[str, Tensor] = WeakValueDictionary()
+        self.eager_members: dict[str, WeakValueDictionary[str, Tensor]] = {}
+        self.node_names, self.variable_names = NameCounter(), NameCounter()
+        self.scope_names = NameCounter()
+        self.variable_scopes: dict[str, Any] = {}  # By full path.
+        self.scopes = OpenScopes()
+        self.random_ops = 0
+        self.run_caches: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+        self.programs: Any = None
+        self.draws: Any = None
+
+    def route(self, tensors: Iterator[Tensor]) -> Builder[Tensor]:
+        builder: Builder[Tensor] = self
+        for home in map(home_of, tensors):
+            if isinstance(home, GraphBuilder):
+                return home
+            if not builders.state.stack:  # Outside all blocks, values alone give values.
+                builder = home
+        return builder
+
+    def emit(
         self, op: OpDef, inputs: Sequence[Tensor], attrs: Mapping[str, Any], name: str | None
     ) -> Operation:
-        nodes = tuple(map(self._own, inputs))
+        nodes = tuple(map(self.own, inputs))
         try:
-            spec = op.infer([node._spec for node in nodes], attrs)
+            spec = op.infer(list(map(spec_of, nodes)), attrs)
         except errors.TensorStreamError as error:
-            rejected = Operation(self, op, nodes, attrs, Spec(None))
-            rejected.name = join(self._scopes.name, name or op.name)
-            raise rejected._blame(error) from None
-        return self._add(op, nodes, attrs, spec, name)
+            rejected = self.describe(op, nodes, attrs, Spec(None))
+            raise blame(
+                Operation(rejected, join(self.scopes.name, name or op.name)), error
+            ) from None
+        return self.add(self.describe(op, nodes, attrs, spec), name)
 
-    def _constant(self, value: HostArray, name: str | None, internal: bool) -> Operation:
-        value.flags.writeable = False
-        node = self._add(
-            OPS["const"], (), {}, Spec(as_dtype(value.dtype), value.shape, value), name
-        )
-        node._internal |= internal
-        return node
-
-    def _add(
-        self,
-        op: OpDef,
-        inputs: tuple[Operation, ...],
-        attrs: Mapping[str, Any],
-        spec: Spec,
-        name: str | None,
+    def constant(
+        self, value: HostArray, name: str | None = None, internal: bool = False
     ) -> Operation:
-        """Append a node under the open scopes, without checking it."""
-        node = self._new_node(op, inputs, attrs, spec, name)
+        definition = self.describe(OPS["const"], (), {}, constant_spec(value))
+        return self.add(definition._replace(internal=True) if internal else definition, name)
+
+    def describe(
+        self, op: OpDef, inputs: tuple[Operation, ...], attrs: Mapping[str, Any], spec: Spec
+    ) -> NodeDef:
+        """A node to `add`, made at the user's line under the open scopes. It is not checked."""
+        scopes = self.scopes
+        controls = () if op.kind in UNCONTROLLED else scopes.controls
+        where = scopes.device, scopes.internal, users_line()
+        return NodeDef(self, op, inputs, attrs, spec, controls, *where)
+
+    def add(self, definition: NodeDef, name: str | None, eager: Tensor | None = None) -> Operation:
+        """Append a node. For an `eager` variable, only set its name aside."""
+        kind, nodes, reserved = definition.op.kind, self.graph.nodes, self.eager_variables
+        given = join(self.scopes.name, str(name or _DEFAULT_NAMES.get(kind, definition.op.name)))
+        is_const = kind in _FOLDABLE and all(node.is_const for node in definition.inputs)
+        first = 2 if kind is Kind.PLACEHOLDER and not name else 1
         with self._naming:
-            node.name = self._free_name(node, name)
-            self.nodes[node.name] = node
-            if op.kind is Kind.RANDOM:
-                node._random_position = self._random_ops
-                self._random_ops += 1
+            position = self.number_draw(definition.random_position) if kind is Kind.RANDOM else None
+            taken = ChainMap[str, Any](nodes, reserved) if reserved else nodes
+            node = _NODE_CLASSES.get(kind, Operation)(
+                definition._replace(given_name=given, is_const=is_const, random_position=position),
+                self.node_names.unique(given, taken, first=first),
+            )
+            if eager is None:
+                nodes[node.name] = node
+            else:
+                reserved[node.name] = eager
+        for recording in list(self.recordings.values()):
+            recording.append(node)
         return node
 
-    def _new_node(
-        self,
-        op: OpDef,
-        inputs: tuple[Operation, ...],
-        attrs: Mapping[str, Any],
-        spec: Spec,
-        name: str | None,
-    ) -> Operation:
-        scopes = self._scopes
-        node = _NODE_CLASSES.get(op.kind, Operation)(self, op, inputs, attrs, spec)
-        node._device, node._internal = scopes.device, scopes.internal
-        if op.kind not in _SOURCES:
-            node._controls = scopes.controls
-        node._given_name = join(scopes.name, str(name or _DEFAULT_NAMES.get(op.kind, op.name)))
-        return node
+    def number_draw(self, wanted: int | None) -> int:
+        """The position of a new random op among the graph's."""
+        position = self.random_ops if wanted is None else wanted
+        self.random_ops = max(self.random_ops, position) + 1
+        return position
 
-    def _free_name(self, node: Operation, name: str | None) -> str:
-        first = 2 if node._op.kind is Kind.PLACEHOLDER and not name else 1
-        reserved = self._eager_variables
-        taken = ChainMap[str, Any](self.nodes, reserved) if reserved else self.nodes
-        return self._node_names.unique(node._given_name, taken, first=first)
+    @contextmanager
+    def recording(self, nodes: list[Operation]) -> Iterator[None]:
+        """A block whose new nodes are appended to `nodes`."""
+        self.recordings[id(nodes)] = nodes
+        try:
+            yield
+        finally:
+            del self.recordings[id(nodes)]
 
-    def _capture(self, tensor: Tensor) -> Operation:
+    def capture(self, tensor: Tensor) -> Operation:
         """A constant with the value that `tensor` has now."""
-        return self._constant(np.array(tensor), None, True)
+        return self.constant(np.array(tensor), internal=True)
 
-    def _branch(self, build: Callable[..., Any], *arguments: Any) -> Any:
+    def branch(self, build: Callable[..., Any], *arguments: Any) -> Any:
         """Call `build`, whose ops belong to a branch or a loop's body."""
         return build(*arguments)
 
-    def _own(self, tensor: Tensor) -> Operation:
+    def own(self, tensor: Tensor) -> Operation:
         """The node of a tensor that must belong to this graph."""
         if not isinstance(tensor, Tensor):
             raise errors.TypeError(f"expected a tensor, not {tensor!r}")
-        node = tensor._node_in(self)
-        if node._graph is not self:
+        node = node_in(tensor, self)
+        if node_def(node).builder is not self:
             raise errors.ValueError(
                 f"{tensor.name!r}, made at {tensor.source}, belongs to another graph"
             )
         return node
 
-    def _is_stale(self, node: Operation) -> bool:
+    def collection(self, name: str) -> list[Any]:
+        return [*self.graph.collections.get(name, ()), *self.eager_members.get(name, {}).values()]
+
+    def is_stale(self, node: Operation) -> bool:
         """Whether a node is from before a `reset`. It still runs, but its name may be another's."""
-        eager = self._eager_variables.get(node.name)
-        return node is not (self.nodes.get(node.name) if eager is None else eager._node)
+        current = self.eager_variables.get(node.name, self.graph.nodes.get(node.name))
+        return current is None or node_def(current) is not node_def(node)
 
-    def _dependants(self, root: Operation, *, direct: bool) -> list[Operation]:
-        reached, found = {root}, []
-        for node in self.nodes.values():
-            if not reached.isdisjoint(node._inputs):
-                found.append(node)
-                if not direct:
-                    reached.add(node)
-        return found
-
-    def _forget_programs(self) -> None:
-        """Call after changing an existing node."""
-        for workspace in list(self._workspaces.values()):
-            workspace.bindings.clear()
+    def forget_runs(self) -> None:
+        for cache in list(self.run_caches.values()):
+            cache.runs.clear()
 
 
-def default_builder() -> context.Builder:
+builder_of: Callable[[Graph], GraphBuilder] = attrgetter("_builder")
+scopes_of: Callable[[Graph], OpenScopes] = attrgetter("_builder.scopes")
+
+
+def default_builder() -> Builder[Tensor]:
     """Where an op goes that takes no tensors."""
-    stack = context.state.stack
-    builder = stack[-1] if stack else context.state.graph or Graph.create_default()
-    return builder._eager or builder
+    stack = builders.state.stack
+    builder = stack[-1] if stack else builders.state.outermost or builder_of(Graph.create_default())
+    return builder.eager or builder
 
 
 def runs_in_order() -> bool:
-    """Whether ops take effect in the order in which they are written: eagerly, or in a function."""
-    builder = default_builder()
-    return not isinstance(builder, Graph) or builder._is_trace
+    return default_builder().in_order

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,18 +14,15 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import DTypeLike, Types, as_dtype, optional_dtype
-from tensorstream_jax._core.literals import HostArray, to_array, to_result
+from tensorstream_jax._core.literals import to_array, to_result
 from tensorstream_jax._core.registry import OPS, Spec, Value
 from tensorstream_jax._core.support import untraced, x64_restored
 from tensorstream_jax._core.tensor_shape import TensorShape
 from tensorstream_jax._graph import hooks
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, GraphBuilder, builder_of
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.readable import Readable
-from tensorstream_jax._graph.tensor import Tensor
-
-if TYPE_CHECKING:
-    from tensorstream_jax._graph.builders import EagerBuilder
+from tensorstream_jax._graph.tensor import Tensor, could_equal, op_functions
 
 
 class ArraySignature:
@@ -40,13 +39,13 @@ class ArraySignature:
         self.sharding = sharding
 
 
-shared_form = functools.lru_cache(maxsize=4096)(ArraySignature)
+shared_signature = functools.lru_cache(maxsize=4096)(ArraySignature)
 
 
-def signature_of_array(array: Value) -> ArraySignature:
+def array_signature(array: Value) -> ArraySignature:
     if array is None:
-        return shared_form(None, None, None)
-    return shared_form(array.dtype, array.shape, getattr(array, "sharding", None))
+        return shared_signature(None, None, None)
+    return shared_signature(array.dtype, array.shape, getattr(array, "sharding", None))
 
 
 def copy_of(array: Value) -> Value:
@@ -62,42 +61,44 @@ class TensorHandle(Readable):
 
     It converts to NumPy arrays and Python numbers, can be fed to a session, and is a constant
     when used in a graph.
-
-    Attributes:
-        context: The `eager.Context` that made it.
     """
 
-    __slots__ = ("_array", "_form", "context")
+    __slots__ = ("_array", "_executor", "_signature")
 
-    _form: ArraySignature
+    _signature: ArraySignature
 
     name = given_name = "eager"
     source = "an eager op"
     internal = False
     is_const = True
     _has_value = True
-    _is_symbolic = False
+    _needs_run = False
 
-    def __init__(self, array: Value, form: ArraySignature, context: EagerBuilder) -> None:
-        self._array = array
-        self._form = form
-        self.context = context
+    def __init__(self, array: Value, signature: ArraySignature, executor: Any) -> None:
+        self._array, self._signature, self._executor = array, signature, executor
 
     @staticmethod
-    def from_value(
-        context: EagerBuilder, value: Any, dtype: DTypeLike | None = None
-    ) -> TensorHandle:
+    def from_value(context: Any, value: Any, dtype: DTypeLike | None = None) -> TensorHandle:
         """A handle for a number, string, list, array or variable. A handle comes back as it is."""
+        executor = hooks.functions["executor_of"](context)
         try:
             if not isinstance(value, Tensor):
-                value = context._constant(to_array(value, optional_dtype(dtype)), None, False)
-            return context._handle(value)
+                value = executor.constant(to_array(value, optional_dtype(dtype)))
+            handle: TensorHandle = executor.handle(value)
         except errors.TensorStreamError as error:
             raise errors.InvalidArgumentError(str(error)) from None
+        return handle
 
     @property
-    def _spec(self) -> Spec:  # type: ignore[override]
-        spec, array = self._form.spec, self._array
+    def context(self) -> Any:
+        """The `eager.Context` that made it."""
+        return self._executor.context
+
+    _home = property(attrgetter("_executor"))
+
+    @property
+    def _spec(self) -> Spec:
+        spec, array = self._signature.spec, self._array
         return Spec(spec.dtype, spec.dims, array) if type(array) is np.ndarray else spec
 
     @property
@@ -107,12 +108,12 @@ class TensorHandle(Readable):
     @property
     def dtype(self) -> Types | None:
         """The element type; `None` for an op without a value."""
-        return self._form.spec.dtype
+        return self._signature.spec.dtype
 
     @property
     def shape(self) -> TensorShape:
         """The shape, which equals the list of its sizes."""
-        return TensorShape(self._form.spec.dims)
+        return TensorShape(self._signature.spec.dims)
 
     @property
     def element_count(self) -> int:
@@ -122,9 +123,9 @@ class TensorHandle(Readable):
     @property
     def device(self) -> str:
         """The device that holds the value, such as `"/cpu:0"`. The host counts as that one."""
-        if self._form.sharding is None:
+        if self._signature.sharding is None:
             return "/cpu:0"
-        (device, *_) = self._form.sharding.addressable_devices
+        (device, *_) = self._signature.sharding.addressable_devices
         return f"/{device.platform}:{jax.local_devices(backend=device.platform).index(device)}"
 
     @property
@@ -135,7 +136,7 @@ class TensorHandle(Readable):
     @property
     def op(self) -> Operation:
         """A new constant with this value, in the default graph."""
-        return self._node_in(self.graph)
+        return self._node_in(builder_of(self.graph))
 
     @property
     def value(self) -> Any:
@@ -148,22 +149,22 @@ class TensorHandle(Readable):
 
     run = eval
 
-    def _node_in(self, graph: Graph) -> Operation:
+    def _node_in(self, builder: GraphBuilder) -> Operation:
         if self._array is None:
-            return graph._add(OPS["no_op"], (), {}, Spec(None), None)
-        return graph._capture(self)
+            return builder.add(builder.describe(OPS["no_op"], (), {}, Spec(None)), None)
+        return builder.capture(self)
 
     def _compare(self, op: str, other: object) -> Any:
-        if not (isinstance(other, Tensor) or self._could_equal(other)):
+        if not (isinstance(other, Tensor) or could_equal(self, other)):
             return NotImplemented
-        return hooks.functions["binary_operator"](op, self, other)
+        return op_functions["binary_operator"](op, self, other)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles hold just the value, and belong to the default context."""
-        return _restored, (np.array(self),)
+        return TensorHandle.from_value, (None, np.array(self))
 
     def __len__(self) -> int:
-        if not self._form.spec.dims:
+        if not self._signature.spec.dims:
             raise errors.TypeError("a scalar has no length")
         return len(self._array)
 
@@ -171,9 +172,9 @@ class TensorHandle(Readable):
         return repr(self)
 
     def __repr__(self) -> str:
-        spec = self._form.spec
+        spec = self._signature.spec
         return f"<TensorHandle shape={show(spec.dims)} dtype={spec.dtype} value={self.value}>"
 
 
-def _restored(array: HostArray) -> TensorHandle:
-    return TensorHandle.from_value(hooks.default_context(), array)
+array_of: Callable[[TensorHandle], Value] = attrgetter("_array")
+signature_of: Callable[[Tensor], ArraySignature] = attrgetter("_signature")

@@ -1,30 +1,14 @@
-"""The calls that point from the graph to later layers, which fill them in when imported."""
+"""The calls that point from the graph to later layers, which provide them when imported."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    from tensorstream_jax._graph.builders import EagerBuilder
-    from tensorstream_jax._graph.graph import Graph
-    from tensorstream_jax._graph.tensor import Tensor
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-comparison: Callable[[str, Tensor, object], Tensor]
-default_context: Callable[[], EagerBuilder]
-to_function: Callable[..., Any]
-evaluate: Callable[[Tensor, Mapping[Any, Any] | None], Any]
-graph_def_text: Callable[[Graph], str]
-parse_graph_def: Callable[[str | bytes], Graph]
-write_graphml: Callable[[Any, Tensor, Any], None]  # Filename, tensor, session.
-
-# The op functions behind the operators and methods of tensors and variables.
-functions: dict[str, Callable[..., Tensor]] = {}
+functions: dict[str, Callable[..., Any]] = {}
 
 
-def backs_method(function: F) -> F:
-    """Make an op function available, under its name, to the methods of `Tensor`."""
+def provide(function: F) -> F:
+    """Make a function available, under its name, to the methods of tensors and graphs."""
     functions[function.__name__] = function
     return function

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Collection, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from types import FrameType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tensorstream_jax._core.literals import to_result
-from tensorstream_jax._core.registry import Kind, OpDef, Spec
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._core.registry import OpDef, Spec
+from tensorstream_jax._core.support import reworded
+from tensorstream_jax._graph.tensor import Tensor, node_def
 
 if TYPE_CHECKING:
-    from tensorstream_jax._graph.graph import Graph
-    from tensorstream_jax._graph.variable import Variable
+    from tensorstream_jax._graph.graph import GraphBuilder
 
-E = TypeVar("E", bound=Exception)
 
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_FOLDABLE_KINDS = (Kind.CONSTANT, Kind.PURE, Kind.BRANCH, Kind.GRADIENT)
 
 
 def users_line() -> tuple[str, int]:
@@ -30,51 +28,34 @@ def users_line() -> tuple[str, int]:
     return frame.f_code.co_filename, frame.f_lineno
 
 
+class NodeDef(NamedTuple):
+    """All that a node is, but for its unique name."""
+
+    builder: GraphBuilder
+    op: OpDef
+    inputs: tuple[Operation, ...]
+    attrs: Mapping[str, Any]
+    spec: Spec
+    controls: tuple[Operation, ...]
+    device: str
+    internal: bool
+    source: tuple[str, int]
+    given_name: str = ""
+    is_const: bool = False
+    breakpoint: Callable[..., object] | None = None
+    random_position: int | None = None  # Among the graph's random ops.
+    # Of a `variable_v2` node. One made eagerly is held only once a graph op uses it.
+    variable: Any = None
+    cell: Any = None
+
+
 class Operation(Tensor):
     """A node of a graph, which also stands for its own output. Op functions make these."""
 
-    __slots__ = (
-        "_attrs",
-        "_breakpoint",
-        "_controls",
-        "_device",
-        "_given_name",
-        "_graph",
-        "_inputs",
-        "_internal",
-        "_is_const",
-        "_op",
-        "_random_position",
-        "_source",
-        "_spec",
-        "_variable",
-        "name",
-    )
+    __slots__ = ("_def", "name")
 
-    def __init__(
-        self,
-        graph: Graph,
-        op: OpDef,
-        inputs: tuple[Operation, ...],
-        attrs: Mapping[str, Any],
-        spec: Spec,
-    ) -> None:
-        self._graph, self._op, self._inputs, self._attrs, self._spec = (
-            graph,
-            op,
-            inputs,
-            attrs,
-            spec,
-        )
-        self.name = self._given_name = op.name
-        self._controls: tuple[Operation, ...] = ()
-        self._device = "default"
-        self._internal = False
-        self._source = users_line()
-        self._is_const: bool = op.kind in _FOLDABLE_KINDS and all(node._is_const for node in inputs)
-        self._breakpoint: Callable[..., object] | None = None
-        self._variable: Variable | None = None  # Of a `variable_v2` node.
-        self._random_position = 0  # Among the graph's random ops.
+    def __init__(self, definition: NodeDef, name: str) -> None:
+        self._def, self.name = definition, name
 
     @property
     def op(self) -> Operation:
@@ -84,22 +65,22 @@ class Operation(Tensor):
     @property
     def operation(self) -> str:
         """The op's name, such as `"mat_mul"`."""
-        return self._op.name
+        return self._def.op.name
 
     @property
     def inputs(self) -> list[Operation]:
         """The nodes whose values this one takes."""
-        return list(self._inputs)
+        return list(self._def.inputs)
 
     @property
     def control_inputs(self) -> list[Operation]:
         """The nodes that run before this one without giving it a value."""
-        return list(self._controls)
+        return list(self._def.controls)
 
     @property
     def options(self) -> dict[str, Any]:
         """The op's attributes."""
-        attrs = self._attrs.items()
+        attrs = self._def.attrs.items()
         return {key: list(value) if isinstance(value, tuple) else value for key, value in attrs}
 
     @property
@@ -117,14 +98,9 @@ class Operation(Tensor):
             "op": self.operation,
             "name": self.name,
             "data_type": self.dtype,
-            "inputs": [node.name for node in self._inputs],
+            "inputs": [node.name for node in self._def.inputs],
             "attrs": self.options,
         }
-
-    def _blame(self, error: E) -> E:
-        """`error` again, naming this node and the line that made it."""
-        name = self._variable.name if self._variable is not None else self.name
-        return type(error)(f"{error} (in {self.operation} {name!r}, made at {self.source})")
 
 
 class Constant(Operation):
@@ -149,6 +125,37 @@ class Placeholder(Operation):
     __slots__ = ()
 
 
+def blame(node: Operation, error: Exception) -> Exception:
+    """`error` again, naming the node and the line that made it."""
+    variable = node_def(node).variable
+    name = node.name if variable is None else variable.name
+    return reworded(error, f"{error} (in {node.operation} {name!r}, made at {node.source})")
+
+
+def dependencies(node: Operation) -> Sequence[Operation]:
+    definition = node_def(node)
+    return (*definition.controls, *definition.inputs)
+
+
+def post_order(
+    roots: Iterable[Operation], needs: Callable[[Operation], Iterable[Operation]] = dependencies
+) -> Iterator[Operation]:
+    """`roots` and all that they need, in the order in which a run finishes them."""
+    met: set[Operation] = set()
+    # An explicit stack, since graphs can be far deeper than Python's.
+    stack: list[tuple[Operation | None, Iterator[Operation]]] = [(None, iter(roots))]
+    while stack:
+        parent, pending = stack[-1]
+        node = next(pending, None)
+        if node is None:
+            stack.pop()
+            if parent is not None:
+                yield parent
+        elif node not in met:
+            met.add(node)
+            stack.append((node, iter(needs(node))))
+
+
 def ancestry(roots: Iterable[Operation], given: Container[Operation] = ()) -> set[Operation]:
     """`roots` and all that they need beyond the `given` nodes."""
     pending, found = list(roots), set()
@@ -156,17 +163,17 @@ def ancestry(roots: Iterable[Operation], given: Container[Operation] = ()) -> se
         node = pending.pop()
         if node not in found and node not in given:
             found.add(node)
-            pending += (*node._controls, *node._inputs)
+            pending += dependencies(node)
     return found
 
 
 def in_graph_order(nodes: set[Operation]) -> list[Operation]:
     """Nodes of one graph as they were made, and so with inputs first."""
-    made = next(iter(nodes))._graph.nodes.values() if nodes else ()
+    made = next(iter(nodes)).graph.nodes.values() if nodes else ()
     return [node for node in made if node in nodes]
 
 
 def final_nodes(nodes: Collection[Operation]) -> list[Operation]:
     """Those of `nodes` on which none of the others depends."""
-    used = {item for node in nodes for item in (*node._inputs, *node._controls)}
+    used = {item for node in nodes for item in dependencies(node)}
     return [node for node in nodes if node not in used]

@@ -5,10 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from tensorstream_jax._graph.nodes import Operation
+from typing import Any
 
 
 class OpenScopes(threading.local):
@@ -17,7 +14,7 @@ class OpenScopes(threading.local):
     def __init__(self) -> None:
         self.name = ""
         self.device = "default"
-        self.controls: tuple[Operation, ...] = ()
+        self.controls: tuple[Any, ...] = ()  # Nodes.
         self.variables: Any = None  # A `VariableScope`, which a later layer defines.
         self.internal = False
 

@@ -2,30 +2,63 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Mapping
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import jax
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.dims import show
+from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import DTypeLike, Types, as_dtype
 from tensorstream_jax._core.literals import natural_dtype, to_array
 from tensorstream_jax._core.registry import Spec
 from tensorstream_jax._core.tensor_shape import TensorShape
 from tensorstream_jax._graph import hooks
+from tensorstream_jax._graph.builders import Builder
 from tensorstream_jax._graph.formula import formula
 
 if TYPE_CHECKING:
-    from tensorstream_jax._graph.graph import Graph
-    from tensorstream_jax._graph.nodes import Operation
+    from tensorstream_jax._graph.graph import Graph, GraphBuilder
+    from tensorstream_jax._graph.nodes import NodeDef, Operation
+
+op_functions: Mapping[str, Callable[..., Tensor]] = hooks.functions
+
+# Tensors are public classes, so the rest of the package looks into them through functions.
+node_def: Callable[[Tensor], NodeDef] = attrgetter("_def")
+spec_of: Callable[[Tensor], Spec] = attrgetter("_spec")
+dims_of: Callable[[Tensor], Dims] = attrgetter("_spec.dims")
+# The array, if it can be had without running a graph.
+known_value: Callable[[Tensor], Any] = attrgetter("_known_value")
+# Whether an eager op cannot take a tensor, since only a run gives it a value.
+needs_run: Callable[[Tensor], bool] = attrgetter("_needs_run")
+# The builder that made a tensor.
+home_of: Callable[[Tensor], Builder[Tensor]] = attrgetter("_home")
+
+
+def node_in(tensor: Tensor, builder: GraphBuilder) -> Operation:
+    """The node that stands for a tensor as an input in the builder's graph."""
+    return tensor._node_in(builder)
+
+
+def redefine(node: Operation, definition: NodeDef) -> None:
+    """The one way to change a node that exists. Runs that were prepared before are dropped."""
+    node._def = definition
+    definition.builder.forget_runs()
+
+
+def could_equal(tensor: Tensor, other: object) -> bool:
+    """Whether `other` is a plain value of the kind that the tensor holds."""
+    text = (str, bytes) if tensor.dtype == Types.string else ()
+    return isinstance(other, (int, float, list, np.generic, np.ndarray, jax.Array, *text))
 
 
 def _operator(op: str, *, reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
     def method(self: Tensor, other: Any) -> Tensor:
         a, b = (other, self) if reflected else (self, other)
-        return hooks.functions["binary_operator"](op, a, b)
+        return op_functions["binary_operator"](op, a, b)
 
     return method
 
@@ -40,33 +73,32 @@ class Tensor:
     __slots__ = ("__weakref__",)
     __array_priority__ = 100  # Makes `array + tensor` call the tensor's reflected operator.
 
-    _spec: Spec
     name: str
-    _form: Any = None  # Of a `TensorHandle`.
+    _def: NodeDef
+    _signature: Any = None  # Of a `TensorHandle`.
 
     @property
     def op(self) -> Operation:
         """The graph node that gives this tensor."""
         raise NotImplementedError
 
-    @property
-    def _node(self) -> Operation:
-        """`op`, for looking at only."""
-        return self.op
-
-    def _node_in(self, graph: Graph) -> Operation:
-        """The node that stands for this tensor as an input in `graph`."""
+    def _node_in(self, builder: GraphBuilder) -> Operation:
         return self.op
 
     @property
-    def _is_symbolic(self) -> bool:
-        """Whether an eager op cannot take this tensor, since only a run gives it a value."""
-        node = self._node
-        return not (node._is_const or node._graph.eager_execution)
+    def _spec(self) -> Spec:
+        return self._def.spec
+
+    @property
+    def _home(self) -> Builder[Tensor]:
+        return self._def.builder
+
+    @property
+    def _needs_run(self) -> bool:
+        return not (self._def.is_const or self._def.builder.eager)
 
     @property
     def _known_value(self) -> Any:
-        """The array, if it can be had without running a graph."""
         return self._spec.value
 
     @property
@@ -89,32 +121,32 @@ class Tensor:
     @property
     def graph(self) -> Graph:
         """The graph that holds this tensor."""
-        return self._node._graph
+        return self._def.builder.graph
 
     @property
     def given_name(self) -> str:
         """The name before it was numbered to be unique."""
-        return self._node._given_name
+        return self._def.given_name
 
     @property
     def device(self) -> str:
         """The device string of the enclosing `device` block, or `"default"`."""
-        return self._node._device
+        return self._def.device
 
     @property
     def internal(self) -> bool:
         """Whether the package made this node on the user's behalf."""
-        return self._node._internal
+        return self._def.internal
 
     @property
     def source(self) -> str:
         """The `file:line` of the user's code that made this tensor."""
-        return "{}:{}".format(*self._node._source)
+        return "{}:{}".format(*self._def.source)
 
     @property
     def is_const(self) -> bool:
         """Whether the value depends on constants alone."""
-        return self._node._is_const
+        return self._def.is_const
 
     @property
     def value(self) -> Any:
@@ -129,16 +161,24 @@ class Tensor:
     @property
     def outputs(self) -> list[str]:
         """The names of the nodes that take this tensor as an input."""
-        return [node.name for node in self.graph._dependants(self.op, direct=True)]
+        return [node.name for node in self._dependants(direct=True)]
 
     @property
     def consumers(self) -> list[str]:
         """The names of all nodes that depend on this tensor."""
-        return [node.name for node in self.graph._dependants(self.op, direct=False)]
+        return [node.name for node in self._dependants(direct=False)]
+
+    def _dependants(self, *, direct: bool) -> Iterator[Operation]:
+        reached = {self.op}
+        for node in self.graph.nodes.values():
+            if not reached.isdisjoint(node.inputs):
+                yield node
+                if not direct:
+                    reached.add(node)
 
     def eval(self, feed_dict: Mapping[Any, Any] | None = None) -> Any:
         """Compute the value in the default session."""
-        return hooks.evaluate(self, feed_dict)
+        return hooks.functions["evaluate"](self, feed_dict)
 
     def to_a(self) -> Any:
         """The value as nested Python lists."""
@@ -193,47 +233,47 @@ class Tensor:
         """
         if not callable(callback):
             raise errors.TypeError(f"a breakpoint takes a function, not {callback!r}")
-        self.op._breakpoint = lambda *values: callback(self, *values)
-        self.graph._forget_programs()
+        node = self.op
+        redefine(node, node._def._replace(breakpoint=functools.partial(callback, self)))
         return self
 
     def floor(self, name: str | None = None) -> Tensor:
         """See `floor`."""
-        return hooks.functions["floor"](self, name=name)
+        return op_functions["floor"](self, name=name)
 
     def ceil(self, name: str | None = None) -> Tensor:
         """See `ceil`."""
-        return hooks.functions["ceil"](self, name=name)
+        return op_functions["ceil"](self, name=name)
 
     def round(self, name: str | None = None) -> Tensor:
         """See `round`."""
-        return hooks.functions["round"](self, name=name)
+        return op_functions["round"](self, name=name)
 
     def log(self, name: str | None = None) -> Tensor:
         """See `log`."""
-        return hooks.functions["log"](self, name=name)
+        return op_functions["log"](self, name=name)
 
     def reshape(self, shape: Any, name: str | None = None) -> Tensor:
         """See `reshape`."""
-        return hooks.functions["reshape"](self, shape, name=name)
+        return op_functions["reshape"](self, shape, name=name)
 
     def cast(self, data_type: DTypeLike = "float32", name: str | None = None) -> Tensor:
         """See `cast`."""
-        return hooks.functions["cast"](self, data_type, name=name)
+        return op_functions["cast"](self, data_type, name=name)
 
     def matmul(self, other: Any) -> Tensor:
         """The matrix product `self @ other`."""
-        return hooks.functions["binary_operator"]("mat_mul", self, other)
+        return op_functions["binary_operator"]("mat_mul", self, other)
 
     dot = matmul
 
     def and_(self, other: Any) -> Tensor:
         """The element-wise `self & other`."""
-        return hooks.functions["logical_and"](self, other)
+        return op_functions["logical_and"](self, other)
 
     def zero(self) -> Tensor:
         """Which elements are 0."""
-        return hooks.functions["equal"](self, 0)
+        return op_functions["equal"](self, 0)
 
     def first(self) -> Tensor:
         """`self[0]`."""
@@ -241,18 +281,18 @@ class Tensor:
 
     def var(self, name: str | None = None) -> Tensor:
         """A new variable that starts at this tensor's value."""
-        return hooks.functions["variable"](self, name=name)
+        return op_functions["variable"](self, name=name)
 
     def reduce(
         self, op_type: str = "+", axis: Any = None, keepdims: bool = False, name: str | None = None
     ) -> Tensor:
         """Reduce with `"+"`, `"*"` or `"mean"`."""
         op = {"+": "sum", "*": "prod"}.get(op_type, op_type)
-        return hooks.functions["reduce"](op, self, axis, keepdims, name=name)
+        return op_functions["reduce"](op, self, axis, keepdims, name=name)
 
     def print(self, message: str) -> Tensor:
         """This tensor, printed after `message` whenever the result is computed."""
-        return hooks.functions["print"](self, self, message=message)
+        return op_functions["print"](self, self, message=message)
 
     @staticmethod
     def detect_type(value: Any) -> Types | None:
@@ -288,16 +328,16 @@ class Tensor:
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
 
     def __neg__(self) -> Tensor:
-        return hooks.functions["negate"](self)
+        return op_functions["negate"](self)
 
     def __abs__(self) -> Tensor:
-        return hooks.functions["abs"](self)
+        return op_functions["abs"](self)
 
     def __invert__(self) -> Tensor:
-        return hooks.functions["logical_not"](self)
+        return op_functions["logical_not"](self)
 
     def __getitem__(self, selection: Any) -> Tensor:
-        return hooks.functions["index"](self, selection)
+        return op_functions["index"](self, selection)
 
     def __eq__(self, other: object) -> Any:
         return self._compare("equal", other)
@@ -308,12 +348,7 @@ class Tensor:
     __hash__ = object.__hash__
 
     def _compare(self, op: str, other: object) -> Any:
-        return hooks.comparison(op, self, other)
-
-    def _could_equal(self, other: object) -> bool:
-        """Whether `other` is a plain value of the kind that this tensor holds."""
-        text = (str, bytes) if self.dtype == Types.string else ()
-        return isinstance(other, (int, float, list, np.generic, np.ndarray, jax.Array, *text))
+        return hooks.functions["Comparison"](op, self, other)
 
     def __bool__(self) -> bool:
         raise errors.TypeError(

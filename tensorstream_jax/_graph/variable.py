@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
 from typing import Any
+from weakref import WeakValueDictionary
 
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
@@ -12,14 +15,28 @@ from tensorstream_jax._core.dtypes import DTypeLike, Types, optional_dtype
 from tensorstream_jax._core.names import join
 from tensorstream_jax._core.registry import OPS, Spec
 from tensorstream_jax._core.store import Cell
-from tensorstream_jax._graph import builders as context
-from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, convert_to_tensor, graph_of, value_dtype
-from tensorstream_jax._graph.graph import Graph, GraphKeys, default_builder, runs_in_order
-from tensorstream_jax._graph.handle import TensorHandle, copy_of, signature_of_array
-from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.builders import entered
+from tensorstream_jax._graph.graph import (
+    Graph,
+    GraphKeys,
+    builder_of,
+    default_builder,
+    runs_in_order,
+    scopes_of,
+)
+from tensorstream_jax._graph.handle import TensorHandle, array_of, array_signature, copy_of
+from tensorstream_jax._graph.nodes import NodeDef, Operation
 from tensorstream_jax._graph.readable import Readable
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import (
+    Tensor,
+    could_equal,
+    dims_of,
+    home_of,
+    node_def,
+    op_functions,
+    redefine,
+)
 
 
 class Initializer:
@@ -55,19 +72,10 @@ class Variable(Readable):
         trainable: Whether optimizers update this variable by default.
     """
 
-    __slots__ = (
-        "_cell",
-        "_collections",
-        "_given_name",
-        "_initializer",
-        "_node",
-        "_spec",
-        "name",
-        "trainable",
-    )
+    __slots__ = ("_given_name", "_initializer", "_node", "name", "trainable")
 
-    _is_symbolic = False
-    _node: Operation
+    _needs_run = False
+    _def = property(lambda self: node_def(self._node))
     _initializer: Tensor | None
 
     def __init__(
@@ -78,78 +86,56 @@ class Variable(Readable):
         options: Mapping[str, Any] | None = None,
     ) -> None:
         options = options or {}
-        initializer = options.get("initializer")
-        at_once = runs_in_order()
-        graph: Graph = options.get("graph") or graph_of(None if at_once else initializer)
-        self._given_name = scoped_name(graph, str(options.get("name") or "Variable"))
+        initializer, maker = options.get("initializer"), default_builder()
+        graph: Graph = options.get("graph") or graph_of(None if maker.in_order else initializer)
+        builder, name = builder_of(graph), options.get("name")
         dims = shapes.unknown(rank) if shape is None else shapes.as_dims(shape)
-        if at_once:
-            self._start_now(graph, dims, optional_dtype(data_type), options)
-            return
+        make = functools.partial(_initial_value, initializer, dims, optional_dtype(data_type))
         # Initialising must not set off the control dependencies under which a variable is made.
-        with graph.as_default(), graph.control_dependencies(None):
-            initial = _initial_value(initializer, dims, optional_dtype(data_type))
-            spec = Spec(value_dtype(initial), shapes.merge(dims, initial._spec.dims))
-            name = _unique_name(graph, options.get("name"))
-            node = graph._add(OPS["variable_v2"], (), {"var_name": name}, spec, None)
-            self._attach(node, options.get("trainable", True), options.get("collections") or ())
-            with graph._scopes.changed(name=node.name, internal=True):
-                self._initializer = apply("assign", self, initial, name="initializer")
+        with entered(maker if maker.in_order else builder), graph.control_dependencies(None):
+            initial = maker.initial_value(self, make)
+            spec = Spec(value_dtype(initial), shapes.merge(dims, dims_of(initial)))
+            attrs = {"var_name": _unique_name(graph, name)}
+            definition = builder.describe(OPS["variable_v2"], (), attrs, spec)
+            collections = options.get("collections") or ()
+            self._attach(
+                definition, None, options.get("trainable", True), collections, maker.in_order
+            )
+            self._given_name = scoped_name(graph, str(name or "Variable"))
+            if maker.in_order and isinstance(initial, TensorHandle):
+                cell_of(self).value = copy_of(array_of(initial))
+                self._initializer = TensorHandle(None, array_signature(None), home_of(initial))
+                if collections:
+                    join_graph(self)
+            else:
+                with builder.scopes.changed(name=self._node.name, internal=True):
+                    self._initializer = apply("assign", self, initial, name="initializer")
 
-    def _start_now(
-        self, graph: Graph, dims: shapes.Dims, dtype: Types | None, options: Mapping[str, Any]
+    def _attach(
+        self,
+        definition: NodeDef,
+        node_name: str | None,
+        trainable: bool,
+        collections: Iterable[str] = (),
+        eager: bool = False,
     ) -> None:
-        builder: Any = default_builder()  # An eager context, or the graph of a function.
-        with context.entered(builder._eager or hooks.default_context()):
-            initial = _initial_value(options.get("initializer"), dims, dtype)
-            handle: TensorHandle = builder._handle(initial)
-        self._spec = Spec(value_dtype(handle), shapes.merge(dims, handle._spec.dims))
-        self.name = _unique_name(graph, options.get("name"))
-        self.trainable = bool(options.get("trainable", True))
-        self._collections = _collection_keys(self.trainable, options.get("collections") or ())
-        self._cell = Cell(graph._store)
-        self._initializer = TensorHandle(None, signature_of_array(None), handle.context)
-        self._cell.value = copy_of(handle._array)
-        attrs = {"var_name": self.name}
-        self._node = node = graph._new_node(OPS["variable_v2"], (), attrs, self._spec, None)
-        with graph._naming:
-            node.name = graph._free_name(node, None)
-            graph._variables[self.name] = graph._eager_variables[node.name] = self
-        if options.get("collections"):
-            self._join_graph()
-        if builder._eager is None:
-            builder._made_variables.append(self)
-
-    def _join_graph(self) -> None:
-        """Make the graph hold a variable that was made eagerly."""
-        node = self._node
-        node._variable = self
-        if node._graph._eager_variables.get(node.name) is self:  # Not so after a `reset`.
-            node._graph.nodes[node.name] = node
-
-    @classmethod
-    def _of_node(cls, node: Operation, trainable: bool) -> Variable:
-        """The variable for a `variable_v2` node read from a file. It has no initializer yet."""
-        variable = cls.__new__(cls)
-        variable._attach(node, trainable, ())
-        variable._given_name = variable.name
-        return variable
-
-    def _attach(self, node: Operation, trainable: bool, collections: Iterable[str]) -> None:
-        graph = node._graph
-        self._node, self._spec, self._cell = node, node._spec, Cell(graph._store)
-        self._initializer = None
-        self.name, self.trainable = node._attrs["var_name"], bool(trainable)
-        node._variable = graph._variables[self.name] = self
-        self._collections = _collection_keys(self.trainable, collections)
-        for key in self._collections:
-            graph.add_to_collection(key, self)
+        builder = definition.builder
+        self.name = self._given_name = definition.attrs["var_name"]
+        self.trainable, self._initializer = bool(trainable), None
+        definition = definition._replace(variable=None if eager else self, cell=Cell(builder.store))
+        self._node: Operation = builder.add(definition, node_name, self if eager else None)
+        builder.variables[self.name] = self
+        standard = [GraphKeys.GLOBAL_VARIABLES, *[GraphKeys.TRAINABLE_VARIABLES] * self.trainable]
+        for key in dict.fromkeys([*standard, *collections]):
+            if eager:
+                builder.eager_members.setdefault(key, WeakValueDictionary())[self.name] = self
+            else:
+                builder.graph.add_to_collection(key, self)
 
     @property
     def op(self) -> Operation:
         """The graph node that reads this variable."""
-        if self._node._variable is None:
-            self._join_graph()
+        join_graph(self)
         return self._node
 
     @property
@@ -164,7 +150,7 @@ class Variable(Readable):
     @property
     def _has_value(self) -> bool:
         builder = default_builder()
-        return not isinstance(builder, Graph) or (self._is_eager and not builder._is_trace)
+        return builder.eager is not None or (self._is_eager and not builder.in_order)
 
     @property
     def value(self) -> Any:
@@ -178,8 +164,8 @@ class Variable(Readable):
 
     def _compare(self, op: str, other: object) -> Any:
         # Between variables, `==` stays lazy, so that `variable in some_list` works.
-        if runs_in_order() and (self._could_equal(other) or _is_result(other)):
-            return hooks.functions["binary_operator"](op, self, other)
+        if runs_in_order() and (could_equal(self, other) or _is_result(other)):
+            return op_functions["binary_operator"](op, self, other)
         return super()._compare(op, other)
 
     @property
@@ -193,29 +179,29 @@ class Variable(Readable):
 
     def initialized_value(self) -> Tensor:
         """The tensor of the initial value."""
-        return apply("identity", self) if self._is_eager else self.initializer.op._inputs[-1]
+        return apply("identity", self) if self._is_eager else self.initializer.op.inputs[-1]
 
     def read_value(self) -> Any:
         """A copy of the stored array; `None` before initialisation."""
-        return self._cell.read()
+        return cell_of(self).read()
 
     def assign(self, value: Any, name: str | None = None, use_locking: bool = False) -> Tensor:
         """An op that stores `value` and yields it. Runs are atomic, so `use_locking` is moot."""
-        return hooks.functions["assign"](self, value, name=name)
+        return op_functions["assign"](self, value, name=name)
 
     def assign_add(self, value: Any, name: str | None = None) -> Tensor:
         """An op that adds `value` to the stored value and yields the sum."""
-        return hooks.functions["assign_add"](self, value, name=name)
+        return op_functions["assign_add"](self, value, name=name)
 
     def assign_sub(self, value: Any, name: str | None = None) -> Tensor:
         """An op that subtracts `value` from the stored value and yields the difference."""
-        return hooks.functions["assign_sub"](self, value, name=name)
+        return op_functions["assign_sub"](self, value, name=name)
 
     @staticmethod
     def variables_initializer(collection: str) -> Tensor:
         """An op that initialises the variables now in the named collection."""
         variables = Graph.get_default_graph().get_collection(collection)
-        return hooks.functions["variables_initializer"](variables)
+        return op_functions["variables_initializer"](variables)
 
     @staticmethod
     def global_variables_initializer() -> Tensor:
@@ -223,9 +209,53 @@ class Variable(Readable):
         return Variable.variables_initializer(GraphKeys.GLOBAL_VARIABLES)
 
 
+def variable_of(node: Operation) -> Variable | None:
+    variable: Variable | None = node_def(node).variable
+    return variable
+
+
+def variables_of(graph: Graph) -> Mapping[str, Variable]:
+    return builder_of(graph).variables
+
+
+def cell_of(variable: Tensor) -> Cell:
+    cell: Cell = node_def(variable).cell
+    return cell
+
+
+initializer_of: Callable[[Variable], Tensor | None] = attrgetter("_initializer")
+# `variable.op`, without adding the node of an eagerly made variable to the graph.
+node_of: Callable[[Variable], Operation] = attrgetter("_node")
+
+
+def add_variable(definition: NodeDef, node_name: str | None, trainable: bool) -> Variable:
+    """The variable for a `variable_v2` node read from a file. It has no initializer yet."""
+    variable = Variable.__new__(Variable)
+    variable._attach(definition, node_name, trainable)
+    return variable
+
+
+def initializers_of(graph: Graph) -> list[Operation]:
+    found = map(initializer_of, variables_of(graph).values())
+    return [initializer.op for initializer in found if initializer is not None]
+
+
+def set_initializer(variable: Variable, initializer: Tensor) -> None:
+    variable._initializer = initializer
+
+
+def join_graph(variable: Variable) -> None:
+    """Make the graph hold a variable that was made eagerly."""
+    node, definition = variable._node, node_def(variable)
+    if definition.variable is None:
+        redefine(node, definition._replace(variable=variable))
+        if not definition.builder.is_stale(node):
+            node.graph.nodes[node.name] = node
+
+
 def as_variable(value: Any) -> Variable:
     """`value` if it is a variable, or the variable of a `variable_v2` node."""
-    variable = value._variable if isinstance(value, Operation) else value
+    variable = variable_of(value) if isinstance(value, Operation) else value
     if not isinstance(variable, Variable):
         raise errors.TypeError(f"expected a variable, not {value!r}")
     return variable
@@ -235,18 +265,13 @@ def _is_result(value: object) -> bool:
     return isinstance(value, Tensor) and not isinstance(value, Variable)
 
 
-def _collection_keys(trainable: bool, others: Iterable[str]) -> tuple[str, ...]:
-    standard = [GraphKeys.GLOBAL_VARIABLES, *[GraphKeys.TRAINABLE_VARIABLES] * trainable]
-    return tuple(dict.fromkeys([*standard, *others]))
-
-
 def scoped_name(graph: Graph, name: str) -> str:
-    scope = graph._scopes.variables
+    scope = scopes_of(graph).variables
     return join(scope and scope.name, name)
 
 
 def _unique_name(graph: Graph, name: str | None) -> str:
-    names, taken = graph._variable_names, graph._variables
+    names, taken = builder_of(graph).variable_names, variables_of(graph)
     if name:
         return names.unique(scoped_name(graph, str(name)), taken)
     return names.unique(scoped_name(graph, "Variable"), taken, first=2, suffix=":0")
@@ -264,7 +289,7 @@ def _initial_value(initializer: Any, dims: shapes.Dims, dtype: Types | None) -> 
     if initializer is None:
         fractional = dtype is None or dtype.is_floating
         name = "glorot_uniform_initializer" if fractional else "zeros_initializer"
-        initializer = hooks.functions[name]()
+        initializer = op_functions[name]()
     while callable(initializer) and not _takes_shape(initializer):
         initializer = initializer()  # Such as `zeros_initializer` without its parentheses.
     if callable(initializer):
@@ -273,4 +298,4 @@ def _initial_value(initializer: Any, dims: shapes.Dims, dtype: Types | None) -> 
         dtype = dtype or Types.float32
         initializer = initializer(list(dims), dtype)
     tensor = convert_to_tensor(initializer, dtype)
-    return hooks.functions["cast"](tensor, dtype or value_dtype(tensor))
+    return op_functions["cast"](tensor, dtype or value_dtype(tensor))

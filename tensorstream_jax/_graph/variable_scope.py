@@ -11,8 +11,15 @@ from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dtypes import DTypeLike, as_dtype, optional_dtype
 from tensorstream_jax._core.names import join
-from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.variable import Initializer, Variable, scoped_name
+from tensorstream_jax._graph.graph import Graph, builder_of, scopes_of
+from tensorstream_jax._graph.tensor import dims_of
+from tensorstream_jax._graph.variable import (
+    Initializer,
+    Variable,
+    join_graph,
+    scoped_name,
+    variables_of,
+)
 
 
 class VariableScope:
@@ -55,8 +62,8 @@ class VariableScope:
         """Like `get_variable`, in this scope."""
         graph, dtype = Graph.get_default_graph(), optional_dtype(dtype)
         collections = [collections] if isinstance(collections, str) else collections
-        with graph._scopes.changed(variables=self):
-            existing = graph._variables.get(scoped_name(graph, name))
+        with scopes_of(graph).changed(variables=self):
+            existing = variables_of(graph).get(scoped_name(graph, name))
             if existing is not None:
                 return self._reused(existing, dtype, shape)
             if initializer is None:
@@ -71,7 +78,7 @@ class VariableScope:
                 "graph": graph,
             }
             variable = Variable(dtype, None, shape, options)
-            variable._join_graph()  # It can be asked for by name, so it must last.
+            join_graph(variable)  # It can be asked for by name, so it must last.
             return variable
 
     def _reused(self, variable: Variable, dtype: DTypeLike | None, shape: Any) -> Variable:
@@ -81,7 +88,7 @@ class VariableScope:
                 "to share it, open its variable_scope with reuse=True"
             )
         dims = shapes.as_dims(shape)
-        if not shapes.compatible(variable._spec.dims, dims):
+        if not shapes.compatible(dims_of(variable), dims):
             raise errors.ValueError(f"cannot reuse {variable!r} with shape {shapes.show(dims)}")
         if dtype is not None and as_dtype(dtype) != variable.dtype:
             raise errors.ValueError(f"cannot reuse {variable!r} with dtype {as_dtype(dtype)}")
@@ -99,7 +106,7 @@ class _ScopeBlock(VariableScope):
     def __enter__(self) -> str:
         self._reused_layers.clear()
         self._open.append(stack := ExitStack())
-        stack.enter_context(self._graph._scopes.changed(variables=self))
+        stack.enter_context(scopes_of(self._graph).changed(variables=self))
         stack.enter_context(self._graph.name_scope(self._label))
         return self.name
 
@@ -110,8 +117,15 @@ class _ScopeBlock(VariableScope):
 def get_variable_scope() -> VariableScope:
     """The innermost open `VariableScope`."""
     graph = Graph.get_default_graph()
-    scope: VariableScope | None = graph._scopes.variables
-    return scope or graph._variable_scopes.setdefault("", VariableScope())
+    scope: VariableScope | None = scopes_of(graph).variables
+    return scope or builder_of(graph).variable_scopes.setdefault("", VariableScope())
+
+
+def reused_layer_name(scope: VariableScope, kind: str) -> str:
+    """`kind`, `kind_1` and so on, counted afresh each time the scope starts reusing."""
+    count = scope._reused_layers[kind]
+    scope._reused_layers[kind] += 1
+    return f"{kind}_{count}" if count else kind
 
 
 def variable_scope(
@@ -131,14 +145,14 @@ def variable_scope(
     else:
         path = join(outer.name, scope or default_name)
         if not scope and default_name:
-            path = graph._scope_names.unique(path, graph._variable_scopes)
+            path = builder_of(graph).scope_names.unique(path, builder_of(graph).variable_scopes)
         label = path.removeprefix(outer.name).removeprefix("/")
         if label:
             outer.register_name(label)
     inherited = outer.initializer if initializer is None else initializer
     block = _ScopeBlock(graph, path, label, reuse or outer.reuse, inherited)
     if path:
-        block.used_names = graph._variable_scopes.setdefault(path, block).used_names
+        block.used_names = builder_of(graph).variable_scopes.setdefault(path, block).used_names
     return block
 
 

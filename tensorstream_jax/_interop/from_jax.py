@@ -11,14 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._compiler.lowering import as_package_error
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims
 from tensorstream_jax._core.dtypes import WIDE, Types, as_dtype
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
-from tensorstream_jax._core.support import x64_restored
+from tensorstream_jax._core.support import as_package_error, x64_restored
 from tensorstream_jax._graph.build import apply, outputs_of, tensor_beside, value_dtype
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of
 
 # Sizes tried for those that are unknown. What all of them give a result's shape is its static one.
 _TRIAL_SIZES = (1, 24, 48)
@@ -84,7 +83,10 @@ class JaxFunction:
 
 
 def _lower(ctx: Lowering, *arrays: Value, function: JaxFunction) -> tuple[Value, ...]:
-    return tuple(jax.tree.leaves(function(*arrays)))
+    try:
+        return tuple(jax.tree.leaves(function(*arrays)))
+    except Exception as error:  # A user's function may raise anything.
+        raise as_package_error(error) from error
 
 
 define(
@@ -113,7 +115,7 @@ def from_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
         leaves, nesting = jax.tree.flatten((args, kwargs), is_leaf=_is_data)
         data = list(filter(_is_data, leaves))
         tensors = [tensor_beside(leaf, *data) for leaf in data]
-        inputs = tuple(Spec(value_dtype(tensor), tensor._spec.dims) for tensor in tensors)
+        inputs = tuple(Spec(value_dtype(tensor), dims_of(tensor)) for tensor in tensors)
         if any(spec.dtype == Types.string for spec in inputs):
             raise errors.ValueError("a JAX function cannot take strings")
         # With their types, since 1, 1.0 and True are equal.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -13,21 +14,22 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.lowering import any_check_failed, as_array
 from tensorstream_jax._compiler.options import Options
-from tensorstream_jax._compiler.plan import Plan, Step, make_plan
-from tensorstream_jax._compiler.tracing.stage import standard_promotion
-from tensorstream_jax._compiler.walk.state import Given, Walk
-from tensorstream_jax._compiler.walk.values import Cut, Event, StepError
+from tensorstream_jax._compiler.plan import Instruction, Plan
+from tensorstream_jax._compiler.tracing.interpreter import interpret, standard_promotion
+from tensorstream_jax._compiler.tracing.program import ProgramSpec
+from tensorstream_jax._compiler.walk.values import Event, InstructionError
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dtypes import Types, is_number
 from tensorstream_jax._core.literals import to_array, to_result
 from tensorstream_jax._core.registry import Kind, Value
-from tensorstream_jax._core.rows import dense
 from tensorstream_jax._core.support import x64_restored
-from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.graph import builder_of
+from tensorstream_jax._graph.nodes import Operation, blame
+from tensorstream_jax._graph.tensor import Tensor, known_value, node_def
 from tensorstream_jax._graph.variable import as_variable
 from tensorstream_jax._runtime.planning import feeds as feeding
 from tensorstream_jax._runtime.planning import fetches as fetching
+from tensorstream_jax._runtime.planning.planner import make_plan
 
 _NARROW = {Types.float64: Types.float32, Types.int64: Types.int32, Types.uint64: Types.uint32}
 
@@ -62,15 +64,15 @@ class _Function:
         self._placeholders = [feeding.resolve_placeholder(graph, feed) for feed in feeds]
         if len(set(self._placeholders)) < len(feeds):
             raise errors.ValueError("a placeholder is among the feeds twice")
-        roots = [graph._own(tensor) for tensor in tensors]
+        roots = [builder_of(graph).own(tensor) for tensor in tensors]
         self._plan, self._nodes = make_plan(roots, {}, self._placeholders)
         for index in self._plan.of_kind(Kind.STATEFUL):
             cause = "to_jax makes a pure function, so its fetches cannot assign"
-            raise self._nodes[index]._blame(errors.ValueError(cause))
+            raise blame(self._nodes[index], errors.ValueError(cause))
         for node in (*roots, *(self._nodes[i] for i in self._plan.of_kind(Kind.VARIABLE))):
             if not (is_number(node.dtype) or node.dtype == "boolean"):
-                raise node._blame(
-                    errors.ValueError("a JAX function deals only in arrays of numbers")
+                raise blame(
+                    node, errors.ValueError("a JAX function deals only in arrays of numbers")
                 )
         self._variables = {
             i: as_variable(self._nodes[i]) for i in self._plan.of_kind(Kind.VARIABLE)
@@ -81,7 +83,7 @@ class _Function:
         for variable in self._variables.values():
             if (value := variable.read_value()) is None:
                 cause = "the variable is not initialised; run its initializer or restore it"
-                raise variable.op._blame(errors.FailedPreconditionError(cause))
+                raise blame(variable.op, errors.FailedPreconditionError(cause))
             values[variable.name] = jnp.asarray(value)
         return values
 
@@ -93,7 +95,7 @@ class _Function:
             raise errors.KeyError(f"the variables lack {', '.join(map(repr, missing))}")
         wide = jax.enable_x64.value
         plan = self._plan if wide else self._narrow_plan
-        dtypes = [_numpy_dtype(plan.steps[index]) for index in plan.fetches]
+        dtypes = [_numpy_dtype(plan[index]) for index in plan.fetches]
         with x64_restored(), jax.enable_x64(wide or plan.needs_x64), standard_promotion():
             results, checks = self._evaluate(plan, variables, inputs, key)
             results = self._checked(list(map(as_array, results, dtypes)), checks)
@@ -106,42 +108,38 @@ class _Function:
         def narrow(item: Any) -> Any:
             return _NARROW.get(item, item) if isinstance(item, Types) else item
 
-        steps = [
-            step._replace(
-                dtype=narrow(step.dtype), attrs=tuple((k, narrow(v)) for k, v in step.attrs)
+        instructions = [
+            instruction._replace(
+                dtype=narrow(instruction.dtype),
+                attrs=tuple((k, narrow(v)) for k, v in instruction.attrs),
             )
-            for step in self._plan.steps
+            for instruction in self._plan.instructions
         ]
-        return Plan(steps, self._plan.fetches)
+        return Plan(instructions, self._plan.fetches)
 
     def _evaluate(
         self, plan: Plan, variables: Mapping[str, Any], inputs: Sequence[Any], key: Any
-    ) -> tuple[list[Value], list[Event]]:
+    ) -> tuple[Sequence[Value], Sequence[Event]]:
         nodes = self._nodes
         fed: dict[Any, Any] = dict(zip(self._placeholders, inputs))
         given = {i: fed[nodes[i]] for i in plan.of_kind(Kind.PLACEHOLDER) if nodes[i] in fed}
-        given |= {i: nodes[i]._spec.value for i in plan.of_kind(Kind.CONSTANT)}
+        spec = ProgramSpec(plan, Options(embedded=True), list(given), {})
+        given |= {i: known_value(nodes[i]) for i in spec.constants}
         given |= {i: variables[variable.name] for i, variable in self._variables.items()}
-        sources = {i: _converted(nodes[i], plan.steps[i], value) for i, value in given.items()}
-        stored = {i: sources.pop(i) for i in self._variables}
-
-        def key_of(index: int) -> Value:
-            if key is None:
-                raise _KeyNeeded(index)
-            own = jax.random.fold_in(key, nodes[index]._random_position)
-            return jax.random.bits(own, (2,), np.uint32)
-
-        walk = Walk(Given(plan, Options(embedded=True), sources, key_of), stored)
+        keys = _Keys(key, [nodes[index] for index in plan.of_kind(Kind.RANDOM)])
+        arguments = spec.gather_arguments(lambda i: _converted(nodes[i], plan[i], given[i]), keys)
         try:
-            return [dense(value) for value in walk.evaluate(plan.fetches)], walk.events
-        except StepError as failure:
-            index, error = failure.index, failure.error
+            outcome = interpret(spec, arguments)
+        except InstructionError as failure:
+            node, error = nodes[failure.index], failure.error
         except _KeyNeeded as needed:
-            index, error = needed.args[0], errors.ValueError("a random op needs the argument key")
-        except Cut as cut:
+            node, error = needed.args[0], errors.ValueError("a random op needs the argument key")
+        else:
+            if outcome.request is None:
+                return outcome.results, outcome.events
             cause = "a JAX function cannot hand its values to the host, or take a shape from them"
-            index, error = cut.index, errors.ValueError(cause)
-        raise nodes[index]._blame(error)
+            node, error = nodes[outcome.request.asker], errors.ValueError(cause)
+        raise blame(node, error)
 
     def _checked(self, results: list[Value], checks: Sequence[Event]) -> list[Value]:
         leaves = jax.tree.leaves([(check.happened, check.values) for check in checks])
@@ -153,26 +151,40 @@ class _Function:
         for check in checks:
             if check.happened:
                 values = (to_result(np.asarray(value)) for value in check.values)
-                raise self._nodes[check.step]._blame(check.action(*values))
+                raise blame(self._nodes[check.instruction], check.action(*values))
         return results
 
 
-class _KeyNeeded(BaseException):
-    """Passes the handlers that would blame a step, or put off the error of a branch."""
+class _KeyNeeded(Exception):
+    """Passes the handlers that would put off the error of a branch."""
 
 
-def _numpy_dtype(step: Step) -> Any:
-    return step.dtype and step.dtype.as_numpy_dtype
+@dataclass
+class _Keys:
+    """The keys of the random ops, made on demand: those of a branch not taken need none."""
+
+    key: Any
+    nodes: Sequence[Operation]
+
+    def __getitem__(self, row: int) -> Value:
+        if self.key is None:
+            raise _KeyNeeded(self.nodes[row])
+        own = jax.random.fold_in(self.key, node_def(self.nodes[row]).random_position or 0)
+        return jax.random.bits(own, (2,), np.uint32)
 
 
-def _converted(node: Operation, step: Step, value: Any) -> Value:
+def _numpy_dtype(instruction: Instruction) -> Any:
+    return instruction.dtype and instruction.dtype.as_numpy_dtype
+
+
+def _converted(node: Operation, instruction: Instruction, value: Any) -> Value:
     """What is not a JAX array stays on the host, where it may decide a shape."""
     try:
         if isinstance(value, jax.Array):
-            array: Value = jnp.asarray(value, _numpy_dtype(step))
+            array: Value = jnp.asarray(value, _numpy_dtype(instruction))
         else:
-            array = to_array(value, step.dtype)
-        shapes.merge(step.dims, array.shape)
+            array = to_array(value, instruction.dtype)
+        shapes.merge(instruction.dims, array.shape)
     except errors.TensorStreamError as error:
-        raise node._blame(type(error)(f"cannot take this value: {error}")) from None
+        raise blame(node, type(error)(f"cannot take this value: {error}")) from None
     return array

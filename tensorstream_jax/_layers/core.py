@@ -8,7 +8,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import composite, operands
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of, spec_of
 from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._layers.weights import (
     Transform,
@@ -81,7 +81,7 @@ class Dense:
 
     def __call__(self, inputs: Any) -> Any:
         (x,) = operands(inputs, default=Types.float32)
-        floating(x._spec)
+        floating(spec_of(x))
         if self.kernel is None:
             features = known_size(x, -1)
             with layer_scope(x, self._name, "dense", self._reuse):
@@ -110,7 +110,7 @@ def flatten(inputs: Any, name: str | None = None, data_format: str = "channels_l
             raise errors.ValueError(f"cannot flatten the scalar {x!r}")
         if image_format(data_format) == "NCHW" and (x.rank or 0) > 2:
             x = transpose(x, [0, *range(2, x.rank or 0), 1])
-        known = shapes.element_count(x._spec.dims and x._spec.dims[1:])
+        known = shapes.element_count((dims := dims_of(x)) and dims[1:])
         sizes = [shape(x)[0], reduce_prod(shape(x)[1:]) if known is None else known]
     return reshape(x, sizes, name=name or "flatten")
 

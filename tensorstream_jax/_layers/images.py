@@ -7,7 +7,7 @@ from typing import Any
 from tensorstream_jax._core.dims import require_rank
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import operands
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of, spec_of
 from tensorstream_jax._layers.core import image_format
 from tensorstream_jax._layers.weights import (
     Transform,
@@ -51,8 +51,8 @@ def conv2d(
     is `"valid"` or `"same"`. The other options are those of `Dense`.
     """
     (x,) = operands(inputs, default=Types.float32)
-    floating(x._spec)
-    require_rank(x._spec.dims, 4, "the images")
+    floating(spec_of(x))
+    require_rank(dims_of(x), 4, "the images")
     layout, activation = image_format(data_format), checked_activation(activation)
     channels = known_size(x, channel_axis(layout)), positive(filters, "filters")
     window, steps = per_axis(kernel_size, "kernel_size")[1:3], per_axis(strides, "strides")

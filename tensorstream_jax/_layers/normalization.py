@@ -11,7 +11,7 @@ from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import operands, value_dtype
 from tensorstream_jax._graph.defaults import add_to_collection
 from tensorstream_jax._graph.graph import GraphKeys, runs_in_order
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, spec_of
 from tensorstream_jax._graph.variable import Initializer, Variable
 from tensorstream_jax._layers.weights import known_size, layer_scope, weight
 from tensorstream_jax._ops.array.casting import as_type, cast
@@ -33,7 +33,7 @@ class _Features:
 
     def __init__(self, inputs: Any, axis: Any) -> None:
         (x,) = operands(inputs, default=Types.float32)
-        self._dtype = floating(x._spec)
+        self._dtype = floating(spec_of(x))
         self.x = x if self._dtype == Types.float64 else cast(x, Types.float32)
         if not x.rank:
             raise errors.ValueError(f"the layer needs a known rank of 1 or more, but got {x!r}")

@@ -8,13 +8,18 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import normalize_axis
-from tensorstream_jax._graph import builders as context
 from tensorstream_jax._graph.build import builder_for, value_dtype
+from tensorstream_jax._graph.builders import entered
 from tensorstream_jax._graph.defaults import add_to_collection
 from tensorstream_jax._graph.graph import Graph, GraphKeys, runs_in_order
-from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.variable import Variable, scoped_name
-from tensorstream_jax._graph.variable_scope import get_variable, get_variable_scope, variable_scope
+from tensorstream_jax._graph.tensor import Tensor, dims_of
+from tensorstream_jax._graph.variable import Variable, scoped_name, variables_of
+from tensorstream_jax._graph.variable_scope import (
+    get_variable,
+    get_variable_scope,
+    reused_layer_name,
+    variable_scope,
+)
 from tensorstream_jax._ops.common.options import whole
 
 Transform = Callable[[Tensor], Any]
@@ -26,12 +31,10 @@ def layer_scope(x: Tensor, name: str | None, kind: str, reuse: bool | None) -> I
 
     In a reusing scope the count starts again, so a model built twice finds its own variables.
     """
-    with context.entered(builder_for(x)):
+    with entered(builder_for(x)):
         outer = get_variable_scope()
         if not name and outer.reuse:
-            count = outer._reused_layers[kind]
-            outer._reused_layers[kind] += 1
-            name = f"{kind}_{count}" if count else kind
+            name = reused_layer_name(outer, kind)
         with variable_scope(name or (kind if reuse else None), kind, reuse):
             yield
 
@@ -45,7 +48,7 @@ def weight(
     regularizer: Transform | None = None,
 ) -> Variable:
     graph = Graph.get_default_graph()
-    is_new = scoped_name(graph, name) not in graph._variables
+    is_new = scoped_name(graph, name) not in variables_of(graph)
     variable = get_variable(name, value_dtype(like), shape, initializer, trainable)
     if is_new and regularizer is not None:
         if runs_in_order():
@@ -57,7 +60,7 @@ def weight(
 
 def known_size(x: Tensor, axis: int) -> int:
     """The size of an axis on which the shape of a layer's variables depends."""
-    dims = x._spec.dims
+    dims = dims_of(x)
     size = dims[normalize_axis(axis, len(dims))] if dims else None
     if size is None:
         raise errors.ValueError(f"the layer needs to know the size of axis {axis} of {x!r}")

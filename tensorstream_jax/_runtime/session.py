@@ -6,6 +6,7 @@ import functools
 import os
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, Self
 from weakref import WeakSet
 
@@ -13,18 +14,18 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph import hooks
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, node_def
 from tensorstream_jax._runtime.devices import hosts
 from tensorstream_jax._runtime.devices.lookup import (
     Device,
     describe,
-    full_name,
     local_devices,
     select,
 )
 from tensorstream_jax._runtime.devices.placement import Placement
+from tensorstream_jax._runtime.execution.bound_program import Delivery
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.execution.profiling import Profile, dump
 from tensorstream_jax._runtime.execution.run_cache import RunCache
@@ -100,13 +101,15 @@ class Session:
             tensors = fetches
         feed = _NO_FEED if feed_dict is None else feed_dict
         try:
-            binding = tensors[0]._graph._workspaces[self].bindings.get((tensors, *feed.keys()))
+            prepared = (
+                node_def(tensors[0]).builder.run_caches[self].runs.get((tensors, *feed.keys()))
+            )
         except (AttributeError, LookupError, TypeError):
-            binding = None
-        if binding is None or self._profile is not None:
+            prepared = None
+        if prepared is None or self._profile is not None:
             return self._run_any(fetches, feed_dict)
         try:
-            values = binding.run(feed.values())
+            values = prepared.run(feed.values())
         except TensorFed:
             values = None
         if values is None:
@@ -141,7 +144,12 @@ class Session:
         wanted = fetches[0] if len(fetches) == 1 else list(fetches)
         tensors = fetching.leaves(wanted)
         runner, count = plan_steps(
-            self._bind, tensors, step_feeds or {}, feed_dict or {}, carry or {}, steps
+            functools.partial(prepare_run, self),
+            tensors,
+            step_feeds or {},
+            feed_dict or {},
+            carry or {},
+            steps,
         )
         chunks = [chunk.results for chunk in runner.run(count)]
         values = [stacked(t, [chunk[i] for chunk in chunks]) for i, t in enumerate(tensors)]
@@ -151,7 +159,7 @@ class Session:
         """A function that runs `fetches`, given the values of `feed_list` by position."""
         keys = tuple(feed_list)
         if tensors := tuple(fetching.leaves(fetches)):
-            self._bind(tensors, keys)  # Mistakes show now, not at the first call.
+            prepare_run(self, tensors, keys)  # Mistakes show now, not at the first call.
 
         def call(*values: Any) -> Any:
             if len(values) != len(keys):
@@ -163,48 +171,23 @@ class Session:
     def _run_any(self, fetches: tuple[Any, ...], feed_dict: Mapping[Any, Any] | None) -> Any:
         wanted, feed = fetching.split_feed(fetches, feed_dict)
         tensors = tuple(fetching.leaves(wanted))
-        self._require_open()
+        require_open(self)
         values: list[Any] = []
         if tensors:
             fed_tensors = {key: value for key, value in feed.items() if is_graph_tensor(value)}
-            binding = self._bind(tensors, list(feed), fed_tensors)
+            prepared = prepare_run(self, tensors, list(feed), fed_tensors)
             if self._profile is None:
-                values = binding.run(feed.values())
+                values = prepared.run(feed.values())
             else:
-                values = self._profile.run(binding, feed.values())
+                values = self._profile.run(prepared, feed.values())
         self._last = tensors, values
         return fetching.restructure(wanted, iter(values))
-
-    def _bind(
-        self,
-        tensors: tuple[Tensor, ...],
-        feed_keys: Sequence[Any],
-        fed_tensors: Mapping[Any, Tensor] = _NO_FEED,
-    ) -> PreparedRun:
-        self._require_open()
-        graph = tensors[0].graph
-        workspace: RunCache | None = graph._workspaces.get(self)
-        if workspace is None:
-            fresh = RunCache(graph, self._placement, self._entropy)
-            workspace = graph._workspaces.setdefault(self, fresh)
-            self._graphs.add(graph)
-        key = (tensors, *feed_keys, *fed_tensors.items())
-        binding = workspace.bindings.get(key)
-        if binding is None:
-            binding = workspace.bindings.put(key, workspace.bind(tensors, feed_keys, fed_tensors))
-            for node in binding.nodes if self._logs_placement else ():
-                print(node.name, ":", ", ".join(map(full_name, binding.placement.devices_of(node))))
-        return binding
-
-    def _require_open(self) -> None:
-        if self.closed:
-            raise errors.FailedPreconditionError("the session is closed")
 
     def close(self) -> None:
         """Refuse further runs. The variables live on in their graph."""
         self.closed = True
         for graph in list(self._graphs):
-            graph._workspaces.pop(self, None)
+            builder_of(graph).run_caches.pop(self, None)
 
     def __enter__(self) -> Self:
         return self
@@ -215,8 +198,8 @@ class Session:
     def clear_session_cache(self) -> None:
         """Drop the plans and compiled code of the graphs that this session has run."""
         for graph in list(self._graphs):
-            graph._forget_programs()
-            graph._programs = None
+            builder_of(graph).forget_runs()
+            builder_of(graph).programs = None
 
     def list_devices(self) -> list[Device]:
         """The devices of this machine."""
@@ -242,7 +225,7 @@ class Session:
 
     def graph_ml(self, tensor: Tensor, filename: str | os.PathLike[str]) -> None:
         """Draw a tensor and its ancestors, with the last run's values. See `Graphml`."""
-        hooks.write_graphml(filename, tensor, self)
+        hooks.functions["write_graphml"](filename, tensor, self)
 
     @staticmethod
     def default_session() -> Session:
@@ -250,6 +233,45 @@ class Session:
         if _shared_session().closed:
             _shared_session.cache_clear()
         return _shared_session()
+
+
+placement_of: Callable[[Session], Placement] = attrgetter("_placement")
+
+
+def require_open(session: Session) -> None:
+    if session.closed:
+        raise errors.FailedPreconditionError("the session is closed")
+
+
+def prepare_run(
+    session: Session,
+    tensors: tuple[Tensor, ...],
+    feed_keys: Sequence[Any],
+    fed_tensors: Mapping[Any, Tensor] = _NO_FEED,
+) -> PreparedRun:
+    require_open(session)
+    builder = builder_of(tensors[0].graph)
+    if session not in builder.run_caches:
+        settings = session._placement, session._entropy, Delivery(), session._logs_placement
+        builder.run_caches.setdefault(session, RunCache(builder, *settings))
+        session._graphs.add(builder.graph)
+    cache: RunCache = builder.run_caches[session]
+    return cache.prepare(tensors, feed_keys, fed_tensors)
+
+
+class ReportTool:
+    """Reports on sessions made with `profile_enabled=True`."""
+
+    @staticmethod
+    def profile_for(session: Session, order_by: str = "slowest") -> list[list[Any]]:
+        """Rows `[name, op, nanoseconds, static shape]` for the nodes of the last run.
+
+        The slowest come first, or with any other `order_by` the fastest. An op's first run
+        includes compiling it, so profile a later one.
+        """
+        if session._profile is None:
+            raise errors.FailedPreconditionError("make the session with profile_enabled=True")
+        return sorted(session._profile.rows, key=lambda row: row[2], reverse=order_by == "slowest")
 
 
 @functools.cache
@@ -279,8 +301,6 @@ def session(
     )
 
 
-def _evaluate(tensor: Tensor, feed_dict: Mapping[Any, Any] | None) -> Any:
+@hooks.provide
+def evaluate(tensor: Tensor, feed_dict: Mapping[Any, Any] | None) -> Any:
     return Session.default_session().run(tensor, feed_dict=feed_dict)
-
-
-hooks.evaluate = _evaluate

@@ -12,8 +12,11 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.names import NameCounter
 from tensorstream_jax._core.support import import_extra
+from tensorstream_jax._formats.tensorflow.op_types import tensorflow_type
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.tensor import dims_of
+from tensorstream_jax._graph.variable import variable_of
 
 # TensorFlow's buckets: each a tenth wider than the last, from 1e-12 to 1e20 on both sides of 0.
 _POSITIVE_LIMITS = np.append(1e-12 * 1.1 ** np.arange(774), np.finfo(np.float64).max)
@@ -70,18 +73,18 @@ def graph_outline(graph: Graph) -> Any:
         taken.add(names[node])
     for node, name in names.items():
         drawn = outline.node.add(name=name, op=_op_type(node))
-        drawn.input.extend(names[item] for item in node._inputs)
-        drawn.input.extend(f"^{names[item]}" for item in node._controls)
+        drawn.input.extend(names[item] for item in node.inputs)
+        drawn.input.extend(f"^{names[item]}" for item in node.control_inputs)
         drawn.device = "" if node.device == "default" else node.device
-        if node._variable is not None:
-            drawn.attr["var_name"].s = node._variable.name.encode(errors="replace")
+        if (variable := variable_of(node)) is not None:
+            drawn.attr["var_name"].s = variable.name.encode(errors="replace")
         if node.dtype is not None:
             drawn.attr["data_type"].s = node.dtype.encode()
             shape = drawn.attr["_output_shapes"].list.shape.add(unknown_rank=node.rank is None)
-            for size in node._spec.dims or ():
+            for size in dims_of(node) or ():
                 shape.dim.add(size=-1 if size is None else size)
     return outline
 
 
 def _op_type(node: Operation) -> str:
-    return node._op.tensorflow or node.operation.title().replace("_", "")
+    return tensorflow_type(node.operation) or node.operation.title().replace("_", "")

@@ -14,9 +14,9 @@ from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.names import NameCounter, join
 from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, builder_for, convert_to_tensor
-from tensorstream_jax._graph.graph import Graph, GraphKeys
+from tensorstream_jax._graph.graph import Graph, GraphBuilder, GraphKeys, scopes_of
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, node_def
 from tensorstream_jax._ops.common.rules import always, numeric
 from tensorstream_jax._summary import messages
 
@@ -83,14 +83,15 @@ def _tagged(
     if not isinstance(name, str):
         raise errors.TypeError(f"a summary takes its name first, not {name!r}")
     tensor = convert_to_tensor(value)
-    graph = builder_for(tensor)
-    if not isinstance(graph, Graph):
+    builder = builder_for(tensor)
+    if not isinstance(builder, GraphBuilder):
         tag = messages.clean_name(join(family, family, name))
         return apply("summary", tensor, kinds=[kind], tags=[tag])
+    graph = builder.graph
     path = messages.clean_name(join(graph.get_name_scope(), family, name))
     node_name = NameCounter().unique(path, graph.nodes, suffix="/summary")
     tag = messages.clean_name(join(family, node_name.removesuffix("/summary")))
-    with graph._scopes.changed(name=""):
+    with scopes_of(graph).changed(name=""):
         summary = apply("summary", tensor, kinds=[kind], tags=[tag], name=node_name)
     return _collected(summary, [GraphKeys.SUMMARIES] if collections is None else collections)
 
@@ -101,8 +102,12 @@ def merge(
     """One summary with the values of all the summaries in `inputs`. It joins `collections`."""
     parts: list[tuple[Tensor, str, str]] = []
     for item in [inputs] if isinstance(inputs, Tensor) else inputs:
-        if isinstance(item, Operation) and item._op is _SUMMARY and not item._controls:
-            parts += zip(item._inputs, item._attrs["kinds"], item._attrs["tags"])
+        if (
+            isinstance(item, Operation)
+            and node_def(item).op is _SUMMARY
+            and not item.control_inputs
+        ):
+            parts += zip(item.inputs, node_def(item).attrs["kinds"], node_def(item).attrs["tags"])
         else:
             parts.append((item, _SERIALIZED, ""))
     if not parts:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Mapping
 from numbers import Integral
@@ -13,12 +14,12 @@ from tqdm import tqdm
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._ops.common.options import optional_whole
 from tensorstream_jax._runtime.devices import hosts
 from tensorstream_jax._runtime.planning import fetches as fetching
 from tensorstream_jax._runtime.planning.feeds import resolve_placeholder
-from tensorstream_jax._runtime.session import Session
+from tensorstream_jax._runtime.session import Session, placement_of, prepare_run
 from tensorstream_jax._runtime.steps.step_feeds import plan_steps
 from tensorstream_jax._train.batches import Batches
 
@@ -62,7 +63,7 @@ def fit(
     tensors = [*metrics.values(), *fetching.leaves(train_op)]
     if not tensors or not data:
         raise errors.ValueError("fit needs an op to run, and data to run it on")
-    graph, placement = tensors[0].graph, session._placement
+    graph, placement = tensors[0].graph, placement_of(session)
     arrays = {resolve_placeholder(graph, key): value for key, value in data.items()}
     batches = Batches(arrays, batch_size, placement)
     if placement.spans_hosts and len(set(hosts.from_each(np.array(batches.per_epoch)))) > 1:
@@ -82,7 +83,12 @@ def fit(
             order = random.permutation(batches.rows) if shuffle else np.arange(batches.rows)
             for window in batches.windows(order):
                 steps, count = plan_steps(
-                    session._bind, tensors, window.feeds, feed_dict or {}, {}, window.steps
+                    functools.partial(prepare_run, session),
+                    tensors,
+                    window.feeds,
+                    feed_dict or {},
+                    {},
+                    window.steps,
                 )
                 for chunk in steps.run(count, step):
                     totals += [
@@ -103,7 +109,7 @@ def _check(batch_size: int, epochs: int, metrics: Mapping[str, Tensor]) -> None:
             raise errors.ValueError(f"{name} must be a whole number from {least}, not {value!r}")
     for name, tensor in metrics.items():
         valued = isinstance(tensor, Tensor) and tensor.dtype not in (None, Types.string)
-        if not valued or not shapes.compatible(tensor._spec.dims, ()):
+        if not valued or not shapes.compatible(dims_of(tensor), ()):
             raise errors.ValueError(f"metric {name!r} must be a scalar tensor, not {tensor!r}")
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.support import logger
-from tensorstream_jax._graph.graph import Graph, GraphKeys
+from tensorstream_jax._graph.graph import Graph, GraphKeys, scopes_of
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._graph.variable import Variable, variables_of
 
 _NAME = "global_step"
 
@@ -25,7 +25,7 @@ def create_global_step(graph: Graph | None = None) -> Variable:
     if graph.get_collection(GraphKeys.GLOBAL_STEP) or get_global_step(graph) is not None:
         raise errors.ValueError('"global_step" already exists.')
     options = {"name": _NAME, "initializer": np.int64(0), "trainable": False, "graph": graph}
-    with graph._scopes.changed(name="", variables=None):
+    with scopes_of(graph).changed(name="", variables=None):
         return Variable("int64", 0, [], {**options, "collections": [GraphKeys.GLOBAL_STEP]})
 
 
@@ -36,7 +36,7 @@ def get_global_step(graph: Graph | None = None) -> Tensor | None:
     if len(members) > 1:
         logger.error("Multiple tensors in global_step collection.")
         return None
-    for table in (graph._variables, graph.nodes):
+    for table in (variables_of(graph), graph.nodes):
         members += [table[name] for name in (f"{_NAME}:0", _NAME) if name in table]
     return members[0] if members else None
 

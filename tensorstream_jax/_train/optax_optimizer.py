@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from tensorstream_jax import errors
 from tensorstream_jax._core.support import import_extra
 from tensorstream_jax._graph.build import value_dtype
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._interop.from_jax import from_jax
 from tensorstream_jax._ops.control.plumbing import group
@@ -91,7 +91,7 @@ class OptaxOptimizer(Optimizer):
 def _full_shape(variable: Variable) -> Any:
     if not variable.shape.known:
         raise errors.ValueError(f"Optax needs the full shape of {variable!r}")
-    return variable._spec.dims
+    return dims_of(variable)
 
 
 def _is_key(leaf: Any) -> bool:

@@ -12,11 +12,11 @@ from tensorstream_jax._core.literals import to_array
 from tensorstream_jax._core.support import logger
 from tensorstream_jax._eager.tape import GradientTape
 from tensorstream_jax._graph.build import apply, composite, operands
-from tensorstream_jax._graph.graph import GraphKeys, runs_in_order
+from tensorstream_jax._graph.graph import GraphKeys, runs_in_order, scopes_of
 from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.nodes import ancestry
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.variable import Variable, as_variable
+from tensorstream_jax._graph.variable import Variable, as_variable, node_of
 from tensorstream_jax._ops.array.casting import as_type
 from tensorstream_jax._ops.array.filling import fill
 from tensorstream_jax._ops.array.measuring import shape
@@ -143,7 +143,7 @@ class Optimizer:
         def initial() -> Tensor:
             return fill(shape(variable), to_array(start, variable.dtype))
 
-        name = f"{variable._node.name}/{self.name}"
+        name = f"{node_of(variable).name}/{self.name}"
         return state_variable(variable, name, initial, node_scope=name)
 
     def _updates(self, pairs: Sequence[tuple[Tensor, Variable]]) -> list[Tensor]:
@@ -167,7 +167,7 @@ class Optimizer:
 def state_variable(beside: Variable, name: str, initial: Any, node_scope: str = "") -> Variable:
     """An untrainable variable whose name, a checkpoint key, does not depend on the open scopes."""
     graph = beside.graph
-    with graph._scopes.changed(
+    with scopes_of(graph).changed(
         name=node_scope, variables=None, device=beside.device, internal=True
     ):
         options = {"name": name, "initializer": initial, "trainable": False, "graph": graph}
@@ -185,7 +185,7 @@ def _weighted(loss: Any, grad_loss: Any) -> Tensor:
 def _trainable(loss: Tensor, only_used: bool) -> list[Variable]:
     variables: list[Variable] = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
     used = ancestry([loss.op]) if only_used else None
-    return [variable for variable in variables if used is None or variable._node in used]
+    return [variable for variable in variables if used is None or node_of(variable) in used]
 
 
 def _working_dtype(variable: Variable) -> Types:

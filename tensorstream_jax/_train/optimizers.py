@@ -10,7 +10,7 @@ from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import apply
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._graph.variable import Variable, variables_of
 from tensorstream_jax._ops.array.casting import as_type
 from tensorstream_jax._ops.common.options import real
 from tensorstream_jax._ops.state import updates  # noqa: F401  (Registers the update ops.)
@@ -79,7 +79,7 @@ class AdamOptimizer(Optimizer):
     def _make_state(self, variables: Sequence[Variable]) -> None:
         first = variables[0]
         powers = self._powers.get(first.graph)
-        if powers is None or first.graph._variables.get(powers[0].name) is not powers[0]:
+        if powers is None or variables_of(first.graph).get(powers[0].name) is not powers[0]:
             self._powers[first.graph] = [
                 state_variable(first, f"beta{k + 1}_power", lambda k=k: self._beta(k))
                 for k in (0, 1)

@@ -16,11 +16,11 @@ from tensorstream_jax._formats.disk import PathLike, as_path
 from tensorstream_jax._formats.yaml_graph.serializer import UnwritableNode, text_beside_checkpoint
 from tensorstream_jax._graph.build import graph_of
 from tensorstream_jax._graph.defaults import executing_eagerly
-from tensorstream_jax._graph.graph import Graph, GraphKeys
+from tensorstream_jax._graph.graph import Graph, GraphKeys, builder_of
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.variable import Variable, as_variable
+from tensorstream_jax._graph.variable import Variable, as_variable, node_of, variables_of
 from tensorstream_jax._runtime.planning.feeds import is_graph_tensor
-from tensorstream_jax._runtime.session import Session
+from tensorstream_jax._runtime.session import Session, require_open
 
 P = TypeVar("P", bound=PathLike)
 
@@ -48,7 +48,7 @@ class Saver:
         self._variables = _by_key(var_list)
         self._graph = graph_of(*self._variables.values())
         for variable in self._variables.values():
-            self._graph._own(variable)
+            builder_of(self._graph).own(variable)
 
     def save(
         self,
@@ -76,7 +76,7 @@ class Saver:
         """
         self._require_usable(session)
         path = as_path(outputdir)
-        with self._graph._store.lock:  # So that the step is that of the values.
+        with builder_of(self._graph).store.lock:  # So that the step is that of the values.
             step = self._step(session, global_step)
             values = snapshot(self._graph, self._variables)
         if jax.process_index() == 0:
@@ -108,14 +108,17 @@ class Saver:
         return True
 
     def _require_usable(self, session: Session | None) -> None:
-        if any(self._graph._is_stale(variable._node) for variable in self._variables.values()):
+        if any(
+            builder_of(self._graph).is_stale(node_of(variable))
+            for variable in self._variables.values()
+        ):
             cause = "this Saver's variables are from before the graph was reset; make a new Saver"
             raise errors.FailedPreconditionError(cause)
         if session is None and executing_eagerly():
             return
         if not isinstance(session, Session):
             raise errors.TypeError(f"the first argument must be a session, not {session!r}")
-        session._require_open()
+        require_open(session)
 
     def _step(self, session: Session | None, step: Any) -> int | None:
         if step is None:
@@ -146,8 +149,8 @@ class Saver:
 def _state_of(graph: Graph) -> object:
     """What differs whenever a graph's file would. Nodes are only ever added, or all reset."""
     collections = {key: list(map(id, members)) for key, members in graph.collections.items()}
-    trainable = [variable.trainable for variable in graph._variables.values()]
-    return graph._node_names, len(graph.nodes), graph.random_seed, collections, trainable
+    trainable = [variable.trainable for variable in variables_of(graph).values()]
+    return builder_of(graph).node_names, len(graph.nodes), graph.random_seed, collections, trainable
 
 
 def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = None) -> str | None:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._runtime.session import prepare_run
 from tests.checks import assert_same, check_gradient, run
 
 
@@ -132,7 +133,7 @@ def test_the_forward_pass_is_computed_once(sess):
     loss = ts.reduce_sum(ts.tanh(x @ w))
     fetches = (loss, ts.train.GradientDescentOptimizer(0.1).minimize(loss))
     sess.run(w.initializer)
-    binding = sess._bind(fetches, [x])
+    binding = prepare_run(sess, fetches, [x])
     feeds, signature = binding.convert([np.ones((4, 4), "f")])
     binding.prepare(feeds)
     arguments = binding.arguments(feeds)

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorstream_jax as ts
-from tensorstream_jax._compiler.lowering import StepLowering
+from tensorstream_jax._compiler.lowering import OpLowering
 from tensorstream_jax._core.rows import Rows
 from tensorstream_jax._runtime.devices.placement import Placement
+from tensorstream_jax._runtime.session import placement_of
 from tests.checks import assert_same
 
 ROW_WISE = [ts.train.GradientDescentOptimizer, ts.train.AdagradOptimizer]
@@ -31,8 +32,8 @@ def train(optimizer, table, batches, extra=lambda table: 0.0):
 
 @pytest.fixture
 def row_writes(monkeypatch):
-    calls, original = [], StepLowering.set_rows
-    monkeypatch.setattr(StepLowering, "set_rows", lambda *args: calls.append(1) or original(*args))
+    calls, original = [], OpLowering.set_rows
+    monkeypatch.setattr(OpLowering, "set_rows", lambda *args: calls.append(1) or original(*args))
     return calls
 
 
@@ -51,7 +52,7 @@ def test_rows_agree_with_the_plain_lowering(row_writes, optimizer, row_shape, id
     sparse = train(optimizer, table, batches)
     assert row_writes
     row_writes.clear()
-    dense_options = dataclasses.replace(ts.session()._placement.options, sparse_gradients=False)
+    dense_options = dataclasses.replace(placement_of(ts.session()).options, sparse_gradients=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Placement, "options", dense_options)
         assert_same(sparse, train(optimizer, table, batches))

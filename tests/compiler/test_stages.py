@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._runtime.session import prepare_run
 from tests.checks import assert_same, run
 
 
@@ -86,6 +87,6 @@ def test_binary_strings_keep_their_trailing_zeros(sess):
 
 def test_a_large_constant_is_an_argument_not_part_of_the_program(sess):
     y = ts.constant(np.ones(5000, "f")) * ts.constant(2.0)
-    literals = sess._bind((y,), []).program.source.literals
+    literals = prepare_run(sess, (y,), []).program.spec.literals
     assert [value.size for value in literals.values()] == [1]
     assert sess.run(y).sum() == 10000

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._graph.handle import array_of
 from tensorstream_jax.eager import Context, Function, Operation, TensorHandle
 from tests.checks import run
 
@@ -179,7 +180,7 @@ def test_end_step_waits_for_the_steps_work(context):
     context.start_step()
     product = x @ x @ x
     context.end_step()
-    assert product._array.is_ready()
+    assert array_of(product).is_ready()
 
 
 def test_names_are_unique_whatever_their_case(context):

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._graph.graph import builder_of
+from tensorstream_jax._graph.variable import cell_of
 
 
 def initialised(sess, **values):
@@ -48,7 +50,9 @@ def test_every_number_type_comes_back_bit_for_bit(sess, tmp_path, shape):
         else:
             values[dtype] = np.asarray(random.normal(size=shape)).round(1).astype(numpy)
     variables = {dtype: ts.get_variable(dtype, dtype, shape) for dtype in values}
-    ts.get_default_graph()._store.write([v._cell for v in variables.values()], values.values())
+    builder_of(ts.get_default_graph()).store.write(
+        [cell_of(v) for v in variables.values()], values.values()
+    )
     ts.train.Saver().save(sess, tmp_path)
 
     with ts.Graph().as_default():

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 import tensorstream_jax as ts
+from tensorstream_jax._graph.variable import variables_of
 from tests.formats.gem_files import const, initializer, node, placeholder, text, variable
 
 _GOOD = [variable("v", "w"), const("c", [1.0, 2.0]), *initializer("w", "c")]
@@ -15,7 +16,7 @@ _GOOD = [variable("v", "w"), const("c", [1.0, 2.0]), *initializer("w", "c")]
 
 def _state(graph):
     collections = {key: [id(m) for m in members] for key, members in graph.collections.items()}
-    return graph.node_keys, list(graph._variables), collections, graph.random_seed
+    return graph.node_keys, list(variables_of(graph)), collections, graph.random_seed
 
 
 def _with(*entries):

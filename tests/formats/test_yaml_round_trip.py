@@ -13,6 +13,8 @@ from tensorstream_jax._formats.yaml_graph import serializer
 from tensorstream_jax._formats.yaml_graph.gem_ops import RUNS_IN_GEM
 from tensorstream_jax._formats.yaml_graph.serializer import UnwritableNode
 from tensorstream_jax._graph.build import apply
+from tensorstream_jax._graph.tensor import dims_of, node_def
+from tensorstream_jax._graph.variable import variables_of
 from tests.checks import assert_same
 from tests.formats.gem_files import reloaded
 
@@ -21,12 +23,12 @@ _AWKWARD_NAMES = ["on", "1", "1e3", ":a", "a: b", "# c", "null", "é\n😀", "x/
 
 def describe(graph):
     def facts(node):
-        options = {k: v for k, v in node._attrs.items() if v is not None}
+        options = {k: v for k, v in node_def(node).attrs.items() if v is not None}
         edges = [[item.name for item in group] for group in (node.inputs, node.control_inputs)]
-        kind = type(node), node.operation, node.dtype, node._spec.dims, node.device, node.internal
+        kind = type(node), node.operation, node.dtype, dims_of(node), node.device, node.internal
         return node.name, kind, edges, options, repr(node.const_value)
 
-    variables = [(v.name, v.trainable, v.initializer.name) for v in graph._variables.values()]
+    variables = [(v.name, v.trainable, v.initializer.name) for v in variables_of(graph).values()]
     collections = {key: list(map(repr, items)) for key, items in graph.collections.items() if items}
     return list(map(facts, graph.nodes.values())), variables, collections, graph.random_seed
 
@@ -79,7 +81,7 @@ def test_an_op_that_is_added_later_round_trips(monkeypatch):
     monkeypatch.setitem(OPS, "novel", OpDef("novel", lambda ctx, x, **_: x))
     attrs = {"to": (ts.int8, ("a", None)), "text": ":int8", "value": b"\0", "shape": -1.5}
     graph = apply("novel", 1.0, name="y", **attrs, nothing=None).graph
-    assert repr(reloaded(graph)["y"]._attrs) == repr(graph["y"]._attrs)
+    assert repr(node_def(reloaded(graph)["y"]).attrs) == repr(node_def(graph["y"]).attrs)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 
 import tensorstream_jax as ts
 from tensorstream_jax._core.registry import OPS
-from tensorstream_jax._formats.tensorflow.from_tf import build, is_supported
-from tensorstream_jax._formats.tensorflow.from_tf.table import signature_of
+from tensorstream_jax._formats.tensorflow.from_tf.building import build, is_supported
+from tensorstream_jax._formats.tensorflow.op_types import BY_OP, TYPES
 from tests.checks import assert_same, check_op, run
 
 GRID = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -85,10 +85,10 @@ def test_zero_seeds_mean_unseeded():
     assert first == second
 
 
-def test_every_declared_type_is_supported():
-    declared = [signature.name for op in OPS.values() if (signature := signature_of(op))]
-    assert "Reshape" in declared
-    assert all(map(is_supported, declared))
+def test_every_type_in_the_table_can_be_built():
+    wiring = {"Switch", "Merge"}  # Only a whole GraphDef gives these a meaning.
+    assert {name for name in TYPES if not is_supported(name)} == wiring
+    assert {found.op for found in BY_OP.values()} <= OPS.keys()
 
 
 @pytest.mark.parametrize(

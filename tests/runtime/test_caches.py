@@ -6,8 +6,10 @@ import weakref
 import numpy as np
 
 import tensorstream_jax as ts
+from tensorstream_jax._graph.graph import builder_of
 from tensorstream_jax._runtime.compilation import programs
-from tensorstream_jax._runtime.execution import run_cache as workspace
+from tensorstream_jax._runtime.execution import run_cache
+from tensorstream_jax._runtime.session import prepare_run
 
 
 def test_a_repeated_run_neither_plans_nor_compiles(sess, compilations, monkeypatch):
@@ -16,7 +18,7 @@ def test_a_repeated_run_neither_plans_nor_compiles(sess, compilations, monkeypat
     sess.run(v.initializer)
     sess.run(step, {x: 1.0})
     compilations.clear()
-    monkeypatch.delattr(workspace, "make_plan")
+    monkeypatch.delattr(run_cache, "make_plan")
     assert [sess.run(step, feed_dict={x: fed}) for fed in (1.0, 1, np.float64(1))] == [2, 3, 4]
     assert not compilations
 
@@ -25,7 +27,7 @@ def test_ops_built_in_a_loop_share_their_program(sess, compilations):
     v = ts.variable(0.0)
     assert [sess.run(v.assign(float(i)) + 1.0) for i in range(300)] == list(range(1, 301))
     assert len(compilations) <= 5
-    assert len(v.graph._workspaces[sess].bindings) == workspace.BINDINGS_PER_GRAPH
+    assert len(builder_of(v.graph).run_caches[sess].runs) == run_cache.RUNS_PER_GRAPH
 
 
 def test_a_shared_program_keeps_variables_constants_and_names_apart(sess):
@@ -52,7 +54,7 @@ def test_compiled_shapes_are_bounded(sess, monkeypatch):
     x = ts.placeholder("float32")
     size = ts.size(x)
     assert [sess.run(size, {x: np.ones(n)}) for n in range(8)] == list(range(8))
-    assert len(sess._bind((size,), [x]).program._stages) == 3
+    assert len(prepare_run(sess, (size,), [x]).program.stages) == 3
 
 
 def test_a_session_does_not_keep_a_graph_alive(sess):
@@ -70,7 +72,7 @@ def test_a_graph_does_not_keep_a_session_alive():
     sess.run(one)
     del sess
     gc.collect()
-    assert not one.graph._workspaces
+    assert not builder_of(one.graph).run_caches
 
 
 def test_reading_a_variable_compiles_nothing(sess, compilations):

@@ -6,8 +6,10 @@ import pytest
 
 import tensorstream_jax as ts
 from examples import multi_device
+from tensorstream_jax._graph.variable import cell_of
 from tensorstream_jax._runtime.compilation import spreading
 from tensorstream_jax._runtime.devices.lookup import resolve
+from tensorstream_jax._runtime.session import prepare_run
 from tests.checks import assert_same
 
 CPUS = ["cpu:0", "cpu:1", "cpu:2", "cpu:3"]
@@ -18,7 +20,7 @@ def cpu(number):
 
 
 def home(variable):
-    return variable._cell.value.devices()
+    return cell_of(variable).value.devices()
 
 
 @pytest.fixture
@@ -183,7 +185,7 @@ def test_each_device_works_on_its_share_of_the_batch(monkeypatch, rows, fused):
 
     def recording_jit(function, **options):
         jitted = original(function, **options)
-        if "donate_argnums" not in options:
+        if options.get("donate_argnums") is None:
             return jitted
 
         def call(*arguments):
@@ -212,7 +214,7 @@ def test_a_fed_jax_array_is_not_copied_to_the_host(sess):
     step = ts.group([v.assign_add(x)])
     sess.run(v.initializer)
     fed = jax.device_put(np.ones(2, "f"), jax.devices()[0])
-    assert sess._bind((step,), [x]).convert([fed])[0][0] is fed
+    assert prepare_run(sess, (step,), [x]).convert([fed])[0][0] is fed
     sess.run(step, {x: fed})
     with jax.transfer_guard("disallow"):
         sess.run(step, {x: fed})

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._graph.variable import cell_of
 from tensorstream_jax._runtime.execution.failures import explain
 from tensorstream_jax._runtime.storage import packing
 from tests.checks import assert_same
@@ -91,7 +92,7 @@ def test_slots_stay_packed_across_shapes_fetches_and_reads_of_the_weights(gather
 def test_the_slots_of_a_pack_that_went_down_with_a_step_are_named():
     model = Model()
     model.step()
-    model.slot._cell.pack.whole.value.delete()
+    cell_of(model.slot).supplier.whole.value.delete()
     error = explain(MemoryError(), [model.w.op, model.slot.op])
     assert f"could not be kept: {model.slot.name}." in str(error)
     assert model.slot.read_value() is None

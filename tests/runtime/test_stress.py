@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._graph.graph import scopes_of
 
 
 def test_eight_threads_share_a_session_and_lose_no_update(sess):
@@ -64,7 +65,7 @@ def test_interrupts_at_random_moments_leave_a_whole_step(sess, interrupt_after, 
     x, size = ts.placeholder("float32", [None]), ts.placeholder("int32", [])
     variables = [ts.variable(np.zeros(n, np.int64)) for n in (1, 50, 2000)]
     one = ts.cast(ts.reduce_mean(ts.reshape(x, [size]) if how == "staged run" else x), "int64")
-    with ts.get_default_graph()._scopes.changed(internal=True):  # Packed, as slots are.
+    with scopes_of(ts.get_default_graph()).changed(internal=True):  # Packed, as slots are.
         variables += [ts.variable(np.zeros(n, "f")) for n in (1, 2, 3)]
     step = ts.group([v.assign_add(ts.cast(one, v.dtype)) for v in variables])
     data = np.ones((50, 4), "f")
@@ -99,7 +100,7 @@ def test_an_interrupt_in_a_first_call_loses_nothing(sess, monkeypatch):
         jitted(*arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("tensorstream_jax._runtime.donation.call_and_store", interrupted)
+    monkeypatch.setattr("tensorstream_jax._runtime.storage.donation.call_and_store", interrupted)
     with pytest.raises(KeyboardInterrupt):
         sess.run(v.assign_add(1.0))
     assert (v.read_value() == 1).all()

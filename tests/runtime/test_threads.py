@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tensorstream_jax._runtime.compilation import jit as threads
-from tensorstream_jax._runtime.compilation import programs
+from tensorstream_jax._runtime.compilation import threads
+from tensorstream_jax._runtime.storage import packing
 from tests.checks import assert_same
 
 pytestmark = pytest.mark.skipif(jax.__version_info__ >= (0, 12), reason="not needed on this JAX")
@@ -15,12 +15,12 @@ def single_threaded(monkeypatch):
     """For each program, whether it was kept to one thread."""
     choices = []
 
-    def record(stage):
-        options = threads.compiler_options(stage)
+    def record(stage, arguments):
+        options = threads.compiler_options(stage, arguments)
         choices.append(options is not None)
         return options
 
-    monkeypatch.setattr(programs, "compiler_options", record)
+    monkeypatch.setattr(packing, "compiler_options", record)
     return choices
 
 

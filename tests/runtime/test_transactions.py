@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._graph.variable import cell_of
 
 FAILURES = {
     "index 9 is not in": lambda n: ts.gather([1, 2], n * -9 + 9),
@@ -105,7 +106,7 @@ def test_variables_are_updated_in_place(sess):
     step = v.assign_add(1.0)
     sess.run(v.initializer)
     sess.run(step)
-    before = v._cell.value
+    before = cell_of(v).value
     sess.run(step)
     assert isinstance(before, jax.Array)
     assert before.is_deleted()

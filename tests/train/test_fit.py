@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._runtime.session import placement_of
 from tensorstream_jax._train import batches
 
 ROWS = np.arange(10)
@@ -50,7 +51,7 @@ def test_data_that_fits_is_moved_to_the_device_once(sess, monkeypatch):
     x = ts.placeholder("int64", [None])
     for room, kind in [(81, jax.Array), (80, np.ndarray)]:
         monkeypatch.setattr(batches, "room_for_data", lambda _, room=room: room)
-        (window,) = batches.Batches({x: ROWS}, 5, sess._placement).windows(ROWS)
+        (window,) = batches.Batches({x: ROWS}, 5, placement_of(sess)).windows(ROWS)
         assert isinstance(window.feeds[x], kind)
 
 

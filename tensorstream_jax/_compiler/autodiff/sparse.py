@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 
+from tensorstream_jax._compiler.walk.state import Walk
 from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.rows import Rows
-
-if TYPE_CHECKING:
-    from tensorstream_jax._compiler.walk.state import Walk
 
 # Sorting the indices costs more than a pass over the table unless it is this much longer.
 _TABLE_ROWS_PER_INDEX = 8
@@ -23,26 +20,28 @@ def row_lookups(
     """For each source that reaches the targets only through row look-ups, those look-ups."""
     if walk.replay is not None or not walk.given.options.sparse_gradients:
         return {}
-    steps = walk.steps
+    plan = walk.plan
     users: dict[int, list[int]] = {
         source: []
         for source in sources
-        if steps[source].op.kind is Kind.VARIABLE
+        if plan[source].op.kind is Kind.VARIABLE
         and source not in targets
         and jnp.issubdtype(walk.values[source].dtype, jnp.floating)
     }
     for index in sorted(between):
-        for source in users.keys() & steps[index].inputs:
+        for source in users.keys() & plan[index].inputs:
             users[source].append(index)
 
     def looks_up_rows(index: int) -> bool:
-        step = steps[index]
-        gathers = step.op.gathers_rows and step.op.gathers_rows(**dict(step.attrs))
+        instruction = plan[index]
+        gathers = instruction.op.gathers_rows and instruction.op.gathers_rows(
+            **dict(instruction.attrs)
+        )
         # One inside a branch or loop has no value out here.
-        return bool(gathers) and index in walk.values and step.inputs[1] in walk.values
+        return bool(gathers) and index in walk.values and instruction.inputs[1] in walk.values
 
     def pays(source: int) -> bool:
-        count = sum(walk.values[steps[index].inputs[1]].size for index in users[source])
+        count = sum(walk.values[plan[index].inputs[1]].size for index in users[source])
         rows = walk.values[source].shape[0]
         return isinstance(count, int) and 0 < count * _TABLE_ROWS_PER_INDEX <= rows
 
@@ -54,9 +53,9 @@ def row_lookups(
 
 
 def rows_gradient(
-    walk: Walk, table: int, lookups: Sequence[int], slopes: Mapping[int, Value]
+    walk: Walk, table: int, lookups: Sequence[int], grads: Mapping[int, Value]
 ) -> Rows:
     shape = walk.values[table].shape
-    indices = [walk.values[walk.steps[index].inputs[1]].ravel() for index in lookups]
-    values = [slopes[index].reshape(ids.size, *shape[1:]) for index, ids in zip(lookups, indices)]
+    indices = [walk.values[walk.plan[index].inputs[1]].ravel() for index in lookups]
+    values = [grads[index].reshape(ids.size, *shape[1:]) for index, ids in zip(lookups, indices)]
     return Rows(jnp.concatenate(indices, dtype=jnp.int32), jnp.concatenate(values), shape)

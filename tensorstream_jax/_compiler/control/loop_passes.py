@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from tensorstream_jax import errors
-from tensorstream_jax._compiler.autodiff.gradients import as_declared, steps_between
+from tensorstream_jax._compiler.autodiff.gradients import as_declared, instructions_between
 from tensorstream_jax._compiler.autodiff.tangents import carrier
-from tensorstream_jax._compiler.walk.values import StepError
+from tensorstream_jax._compiler.walk.state import Walk
+from tensorstream_jax._compiler.walk.values import InstructionError
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import show
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.rows import dense
 
-if TYPE_CHECKING:
-    from tensorstream_jax._compiler.walk.state import Walk
-
 CONDITION, BODY = 0, 1
 
 
 class Loop:
-    """A loop step at the point where a walk reaches it.
+    """A loop instruction at the point where a walk reaches it.
 
     Attributes:
         roots: What the condition, and what the body, must compute.
@@ -31,9 +28,9 @@ class Loop:
     """
 
     def __init__(self, walk: Walk, index: int) -> None:
-        self.walk, self.index, self.step = walk, index, walk.steps[index]
-        self.layout = layout = self.step.loop_layout()
-        self.limit = self.step.attr("maximum_iterations")
+        self.walk, self.index, self.instruction = walk, index, walk.plan[index]
+        self.layout = layout = self.instruction.loop_layout()
+        self.limit = self.instruction.attr("maximum_iterations")
         self.roots = [layout.condition, [*layout.updated, *layout.stacked]]
         self.replay, self.differentiated = walk.replay, set[int]()
         self._follow_derivative()
@@ -46,10 +43,10 @@ class Loop:
 
     def _follow_derivative(self) -> None:
         """Extend a replay to the arguments, which have no inputs to show what influences them."""
-        replay, layout, steps = self.replay, self.layout, self.walk.steps
+        replay, layout, plan = self.replay, self.layout, self.walk.plan
         if replay is None:
             return
-        integers = any((dtype := steps[i].dtype) and dtype.is_integer for i in replay.zeros)
+        integers = any((dtype := plan[i].dtype) and dtype.is_integer for i in replay.zeros)
 
         def smooth(dtype: Types | None) -> bool:
             return dtype is not None and (dtype.is_floating or (integers and dtype.is_integer))
@@ -61,10 +58,10 @@ class Loop:
             argument
             for argument, feeder in feeders
             if (feeder in between or feeder in replay.zeros) and argument not in self.differentiated
-            if smooth(steps[argument].dtype)
+            if smooth(plan[argument].dtype)
         }:
             self.differentiated |= reached
-            between |= reached | steps_between(steps, self.roots[BODY], [*reached], ends)
+            between |= reached | instructions_between(plan, self.roots[BODY], [*reached], ends)
         self.replay = dataclasses.replace(replay, between=between)
 
     def entering(self, argument: int, source: int, walk: Walk | None = None) -> Value:
@@ -72,7 +69,7 @@ class Loop:
         value = dense((walk or self.walk).values[source])
         if argument in self.differentiated:
             return carrier(value)
-        return as_declared(self.walk.steps[source], value)
+        return as_declared(self.walk.plan[source], value)
 
     def start(self, part: int, passes: Value, arguments: Sequence[Value]) -> Walk:
         fork = self.walk.fork()
@@ -92,10 +89,10 @@ class Loop:
 
     def require_invariants(self, carried: Sequence[Value]) -> None:
         for argument, value in zip(self.layout.arguments, carried):
-            declared = self.walk.steps[argument].attr("shape")
+            declared = self.walk.plan[argument].attr("shape")
             if not shapes.compatible(declared, value.shape):
                 change = f"{show(declared)} to {show(value.shape)}"
                 raise self.error(f"a loop variable goes from shape {change}; see shape_invariants")
 
-    def error(self, cause: str) -> StepError:
-        return StepError(self.index, errors.ValueError(cause))
+    def error(self, cause: str) -> InstructionError:
+        return InstructionError(self.index, errors.ValueError(cause))

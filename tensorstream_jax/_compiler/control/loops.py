@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Generator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,11 +16,9 @@ from tensorstream_jax._compiler.control.regions import NotTraceable, Region, wri
 from tensorstream_jax._compiler.control.unrolling import unroll
 from tensorstream_jax._compiler.lowering import any_check_failed
 from tensorstream_jax._compiler.walk.journal import Journal
-from tensorstream_jax._compiler.walk.values import Cut, Event, is_text
+from tensorstream_jax._compiler.walk.state import Walk
+from tensorstream_jax._compiler.walk.values import Event, NeedsHost, is_text
 from tensorstream_jax._core.registry import Value
-
-if TYPE_CHECKING:
-    from tensorstream_jax._compiler.walk.state import Walk
 
 
 def visit(walk: Walk, index: int) -> Generator[int, None, Value]:
@@ -29,10 +27,10 @@ def visit(walk: Walk, index: int) -> Generator[int, None, Value]:
     loop = Loop(walk, index)
     try:
         return _Compiled(loop).lower()
-    except Cut as cut:
+    except NeedsHost as need:
         # The host can tell what comes from outside the loop once, for all passes.
         outside = set(map(id, walk.values.values()))
-        if cut.static and outside.issuperset(map(id, cut.values)):
+        if need.request.static and outside.issuperset(map(id, need.request.values)):
             raise
     except NotTraceable:
         pass
@@ -92,7 +90,7 @@ class _Compiled:
     def _run(self, state: _State) -> tuple[_State, list[Value]]:
         loop = self.loop
         if not loop.layout.condition:
-            reverse = bool(loop.step.attr("reverse"))
+            reverse = bool(loop.instruction.attr("reverse"))
             return jax.lax.scan(self._advance, state, loop.sequences, reverse=reverse)
         if loop.limit is not None and (loop.differentiated or loop.walk.given.options.embedded):
             # Reverse mode needs a fixed number of passes; those after the end do nothing.

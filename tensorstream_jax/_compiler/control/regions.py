@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from tensorstream_jax._compiler.walk.values import Event, extract, fill, is_text
+from tensorstream_jax._compiler.walk.state import Walk
+from tensorstream_jax._compiler.walk.values import Event, HostRequest, extract, fill, is_text
 from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.rows import dense
 
-if TYPE_CHECKING:
-    from tensorstream_jax._compiler.walk.state import Walk
 
-
-def pending_steps(
+def pending(
     walk: Walk, roots: Iterable[int], stop: Callable[[int], bool] = lambda _: False
 ) -> Iterator[int]:
-    """The steps under `roots` that have no value yet, without looking below those that `stop`."""
+    """What `roots` need that has no value yet, without looking below those that `stop`."""
     stack, met = list(roots)[::-1], set()
     while stack:
         index = stack.pop()
@@ -28,29 +27,44 @@ def pending_steps(
         met.add(index)
         yield index
         if not stop(index):
-            step = walk.steps[index]
-            stack += reversed((*step.controls, *step.inputs))
+            instruction = walk.plan[index]
+            stack += reversed((*instruction.controls, *instruction.inputs))
 
 
 def written_variables(walk: Walk, roots: Iterable[int]) -> list[int]:
-    steps = (walk.steps[index] for index in pending_steps(walk, roots))
-    writers = (step for step in steps if step.op.kind is Kind.STATEFUL)
-    return sorted({v for step in writers for v in step.inputs[: step.op.written(len(step.inputs))]})
+    instructions = (walk.plan[index] for index in pending(walk, roots))
+    writers = (instruction for instruction in instructions if instruction.op.kind is Kind.STATEFUL)
+    return sorted(
+        {
+            v
+            for instruction in writers
+            for v in instruction.inputs[: instruction.op.written(len(instruction.inputs))]
+        }
+    )
 
 
 class NotTraceable(Exception):
     """A region would take or give strings, or an uninitialised variable."""
 
 
+@jax.tree_util.register_static
+@dataclass(frozen=True, eq=False)
+class _Report:
+    """What tracing a region found out: a template of its events, and how its `Order` ended."""
+
+    events: list[Event]
+    early: Mapping[int, HostRequest]
+    performed: Sequence[int]
+
+
 class Region:
-    """The steps under `roots`, traced once as `(stored, *inputs) -> (results, stored, reports)`.
+    """What `roots` need, traced once as `(stored, *inputs) -> (results, stored, reports)`.
 
     `stored` are the values of the `written` variables, and `reports` the arrays of the events.
     XLA wants each branch to return what all of them do, and a loop to carry what its body will
     return, so these shapes must be known before the region is put in its place.
 
     Attributes:
-        walk: The region's own walk, as it ended.
         shapes: The shapes and dtypes of what it returns.
     """
 
@@ -62,7 +76,7 @@ class Region:
         example: Sequence[Any],
     ) -> None:
         def run(stored: list[Value], *inputs: Any) -> Any:
-            self.walk = walk = start(*inputs)
+            walk = start(*inputs)
             walk.in_region = True
             walk.variables.update(zip(written, stored))
             results = [dense(value) for value in walk.evaluate(roots)]
@@ -70,19 +84,22 @@ class Region:
             _require_arrays(jax.tree.leaves((results, stored)))
             reports: list[Value] = []
             events = [e._replace(happened=jnp.asarray(e.happened)) for e in walk.events]
-            self._events = extract(events, reports)
-            return results, stored, reports
+            report = _Report(extract(events, reports), walk.order.early, walk.order.performed)
+            return (results, stored, reports), report
 
         _require_arrays(example[0])
-        self.call = jax.jit(run, inline=True)
-        self.shapes = jax.eval_shape(self.call, *example)
+        self._traced = jax.jit(run, inline=True)
+        self.shapes, self.report = jax.eval_shape(self._traced, *example)
+
+    def call(self, *inputs: Any) -> Any:
+        return self._traced(*inputs)[0]
 
     def no_reports(self) -> list[Value]:
         """The reports of a region that did not run."""
         return [jnp.zeros(report.shape, report.dtype) for report in self.shapes[2]]
 
     def events(self, reports: Sequence[Value]) -> list[Event]:
-        events: list[Event] = fill(self._events, reports)
+        events: list[Event] = fill(self.report.events, reports)
         return events
 
 

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax._compiler.control.loop_passes import BODY, CONDITION, Loop
-from tensorstream_jax._compiler.walk.values import Cut, is_known, is_text
+from tensorstream_jax._compiler.walk.state import Walk
+from tensorstream_jax._compiler.walk.values import HostRequest, is_known, is_text
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.rows import dense
-
-if TYPE_CHECKING:
-    from tensorstream_jax._compiler.walk.state import Walk
 
 
 def unroll(loop: Loop) -> tuple[Value, ...]:
@@ -35,10 +33,11 @@ def unroll(loop: Loop) -> tuple[Value, ...]:
     def goes_on(count: int) -> bool:
         fork = evaluate(CONDITION, count, carried)
         going = loop.decision(fork.values[layout.condition[0]])
-        cut = Cut(loop.index, fork.key(loop.index, "going"), np.asarray, [going], static=True)
-        return count != loop.limit and bool(walk.ask(cut))
+        key = fork.key(loop.index, "going")
+        request = HostRequest(loop.index, key, np.asarray, [going], static=True)
+        return count != loop.limit and bool(walk.ask(request))
 
-    order = -1 if loop.step.attr("reverse") else 1
+    order = -1 if loop.instruction.attr("reverse") else 1
     stacked: list[list[Value]] = []
     for count in itertools.count():
         if not (goes_on(count) if layout.condition else count < loop.sequences[0].shape[0]):
@@ -63,7 +62,7 @@ def _rows(loop: Loop, position: int) -> Sequence[Value]:
     if not any(map(is_text, loop.sequences)):
         return take(*loop.sequences)
     key = loop.walk.key(loop.index, "rows", position)
-    return list(loop.walk.ask(Cut(loop.index, key, take, loop.sequences, static=False)))
+    return list(loop.walk.ask(HostRequest(loop.index, key, take, loop.sequences, static=False)))
 
 
 def _stack(loop: Loop, position: int, values: Sequence[Value]) -> Any:
@@ -72,4 +71,6 @@ def _stack(loop: Loop, position: int, values: Sequence[Value]) -> Any:
     if not any(map(is_text, values)):
         return (np if all(map(is_known, values)) else jnp).stack(values)
     key = loop.walk.key(loop.index, "stack", position)
-    return loop.walk.ask(Cut(loop.index, key, lambda *rows: np.stack(rows), values, static=False))
+    return loop.walk.ask(
+        HostRequest(loop.index, key, lambda *rows: np.stack(rows), values, static=False)
+    )

@@ -1,4 +1,4 @@
-"""Under which conditions each step is certain to be needed."""
+"""Under which conditions each instruction is certain to be needed."""
 
 from __future__ import annotations
 
@@ -8,28 +8,28 @@ from typing import TypeAlias
 from tensorstream_jax._compiler.plan import Plan
 from tensorstream_jax._core.registry import Kind
 
-# A branch or loop step, and which of its branches.
+# A branch or loop instruction, and which of its branches.
 Guard: TypeAlias = tuple[int, int]
 ALWAYS: Guard = (-1, 0)
 
 
 def find_guards(plan: Plan) -> list[frozenset[Guard]]:
-    """For each step, the guards such that a run that enters any of them needs the step."""
+    """For each instruction, the guards such that a run that enters any of them needs it."""
     always = frozenset([ALWAYS])
-    guards: list[frozenset[Guard]] = [frozenset()] * len(plan.steps)
+    guards: list[frozenset[Guard]] = [frozenset()] * len(plan.instructions)
     for index in plan.fetches:
         guards[index] = always
-    for index in reversed(range(len(plan.steps))):
-        step = plan.steps[index]
+    for index in reversed(range(len(plan.instructions))):
+        instruction = plan[index]
         own = always if ALWAYS in guards[index] else _simplified(guards[index], plan, guards)
         guards[index] = own
-        for needed in (*step.controls, *step.strict_inputs()):
+        for needed in (*instruction.controls, *instruction.strict_inputs()):
             guards[needed] = guards[needed] | own if guards[needed] else own
-        if step.op.kind is Kind.BRANCH:
-            for branch, needed in enumerate(step.inputs[1:]):
+        if instruction.op.kind is Kind.BRANCH:
+            for branch, needed in enumerate(instruction.inputs[1:]):
                 guards[needed] |= {(index, branch)}
-        elif step.op.kind is Kind.LOOP:
-            loop = step.loop_layout()
+        elif instruction.op.kind is Kind.LOOP:
+            loop = instruction.loop_layout()
             for branch, roots in enumerate([loop.condition, [*loop.updated, *loop.stacked]]):
                 for needed in roots:
                     guards[needed] |= {(index, branch)}
@@ -39,14 +39,14 @@ def find_guards(plan: Plan) -> list[frozenset[Guard]]:
 def _simplified(
     own: frozenset[Guard], plan: Plan, guards: list[frozenset[Guard]]
 ) -> frozenset[Guard]:
-    """What all branches of a step need is needed whenever that step is."""
+    """What all branches of an instruction need is needed whenever that instruction is."""
     while True:
         covered = {
             index
             for index, count in Counter(index for index, _ in own).items()
             if index >= 0
-            and plan.steps[index].op.kind is Kind.BRANCH
-            and count == len(plan.steps[index].inputs) - 1
+            and plan[index].op.kind is Kind.BRANCH
+            and count == len(plan[index].inputs) - 1
         }
         if not covered:
             return frozenset([ALWAYS]) if ALWAYS in own else own

@@ -32,7 +32,7 @@ class Journal(NamedTuple):
     Acting at once would repeat them in every stage, since each starts from the top.
 
     Attributes:
-        recorders: The steps that were traced to record here.
+        recorders: The instructions that were traced to record here.
         muted: Whether a check has failed, after which nothing more may happen.
     """
 
@@ -44,9 +44,13 @@ class Journal(NamedTuple):
         io_callback(self.entries.clear, None, ordered=True)
 
     def record(
-        self, step: int, action: Callable[..., object], values: Sequence[Value], failed: Value
+        self,
+        instruction: int,
+        action: Callable[..., object],
+        values: Sequence[Value],
+        failed: Value,
     ) -> None:
-        self.recorders.append(step)
+        self.recorders.append(instruction)
         entries, act = self.entries, with_host_values(action, values)
 
         def keep(muted: Value, *arrays: Value) -> None:

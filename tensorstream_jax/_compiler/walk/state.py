@@ -1,4 +1,4 @@
-"""The walk: visits steps in the order that the API promises, and threads state through them."""
+"""The walk: one pass over a plan, with the values and variables as they stand."""
 
 from __future__ import annotations
 
@@ -11,40 +11,40 @@ from typing import Any
 import jax
 import numpy as np
 
-from tensorstream_jax import errors
-from tensorstream_jax._compiler.autodiff import gradients
-from tensorstream_jax._compiler.control import branches, loops
-from tensorstream_jax._compiler.lowering import StepLowering, lower_step
 from tensorstream_jax._compiler.options import Options
 from tensorstream_jax._compiler.plan import Plan
 from tensorstream_jax._compiler.walk.guards import ALWAYS, Guard, find_guards
 from tensorstream_jax._compiler.walk.journal import Journal
-from tensorstream_jax._compiler.walk.values import Cut, Event, StepError, is_known
-from tensorstream_jax._core.registry import Kind, Value
-from tensorstream_jax._core.rows import dense
-
-_CONSTRUCTS = {Kind.BRANCH: branches.visit, Kind.GRADIENT: gradients.visit, Kind.LOOP: loops.visit}
+from tensorstream_jax._compiler.walk.order import Order
+from tensorstream_jax._compiler.walk.replay import Replay
+from tensorstream_jax._compiler.walk.values import (
+    Event,
+    HostRequest,
+    NeedsHost,
+    is_known,
+)
+from tensorstream_jax._core.registry import Value
 
 
 @dataclass
-class Given:
+class WalkInputs:
     """What one lowering of a plan starts from. All its walks share this.
 
     Attributes:
-        sources: The values of constants and fed placeholders, by step.
-        keys: Random keys by step, each two 32-bit words.
-        answers: What the host has computed, by `Cut.key`.
-        observer: If set, the walk runs op by op on real arrays, and reports each step's value.
-        largest: The most elements that any value has had so far.
+        sources: The values of constants and fed placeholders, by instruction.
+        keys: Random keys by instruction, each two 32-bit words.
+        visit: Computes one instruction, yielding the others that it needs first.
+        answers: What the host has computed, by `HostRequest.key`.
+        observer: If set, the walk runs op by op on real arrays, and reports each value.
     """
 
     plan: Plan
     options: Options
     sources: Mapping[int, Value]
     keys: Callable[[int], Value]
+    visit: Callable[[Walk, int], Iterator[int]]
     answers: dict[Hashable, Any] = field(default_factory=dict)
     observer: Callable[[int, Value], None] | None = None
-    largest: int = 0
 
     @cached_property
     def guards(self) -> list[frozenset[Guard]]:
@@ -52,24 +52,24 @@ class Given:
 
 
 class Walk:
-    """Evaluates steps at most once each, on values that may be traced.
+    """Evaluates instructions at most once each, on values that may be traced.
 
     Branches, loop bodies and derivatives each run in a `fork`.
     """
 
-    def __init__(self, given: Given, variables: Mapping[int, Value]) -> None:
-        self.given, self.steps = given, given.plan.steps
+    def __init__(self, given: WalkInputs, variables: Mapping[int, Value]) -> None:
+        self.given, self.plan = given, given.plan
         self.values: dict[int, Value] = {}
         self.variables = dict(variables)  # What each stores at this point of the run.
         self.events: list[Event] = []
-        self.order = branches.Order()
+        self.order = Order()
         self.entered: frozenset[Guard] = frozenset([ALWAYS])
         self.in_region = False  # Within XLA's own control flow.
         self.passes: tuple[Value, ...] = ()  # The counters of the enclosing loops.
         self.unrolled: tuple[Hashable, ...] = ()  # Which pass this is of those that are unrolled.
         self.journal: Journal | None = None  # Within a compiled loop.
-        self.replay: gradients.Replay | None = None
-        # What steps saw of the variables, for derivatives to see the same.
+        self.replay: Replay | None = None
+        # What instructions saw of the variables, for derivatives to see the same.
         self.seen: dict[int, Mapping[int, Value]] = {}
         # Each result of `set_rows`, with how many events had been recorded by then.
         self.guarded: list[tuple[Value, int]] = []
@@ -93,81 +93,11 @@ class Walk:
                 continue
             self.order.early.pop(index, None)
             if index not in self.values:
-                stack.append(self._visit(index))
+                stack.append(self.given.visit(self, index))
         return [self.values[index] for index in roots]
 
-    def _visit(self, index: int) -> Iterator[int]:
-        step = self.steps[index]
-        kind = step.op.kind
-        yield from step.controls
-        if kind in _CONSTRUCTS:
-            yield from step.strict_inputs()
-            value = yield from _CONSTRUCTS[kind](self, index)
-            inputs = [self.values.get(item) for item in step.inputs[:2]]
-        elif kind is Kind.VARIABLE:
-            self.order.note_read(index, self.variables[index])
-            value, inputs = self._read(index), []
-        elif kind is Kind.CONSTANT or kind is Kind.PLACEHOLDER:
-            if index not in self.given.sources:
-                raise StepError(index, errors.ValueError("a value must be fed for the placeholder"))
-            value, inputs = self.given.sources[index], []
-        else:
-            afresh = self._variables_among(step.inputs) if step.controls else ()
-            yield from (item for item in step.strict_inputs() if item not in afresh)
-            inputs = self._operands(index, afresh)
-            value = (
-                self._write(index, inputs) if kind is Kind.STATEFUL else self._apply(index, inputs)
-            )
-        if step.breakpoint is not None:
-            a, b = [*inputs, None, None][:2]
-            StepLowering(self, index).effect(step.breakpoint, *dense((a, b, value)))
-        if self.replay is not None and kind is not Kind.VARIABLE:
-            value = self.replay.tap(index, value)
-        self.values[index] = value
-        if isinstance(size := getattr(value, "size", 0), int):
-            self.given.largest = max(self.given.largest, size)
-        if self.runs_at_once and self.replay is None and self.given.observer is not None:
-            self.given.observer(index, value)
-
-    def _variables_among(self, indices: Iterable[int]) -> list[int]:
-        return [index for index in indices if index in self.variables]
-
-    def _operands(self, index: int, afresh: Sequence[int]) -> list[Value]:
-        step = self.steps[index]
-        if afresh:
-            self.recall_variables(index, afresh)
-        written = step.op.written(len(step.inputs))
-        stored = self.variables.get if step.op.overwrites else self._read
-        return [
-            *map(stored, step.inputs[:written]),
-            *(self._read(i) if i in afresh else self.values[i] for i in step.inputs[written:]),
-        ]
-
-    def _apply(self, index: int, inputs: list[Value]) -> Value:
-        if self.replay is not None:
-            return self.replay.lower(self, index, inputs)
-        return lower_step(self, index, inputs)
-
-    def _read(self, index: int) -> Value:
-        value = self.variables[index]
-        if value is None:
-            cause = (
-                "the variable is not initialised; run an initializer that was made after it, "
-                "or restore a checkpoint"
-            )
-            raise StepError(index, errors.FailedPreconditionError(cause))
-        return value if self.replay is None else self.replay.tap(index, value)
-
-    def _write(self, index: int, inputs: list[Value]) -> Value:
-        self.order.note_effect(index)
-        stored = self._apply(index, inputs)
-        if self.replay is not None:  # No gradient passes through a variable.
-            stored = [jax.lax.stop_gradient(v) if isinstance(v, jax.Array) else v for v in stored]
-        self.variables.update(zip(self.steps[index].inputs, stored))
-        return None if self.steps[index].dtype is None else stored[0]
-
     def recall_variables(self, index: int, variables: Iterable[int]) -> None:
-        """Note what a step sees of `variables` or, in a replay, see that again."""
+        """Note what an instruction sees of `variables` or, in a replay, see that again."""
         if self.replay is not None and index in self.seen:
             self.variables.update(self.seen[index])
         else:
@@ -178,30 +108,15 @@ class Walk:
         return self.given.observer is not None and not self.in_region
 
     def key(self, *question: Hashable) -> Hashable:
-        """A `Cut.key`. A step of an unrolled loop asks anew in each pass."""
+        """A `HostRequest.key`. An unrolled loop asks anew in each pass."""
         return (*question, *self.unrolled)
 
-    def ask(self, cut: Cut) -> Any:
+    def ask(self, request: HostRequest) -> Any:
         """The host's answer, if it can be had now. Otherwise this stage ends here."""
         answers = self.given.answers
-        if cut.key not in answers:
-            if not (self.runs_at_once or all(map(is_known, cut.values))):
-                raise cut
-            answers[cut.key] = jax.tree.map(np.asarray, cut.function(*map(np.asarray, cut.values)))
-        return answers[cut.key]
-
-    def known(self, index: int, position: int, value: Value) -> Value:
-        """`value`, an input of a step, as a NumPy array that the program may depend on."""
-        source = self.steps[index].inputs[position]
-        step, key = self.steps[source], self.key(index, "input", position)
-        memoized = self.values.get(source) is value
-        if not is_known(value) and step.op.packs and not step.controls:
-            # Asking for the parts lets everything else that is made of them fold too.
-            parts = [self.known(source, i, self.values[part]) for i, part in enumerate(step.inputs)]
-            value = lower_step(self, source, parts)
-        if not is_known(value):
-            value = self.ask(Cut(index, key, np.asarray, [value], static=True))
-        self.given.answers[key] = value
-        if memoized and self.replay is None:
-            self.values[source] = value
-        return value
+        if request.key not in answers:
+            if not (self.runs_at_once or all(map(is_known, request.values))):
+                raise NeedsHost(request)
+            answer = request.function(*map(np.asarray, request.values))
+            answers[request.key] = jax.tree.map(np.asarray, answer)
+        return answers[request.key]

@@ -7,37 +7,40 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax._core.registry import Value, is_symbolic
 
 
-class StepError(Exception):
-    """An error, and the step that raised it. Only the runtime knows the step's node."""
+class InstructionError(Exception):
+    """An error, and the instruction that raised it, whose node only the runtime knows."""
 
     def __init__(self, index: int, error: Exception) -> None:
         self.index, self.error = index, error
 
 
-class Cut(Exception):
-    """The walk cannot go on until the host has computed `function(*values)`.
+class HostRequest(NamedTuple):
+    """That the host compute `function(*values)`, which XLA cannot.
 
     Attributes:
-        index: The step that asks.
+        asker: The instruction that asks.
         key: Names the answer in the next walk.
         static: The answer is written into the next stage, instead of being an argument of it.
     """
 
-    def __init__(
-        self,
-        index: int,
-        key: Hashable,
-        function: Callable[..., Any],
-        values: Sequence[Value],
-        static: bool,
-    ) -> None:
-        self.index, self.key, self.function = index, key, function
-        self.values, self.static = tuple(values), static
+    asker: int
+    key: Hashable
+    function: Callable[..., Any]
+    values: Sequence[Value]
+    static: bool
+
+
+class NeedsHost(Exception):
+    """The walk cannot go on until the host has answered."""
+
+    def __init__(self, request: HostRequest) -> None:
+        self.request = request
 
 
 class Event(NamedTuple):
@@ -46,7 +49,7 @@ class Event(NamedTuple):
     A check's action gives the error to raise.
     """
 
-    step: int
+    instruction: int
     is_check: bool
     action: Callable[..., Any]
     happened: Value
@@ -112,3 +115,7 @@ def fill(template: Any, arrays: Sequence[Value], arguments: Sequence[Value] | No
         return leaf
 
     return jax.tree.map(value, template)
+
+
+def is_float(value: Value) -> bool:
+    return isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jnp.floating)

@@ -12,21 +12,22 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._formats.checkpoint.file import Checkpoint, NotSaved
 from tensorstream_jax._graph.build import value_dtype
-from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._graph.graph import Graph, builder_of
+from tensorstream_jax._graph.tensor import dims_of
+from tensorstream_jax._graph.variable import Variable, cell_of, variable_of, variables_of
 
 _NAMES_SHOWN = 8
 
 
 def snapshot(graph: Graph, variables: Mapping[str, Variable]) -> dict[str, HostArray]:
     """Copies of the variables' values, all from between the same two runs."""
-    with graph._store.lock:
-        if unset := [key for key, variable in variables.items() if variable._cell.value is None]:
+    with builder_of(graph).store.lock:
+        if unset := [key for key, variable in variables.items() if cell_of(variable).value is None]:
             raise errors.FailedPreconditionError(
                 f"cannot save variables that are not initialised: {_listed(unset)}; "
                 "run their initializer first"
             )
-        return {key: np.array(variable._cell.value) for key, variable in variables.items()}
+        return {key: np.array(cell_of(variable).value) for key, variable in variables.items()}
 
 
 def restore(graph: Graph, variables: Mapping[str, Variable], path: Path) -> None:
@@ -34,10 +35,10 @@ def restore(graph: Graph, variables: Mapping[str, Variable], path: Path) -> None
     checkpoint = Checkpoint(path)
     keys = match_keys(graph, variables, checkpoint)
     values = [
-        checkpoint.value(keys[name], value_dtype(variable), variable._spec.dims)
+        checkpoint.value(keys[name], value_dtype(variable), dims_of(variable))
         for name, variable in variables.items()
     ]
-    graph._store.write([variable._cell for variable in variables.values()], values)
+    builder_of(graph).store.write([cell_of(variable) for variable in variables.values()], values)
 
 
 def match_keys(
@@ -50,7 +51,7 @@ def match_keys(
     if not absent:
         return keys
     # Variables that are not being restored still have a claim to their entries.
-    names = {*graph._variables, *variables}
+    names = {*variables_of(graph), *variables}
     free = present - names
     options = {name: _gem_spellings(graph, name) & free for name in names - present}
     claims = Counter(key for found in options.values() for key in found)
@@ -72,9 +73,9 @@ def match_keys(
 def _gem_spellings(graph: Graph, name: str) -> set[str]:
     owner, _, slot = name.rpartition("/")
     node = graph.get_node(owner)
-    if node is not None and node._variable is not None:
+    if node is not None and (variable := variable_of(node)) is not None:
         # Up to 1.0.8 a slot is named after its variable, not after the variable's node.
-        owner = node._variable.name
+        owner = variable.name
         return {f"{spelling}/{slot}" for spelling in (owner, *_without_outer_scopes(owner))}
     return _without_outer_scopes(name)
 

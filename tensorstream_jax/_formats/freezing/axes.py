@@ -11,7 +11,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Size, normalize_axis
 from tensorstream_jax._core.literals import HostArray, to_array
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of, spec_of
 from tensorstream_jax._ops.array.gathering import gather
 from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.array.reshaping import reshape, transpose
@@ -19,18 +19,18 @@ from tensorstream_jax._ops.math.linalg import matmul
 from tensorstream_jax._ops.math.reductions import reduce_sum
 
 
-def dims_of(x: Tensor) -> tuple[Size, ...]:
-    if x._spec.dims is None:
+def ranked_dims(x: Tensor) -> tuple[Size, ...]:
+    if (dims := dims_of(x)) is None:
         raise errors.ValueError("the rank of its input is unknown; give the placeholder a shape")
-    return x._spec.dims
+    return dims
 
 
 def axis_of(x: Tensor, axis: int) -> int:
-    return normalize_axis(axis, len(dims_of(x)))
+    return normalize_axis(axis, len(ranked_dims(x)))
 
 
 def size_of(x: Tensor, axis: int) -> int:
-    size = dims_of(x)[axis]
+    size = ranked_dims(x)[axis]
     if size is None:
         raise errors.ValueError(f"the size of axis {axis} of its input is unknown")
     return size
@@ -38,13 +38,13 @@ def size_of(x: Tensor, axis: int) -> int:
 
 def sizes_of(x: Tensor) -> list[Any]:
     """Each size as a number if it is known, else as a tensor."""
-    return [shape(x)[axis] if size is None else size for axis, size in enumerate(dims_of(x))]
+    return [shape(x)[axis] if size is None else size for axis, size in enumerate(ranked_dims(x))]
 
 
 def value_of(x: Tensor) -> HostArray:
-    if x._spec.value is None:
+    if (value := spec_of(x).value) is None:
         raise errors.ValueError(f"its input {x.name!r} is not a constant")
-    return x._spec.value
+    return value
 
 
 def permuted(x: Tensor, order: Sequence[int]) -> Tensor:
@@ -53,7 +53,7 @@ def permuted(x: Tensor, order: Sequence[int]) -> Tensor:
 
 def along(x: Tensor, axis: int, place: int, function: Callable[[Tensor], Tensor]) -> Tensor:
     """`function` of `x`, with `axis` moved to `place` for the while."""
-    order = list(range(len(dims_of(x))))
+    order = list(range(len(ranked_dims(x))))
     order[axis], order[place] = order[place], order[axis]
     return permuted(function(permuted(x, order)), order)
 

@@ -18,9 +18,10 @@ from tensorstream_jax._formats.tensorflow.files import Pbtext
 from tensorstream_jax._formats.yaml_graph.loader import YamlLoader
 from tensorstream_jax._formats.yaml_graph.serializer import Yaml
 from tensorstream_jax._graph.copying import copy_graph
-from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation, ancestry
+from tensorstream_jax._graph.graph import Graph, default_builder
+from tensorstream_jax._graph.nodes import Operation, ancestry, dependencies
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.variable import cell_of, initializers_of, variable_of, variables_of
 
 _SAVER_OPS = ("save_ts", "restore_ts")
 _TRAINING_OPS = ("gradients", "summary", "conv2d_backprop_input", "conv2d_backprop_filter")
@@ -69,15 +70,17 @@ def _freeze(folder: PathLike, outputs: Any) -> tuple[Graph, list[str]]:
     graph = YamlLoader(Graph()).load_from_file(checkpoint.with_name(GRAPH_FILE))
     roots = serving_nodes(graph) if outputs is None else _requested_nodes(graph, outputs)
     needed = ancestry(roots)
-    restore(graph, {name: v for name, v in graph._variables.items() if v.op in needed}, checkpoint)
+    restore(
+        graph, {name: v for name, v in variables_of(graph).items() if v.op in needed}, checkpoint
+    )
     return copy_graph(graph, roots, _as_constant), [node.name for node in roots]
 
 
 def _as_constant(node: Operation, _: Sequence[Operation]) -> Tensor | None:
-    if node._variable is None:
+    if variable_of(node) is None:
         return None
-    value = np.array(node._variable._cell.value)
-    return Graph.get_default_graph()._constant(value, node.name, False)
+    value = np.array(cell_of(node).value)
+    return default_builder().constant(value, node.name)
 
 
 def _needs_variables(node: Operation) -> bool:
@@ -101,11 +104,11 @@ def serving_nodes(graph: Graph) -> list[Operation]:
     dropped: set[Operation] = set()
     for node in graph.nodes.values():
         trains = node.operation in _TRAINING_OPS or node.operation.endswith("_grad")
-        tainted = not dropped.isdisjoint((*node._inputs, *node._controls))
+        tainted = not dropped.isdisjoint(dependencies(node))
         if trains or tainted or _needs_variables(node):
             dropped.add(node)
     # Initial values, which may be as large as the trained ones, stay only if something needs them.
-    setup = [v._initializer.op for v in graph._variables.values() if v._initializer is not None]
+    setup = initializers_of(graph)
     setup += [node for node in dropped if node.operation in _SAVER_OPS]
-    dropped |= {node for node in ancestry(setup) if node._variable is None}
+    dropped |= {node for node in ancestry(setup) if variable_of(node) is None}
     return [node for node in graph.nodes.values() if node not in dropped]

@@ -17,7 +17,7 @@ from tensorstream_jax._formats.freezing.axes import (
     along,
     axis_of,
     contract,
-    dims_of,
+    ranked_dims,
     size_of,
     sizes_of,
     take,
@@ -26,7 +26,7 @@ from tensorstream_jax._formats.freezing.axes import (
 )
 from tensorstream_jax._formats.yaml_graph.gem_ops import BROADCASTING
 from tensorstream_jax._graph.build import apply, value_dtype
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, spec_of
 from tensorstream_jax._ops.array.joining import stack
 from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.array.reshaping import pad, reshape, tile
@@ -42,8 +42,8 @@ def _one_sided(op: str, a: Tensor, b: Tensor) -> Tensor | None:
     operands = [a, b]
     first = int(b.rank > a.rank)
     long, short = operands[first], operands[1 - first]
-    spare = len(dims_of(long)) - len(dims_of(short))
-    pairs = list(zip(dims_of(long), (1,) * spare + dims_of(short)))
+    spare = len(ranked_dims(long)) - len(ranked_dims(short))
+    pairs = list(zip(ranked_dims(long), (1,) * spare + ranked_dims(short)))
     stretched = [m == 1 and n != 1 for m, n in pairs]
     if not any(stretched) or not (spare or any(n == 1 and m != 1 for m, n in pairs)):
         return None
@@ -57,7 +57,7 @@ def _floor_div(a: Tensor, b: Tensor) -> Tensor | None:
 
 
 def _softmax(op: str, x: Tensor, axis: int = -1) -> Tensor | None:
-    if axis != -1 and axis_of(x, axis) != len(dims_of(x)) - 1:
+    if axis != -1 and axis_of(x, axis) != len(ranked_dims(x)) - 1:
         return along(x, axis, -1, lambda vectors: apply(op, vectors))
     if op == "log_softmax" and (x.rank or 0) > 2:
         return reshape(apply(op, reshape(x, [-1, sizes_of(x)[-1]])), shape(x))
@@ -112,7 +112,7 @@ def _slice(x: Tensor, begin: Tensor, *sizes: Tensor, **_: Any) -> Tensor | None:
 
 
 def _strided_slice(x: Tensor, *bounds: Tensor) -> Tensor | None:
-    known = [bound._spec.sizes() or () for bound in bounds]
+    known = [spec_of(bound).sizes() or () for bound in bounds]
     if not any(number is not None and number < 0 for numbers in known for number in numbers):
         return None
     for axis, part in enumerate(map(slice, *(value_of(b).ravel().tolist() for b in bounds))):
@@ -121,7 +121,7 @@ def _strided_slice(x: Tensor, *bounds: Tensor) -> Tensor | None:
 
 
 def _expand_dims(x: Tensor, axis: Tensor | None = None) -> Tensor | None:
-    if axis is None or x.rank is None or axis._spec.int("axis") in (0, None):
+    if axis is None or x.rank is None or spec_of(axis).int("axis") in (0, None):
         return None
     sizes, at = sizes_of(x), int(value_of(axis).item()) % (x.rank + 1)
     return reshape(x, [*sizes[:at], 1, *sizes[at:]])
@@ -129,7 +129,7 @@ def _expand_dims(x: Tensor, axis: Tensor | None = None) -> Tensor | None:
 
 def _counting_from_zero(op: str, position: int, *inputs: Tensor, **attrs: Any) -> Tensor | None:
     """The op with the axis at `position` among its inputs made non-negative."""
-    axis = inputs[position]._spec.int("axis") if position < len(inputs) else None
+    axis = spec_of(inputs[position]).int("axis") if position < len(inputs) else None
     if axis is None or axis >= (-1 if op == "concat" else 0):
         return None
     given: list[Any] = list(inputs)

@@ -16,8 +16,8 @@ from tensorstream_jax._formats.freezing.axes import (
     along,
     axis_of,
     contract,
-    dims_of,
     mix,
+    ranked_dims,
     size_of,
     sizes_of,
     take,
@@ -26,7 +26,7 @@ from tensorstream_jax._formats.freezing.axes import (
 )
 from tensorstream_jax._graph.build import apply, value_dtype
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
 from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.array.filling import zeros
 from tensorstream_jax._ops.array.gathering import where
@@ -59,7 +59,7 @@ def _erf(x: Tensor) -> Tensor:
 
 
 def _reduce_max(x: Tensor, axes: Tensor | None = None, keepdims: bool = False) -> Tensor:
-    every = range(len(dims_of(x)))
+    every = range(len(ranked_dims(x)))
     chosen = every if axes is None or not every else value_of(axes).ravel().tolist()
     gone = sorted({axis_of(x, axis) for axis in chosen})
     for axis in gone:
@@ -94,7 +94,7 @@ def _reverse(x: Tensor, axes: Tensor) -> Tensor:
 
 def _subscript(x: Tensor, bounds: Tensor, offsets: Tensor, pattern: Sequence[str]) -> Tensor:
     numbers, positions = (iter(value_of(given).tolist()) for given in (bounds, offsets))
-    words, axes = expanded_pattern(pattern, dims_of(x)), iter(range(len(dims_of(x))))
+    words, axes = expanded_pattern(pattern, ranked_dims(x)), iter(range(len(ranked_dims(x))))
     kept: list[int | None] = []
     for word in words:
         axis = None if word == "new" else next(axes)
@@ -154,7 +154,7 @@ def _conv2d_transpose(
     """Spread the input out among zeros, then convolve it with the mirrored filter."""
     taps = value_of(filter)
     for axis in (1, 2):
-        size, window = (sizes._spec.sizes() or (None,) * 4)[axis], taps.shape[axis - 1]
+        size, window = (spec_of(sizes).sizes() or (None,) * 4)[axis], taps.shape[axis - 1]
         if size is None:
             raise errors.ValueError("the height and width of its output are unknown")
         before, _ = window_margins(size, window, strides[axis], padding)
@@ -166,7 +166,8 @@ def _conv2d_transpose(
 def _einsum(*operands: Tensor, equation: str) -> Tensor:
     terms, result = einsum_terms(equation, len(operands))
     spares = [
-        len(dims_of(x)) - len(term) + 1 if "." in term else 0 for x, term in zip(operands, terms)
+        len(ranked_dims(x)) - len(term) + 1 if "." in term else 0
+        for x, term in zip(operands, terms)
     ]
 
     def labels(term: str, spare: int) -> list[Any]:
@@ -178,8 +179,8 @@ def _einsum(*operands: Tensor, equation: str) -> Tensor:
 
 def _tensordot(a: Tensor, b: Tensor, axes_a: Sequence[int], axes_b: Sequence[int]) -> Tensor:
     pairs = {axis_of(b, j): axis_of(a, i) for i, j in zip(axes_a, axes_b)}
-    left = list(range(len(dims_of(a))))
-    right = [pairs.get(axis, len(left) + axis) for axis in range(len(dims_of(b)))]
+    left = list(range(len(ranked_dims(a))))
+    right = [pairs.get(axis, len(left) + axis) for axis in range(len(ranked_dims(b)))]
     return contract([a, b], [left, right], sorted({*left} ^ {*right}))
 
 
@@ -187,8 +188,8 @@ def _output(several: Operation, index: int) -> Tensor | None:
     """The gem has `output`, as `index`, but no `case` with several results."""
     if several.operation != "case_n":
         return None
-    predicates, *bundles = several._inputs
-    return apply("case", predicates, *(b._inputs[index] for b in bundles), **several._attrs)
+    predicates, *bundles = several.inputs
+    return apply("case", predicates, *(b.inputs[index] for b in bundles), **node_def(several).attrs)
 
 
 REWRITES: dict[str, Callable[..., Tensor | None]] = {

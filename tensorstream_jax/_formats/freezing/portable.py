@@ -13,9 +13,9 @@ from tensorstream_jax._formats.freezing.gem_faults import WORKAROUNDS
 from tensorstream_jax._formats.freezing.missing_ops import REWRITES
 from tensorstream_jax._formats.yaml_graph.gem_ops import RUNS_IN_GEM
 from tensorstream_jax._graph.copying import copy_graph
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, builder_of, default_builder, scopes_of
 from tensorstream_jax._graph.nodes import Operation, ancestry
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
 from tensorstream_jax._ops.control.plumbing import identity
 from tensorstream_jax._runtime.session import Session
 
@@ -59,7 +59,7 @@ class _Rewriter:
     def __call__(self, node: Operation, inputs: Sequence[Operation]) -> Tensor | None:
         graph = Graph.get_default_graph()
         try:
-            with graph._scopes.changed(name=f"{node.name}/portable", internal=True):
+            with scopes_of(graph).changed(name=f"{node.name}/portable", internal=True):
                 result = _rewritten(node, inputs)
         except errors.TensorStreamError as error:
             result = _computed(node)
@@ -74,8 +74,8 @@ class _Rewriter:
 
 def _under_name(node: Operation, name: str) -> Tensor:
     """A twin of a node that a rule made, which the next pass drops; else an `identity`."""
-    if node._inputs and node.name.startswith(f"{name}/portable/"):
-        return node._graph._add(node._op, node._inputs, node._attrs, node._spec, name)
+    if node.inputs and node.name.startswith(f"{name}/portable/"):
+        return builder_of(node.graph).add(node_def(node), name)
     return identity(node, name=name)
 
 
@@ -86,15 +86,15 @@ def _rewritten(node: Operation, inputs: Sequence[Operation]) -> Tensor | None:
     if op not in RUNS_IN_GEM and op not in REWRITES:
         raise NotPortable
     rule = REWRITES.get(op) or WORKAROUNDS.get(op)
-    return None if rule is None else rule(*inputs, **node._attrs)
+    return None if rule is None else rule(*inputs, **node_def(node).attrs)
 
 
 def _computed(node: Operation) -> Tensor | None:
     """A constant for a node that, now that the variables are fixed, always has one value."""
-    if not node._is_const or node._spec.outputs or node.dtype in (None, *_FOREIGN_DTYPES):
+    if not node.is_const or spec_of(node).outputs or node.dtype in (None, *_FOREIGN_DTYPES):
         return None
-    if any(item._controls or item.operation == "print" for item in ancestry([node])):
+    if any(item.control_inputs or item.operation == "print" for item in ancestry([node])):
         return None
     with Session() as session:
         value = to_array(np.asarray(session.run(node)), node.dtype)
-    return Graph.get_default_graph()._constant(value, node.name, False)
+    return default_builder().constant(value, node.name)

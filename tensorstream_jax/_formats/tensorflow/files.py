@@ -88,5 +88,11 @@ def _export(subject: Tensor | Graph, graph_keys: Iterable[str] | None) -> messag
     return export_graph(graph, asked, asked)
 
 
-hooks.graph_def_text = Pbtext().get_string
-hooks.parse_graph_def = lambda buffer: import_graph(messages.parse(buffer, _UNNAMED), _UNNAMED)
+@hooks.provide
+def graph_def_text(graph: Graph) -> str:
+    return Pbtext().get_string(graph)
+
+
+@hooks.provide
+def parse_graph_def(buffer: str | bytes) -> Graph:
+    return import_graph(messages.parse(buffer, _UNNAMED), _UNNAMED)

@@ -1,8 +1,8 @@
-"""The inputs and attrs of a TensorFlow op type, written as in `"Sum(T, Tidx; keep_dims)"`.
+"""The inputs and attrs of a TensorFlow op type, written as in `Sum (T, Tidx; keep_dims)`.
 
 Each input is named by the attr that holds its dtype, or by its dtype if that is fixed. `T*` is a
 list of tensors of one dtype, and `T...` one of any dtypes. After the semicolon come the other
-attrs, as `theirs=ours` where the names differ.
+attrs, as `theirs=ours` where the names differ, and with `!` where they are required.
 """
 
 from __future__ import annotations
@@ -39,13 +39,17 @@ class Signature:
     name: str
     inputs: tuple[Input, ...]
     attrs: Mapping[str, str]  # TensorFlow's names, with ours.
+    required: frozenset[str]
+    op: str | None  # Ours, if that takes the same inputs in the same order.
 
     @classmethod
-    def parse(cls, text: str) -> Signature:
-        name, _, rest = text.removesuffix(")").partition("(")
-        inputs, _, attrs = rest.replace(",", " ").partition(";")
-        names = {word.partition("=")[0]: word.rpartition("=")[2] for word in attrs.split()}
-        return cls(name, tuple(map(Input.parse, inputs.split())), names)
+    def parse(cls, row: str) -> Iterator[Signature]:
+        types, _, rest = row.removesuffix(")").partition("(")
+        inputs, _, attrs = (part.split() for part in rest.replace(",", " ").partition(";"))
+        names = {word.split("=")[0].rstrip("!"): word.split("=")[-1].rstrip("!") for word in attrs}
+        required = frozenset(name for name, word in zip(names, attrs) if word.endswith("!"))
+        for name, _, op in (word.partition("=") for word in types.split()):
+            yield cls(name, tuple(map(Input.parse, inputs)), names, required, op or None)
 
     def nest(self, flat: Sequence[T]) -> list[T | list[T]]:
         """One item for each input. If several inputs are lists, they are equally long."""

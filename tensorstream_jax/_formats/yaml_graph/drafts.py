@@ -12,15 +12,16 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims, as_dims, element_count
-from tensorstream_jax._core.dtypes import Types, as_dtype, is_number, promote
+from tensorstream_jax._core.dtypes import Types, is_number, promote
 from tensorstream_jax._core.literals import HostArray, to_array
-from tensorstream_jax._core.registry import OPS, Kind, OpDef, Outputs, Spec
+from tensorstream_jax._core.registry import OPS, Kind, OpDef, Outputs, Spec, constant_spec
 from tensorstream_jax._formats.checkpoint.ops import RESTORE, SAVE
 from tensorstream_jax._formats.yaml_graph.constants import constant_value
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS, TAKE_A_SHAPE
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Record
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.tensor import node_def, spec_of
 from tensorstream_jax._ops import gem_gradients  # noqa: F401  Defines ops that only files hold.
 from tensorstream_jax._ops.common.rules import floating
 
@@ -74,7 +75,9 @@ class Drafter:
     def _find(self, name: str, user: Record) -> Draft:
         if name not in self.named:
             node = self._graph.nodes[name]
-            self.named[name] = Draft(user, node._op, (), node._attrs, node._spec, node=node)
+            self.named[name] = Draft(
+                user, node_def(node).op, (), node_def(node).attrs, spec_of(node), node=node
+            )
         return self.named[name]
 
     def _translate(self, record: Record) -> Draft:
@@ -175,7 +178,7 @@ class Drafter:
         return self._helper(user, "cast", [item], {"data_type": dtype})
 
     def _constant(self, user: Record, value: HostArray) -> Draft:
-        self.drafts.append(Draft(user, OPS["const"], (), {}, _constant_spec(value), helper=True))
+        self.drafts.append(Draft(user, OPS["const"], (), {}, constant_spec(value), helper=True))
         return self.drafts[-1]
 
     def _helper(self, user: Record, name: str, inputs: list[Draft], attrs: Any) -> Draft:
@@ -191,15 +194,10 @@ def _source(record: Record, op: OpDef) -> Draft:
         raise errors.ValueError("it needs the attr :data_type")
     if op.kind is Kind.CONSTANT:
         value = constant_value(attrs.get("value"), dtype, dims)
-        return Draft(record, op, (), {}, _constant_spec(value))
+        return Draft(record, op, (), {}, constant_spec(value))
     if op.kind is Kind.VARIABLE:
         return Draft(record, op, (), {"var_name": attrs["var_name"]}, Spec(dtype, dims))
     return Draft(record, op, (), {**attrs, "data_type": dtype, "shape": dims}, Spec(dtype, dims))
-
-
-def _constant_spec(value: HostArray) -> Spec:
-    value.flags.writeable = False
-    return Spec(as_dtype(value.dtype), value.shape, value)
 
 
 def _output_number(outputs: Outputs, position: Spec) -> int:

@@ -6,6 +6,7 @@ from tensorstream_jax._core.registry import OPS
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, TAKE_A_SHAPE
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Record
 from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.variable import variables_of
 
 
 def link_variables(file: GraphFile, graph: Graph) -> None:
@@ -32,8 +33,8 @@ def link_variables(file: GraphFile, graph: Graph) -> None:
                 _note_old_initializer(file, record)
             elif name in owners:
                 record.inputs.insert(0, owners[name].name)
-            elif name in graph._variables and graph._variables[name].op.name not in records:
-                record.inputs.insert(0, graph._variables[name].op.name)
+            elif name in variables_of(graph) and variables_of(graph)[name].op.name not in records:
+                record.inputs.insert(0, variables_of(graph)[name].op.name)
             else:
                 record.attrs["var_name"] = name  # The gem's freezer leaves such nodes behind.
         elif record.op == "restore_ts":

@@ -14,9 +14,14 @@ from tensorstream_jax._formats.yaml.reader import read_document, read_file
 from tensorstream_jax._formats.yaml_graph.drafts import Draft, Drafter
 from tensorstream_jax._formats.yaml_graph.gem_variables import link_variables, slot_primaries
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Header, Record, parse
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._graph.variable import (
+    add_variable,
+    as_variable,
+    set_initializer,
+    variable_of,
+)
 
 
 class YamlLoader:
@@ -93,43 +98,38 @@ def _check_references(file: GraphFile, drafts: Mapping[str, Draft]) -> None:
 
 def _commit(file: GraphFile, drafter: Drafter, graph: Graph) -> None:
     collections = {key: len(members) for key, members in graph.collections.items()}
-    first_stream = graph._random_ops
-    node_names = _Renaming(file.records, graph.nodes)
+    builder = builder_of(graph)
+    first_stream, node_names = builder.random_ops, _Renaming(file.records, graph.nodes)
     variables = [draft for draft in drafter.drafts if draft.op.kind is Kind.VARIABLE]
-    variable_names = _Renaming([draft.attrs["var_name"] for draft in variables], graph._variables)
-    with graph._scopes.changed(name="", controls=()):
+    variable_names = _Renaming([draft.attrs["var_name"] for draft in variables], builder.variables)
+    with builder.scopes.changed(name=""):
         for draft in drafter.drafts:
-            record = draft.record
+            record, inputs = draft.record, tuple(map(_node, draft.inputs))
+            definition = builder.describe(draft.op, inputs, draft.attrs, draft.spec)._replace(
+                controls=tuple(map(_node, draft.controls)),
+                device=builder.scopes.device if record.device == "default" else record.device,
+                internal=draft.helper or record.internal,
+                source=(file.origin, record.line),
+                random_position=None if record.stream is None else first_stream + record.stream,
+            )
             if draft.helper:
-                name = node_names.new(f"{record.name}/{draft.op.name}")
+                draft.node = builder.add(
+                    definition, node_names.new(f"{record.name}/{draft.op.name}")
+                )
+            elif draft.op.kind is Kind.VARIABLE:
+                attrs = {"var_name": variable_names.kept(draft.attrs["var_name"])}
+                name, trainable = node_names.kept(record.name), record.attrs.get("trainable", True)
+                draft.node = add_variable(definition._replace(attrs=attrs), name, trainable).op
             else:
-                name = node_names.kept(record.name)
-            if draft.op.kind is Kind.VARIABLE:
-                draft.attrs = {"var_name": variable_names.kept(draft.attrs["var_name"])}
-            node = _add(draft, name, graph)
-            node._source = file.origin, record.line
-            if draft.op.kind is Kind.RANDOM and record.stream is not None:
-                node._random_position = first_stream + record.stream
-                graph._random_ops = max(graph._random_ops, node._random_position + 1)
+                draft.node = builder.add(definition, node_names.kept(record.name))
     for draft in variables:
-        variable = Variable._of_node(_node(draft), draft.record.attrs.get("trainable", True))
-        if draft.record.initializer is not None:
-            variable._initializer = _node(drafter.named[draft.record.initializer])
+        if (initializer := draft.record.initializer) is not None:
+            set_initializer(as_variable(draft.node), _node(drafter.named[initializer]))
     if file.header:
         # Making a variable has listed it, but the file's own collections are the truth.
         for key, members in graph.collections.items():
             del members[collections.get(key, 0) :]
         _apply_header(file.header, drafter.named, graph)
-
-
-def _add(draft: Draft, name: str, graph: Graph) -> Operation:
-    inputs = tuple(map(_node, draft.inputs))
-    node = draft.node = graph._add(draft.op, inputs, draft.attrs, draft.spec, name)
-    node._controls = tuple(map(_node, draft.controls))
-    node._internal = draft.helper or draft.record.internal
-    if draft.record.device != "default":
-        node._device = draft.record.device
-    return node
 
 
 def _node(draft: Draft) -> Operation:
@@ -142,7 +142,7 @@ def _apply_header(header: Header, drafts: Mapping[str, Draft], graph: Graph) -> 
         if "value" in fields:
             return fields["value"]
         if "variable" in fields:
-            return _node(drafts[fields["variable"]])._variable
+            return variable_of(_node(drafts[fields["variable"]]))
         return _node(drafts[fields["node"]])
 
     if graph.random_seed is None and header.seed is not None:

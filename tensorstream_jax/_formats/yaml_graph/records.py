@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import as_dims
 from tensorstream_jax._core.dtypes import Types, as_dtype
-from tensorstream_jax._core.registry import OPS, Kind
+from tensorstream_jax._core.registry import OPS, SOURCE_KINDS
 from tensorstream_jax._formats.yaml.reader import Symbol, Table
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS
 
@@ -23,7 +23,6 @@ _DTYPE_ATTRS = ("data_type", "dtype", "out_type", "output_type", "index_dtype")
 _ENUMERATED_ATTRS = ("padding", "mode", "data_format", "resample_method")
 _FRACTIONAL_ATTRS = ("minval", "maxval", "mean", "stddev")
 _DTYPE_SYMBOLS = {f":{dtype}": dtype for dtype in Types}
-_SOURCES = (Kind.CONSTANT, Kind.PLACEHOLDER, Kind.VARIABLE)
 _KIND_NAMES = {list: "a list", dict: "a mapping", str: "text", int: "a whole number"}
 
 
@@ -258,7 +257,7 @@ def _lift_controls(file: GraphFile) -> None:
             control = record.inputs.pop()
             wrapped = records.get(record.inputs[0], record)
             older = positions.get(control, -1) >= positions[wrapped.name]
-            if older or OPS[wrapped.op].kind in _SOURCES:
+            if older or OPS[wrapped.op].kind in SOURCE_KINDS:
                 wrapped = record
             bundle = records.get(control)
             wrapped.controls += bundle.inputs if bundle and bundle.gem_only else [control]

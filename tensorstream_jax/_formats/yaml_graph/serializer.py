@@ -17,10 +17,10 @@ from tensorstream_jax._formats.yaml.writer import write_document
 from tensorstream_jax._formats.yaml_graph.constants import packed
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS
 from tensorstream_jax._formats.yaml_graph.records import FORMAT_VERSION
-from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._graph.graph import Graph, builder_of
+from tensorstream_jax._graph.nodes import Operation, dependencies
+from tensorstream_jax._graph.tensor import Tensor, dims_of, node_def, spec_of
+from tensorstream_jax._graph.variable import Variable, initializer_of, initializers_of, variable_of
 
 Entry = dict[str, Any]
 
@@ -70,20 +70,18 @@ def text_beside_checkpoint(graph: Graph) -> str:
 
     The gem cannot use a packed value, but with the checkpoint at hand it does not need these.
     """
-    initializers = {
-        v._initializer.op for v in graph._variables.values() if v._initializer is not None
-    }
+    initializers = set(initializers_of(graph))
     huge = {
         value
         for initializer in initializers
-        for value in initializer._inputs
+        for value in initializer.inputs
         if value.operation == "const"
         and value.dtype != Types.string
-        and (element_count(value._spec.dims) or 0) > _LARGEST_LISTED_INITIAL_VALUE
+        and (element_count(dims_of(value)) or 0) > _LARGEST_LISTED_INITIAL_VALUE
     }
     for node in graph.nodes.values() if huge else ():
         if node not in initializers:
-            huge.difference_update(node._inputs)
+            huge.difference_update(node.inputs)
     return _text(graph, dict(graph.nodes), huge)
 
 
@@ -111,34 +109,34 @@ class _Entries:
             entry = self._entry(node)
             if node.operation == "output":
                 entry["op"], entry["extra_attrs"], entry["attrs"] = "index", entry["attrs"], {}
-                yield self._last_input(entry, node._attrs["index"], [])
-            elif node.operation == "strided_slice" and len(node._inputs) == 3:
-                count = len(node._inputs[1]._spec.sizes() or ())
+                yield self._last_input(entry, node_def(node).attrs["index"], [])
+            elif node.operation == "strided_slice" and len(node.inputs) == 3:
+                count = len(spec_of(node.inputs[1]).sizes() or ())
                 yield self._last_input(entry, [1] * count, [count])
             elif node.operation in ("save_ts", "restore_ts"):
                 yield from self._as_the_gems_saver(entry, node)
-            yield from self._controlled(entry, node) if node._controls else [entry]
+            yield from self._controlled(entry, node) if node.control_inputs else [entry]
 
     def _entry(self, node: Operation) -> Entry:
-        op, variable = node.operation, node._variable
+        op, variable = node.operation, variable_of(node)
         if op not in OPS:
             raise UnwritableNode(f"cannot write {node.name!r}: {op} is not an op of graph files")
-        for stale in filter(node._graph._is_stale, (*node._inputs, *node._controls)):
+        for stale in filter(builder_of(node.graph).is_stale, dependencies(node)):
             raise UnwritableNode(
                 f"cannot write {node.name!r}: its input {stale.name!r}, made at {stale.source}, "
                 "is from before the graph was reset"
             )
-        inputs, attrs = list(node._inputs), _attrs(node)
-        if op in ASSIGNMENTS and len(inputs) == 2 and inputs[0]._variable is not None:
-            attrs["var_name"] = inputs.pop(0)._attrs["var_name"]
+        inputs, attrs = node.inputs, _attrs(node)
+        if op in ASSIGNMENTS and len(inputs) == 2 and variable_of(inputs[0]) is not None:
+            attrs["var_name"] = node_def(inputs.pop(0)).attrs["var_name"]
         entry: Entry = {"op": op, "name": node.name, "data_type": _plain(node, node.dtype)}
-        if node._device != "default":
-            entry["device"] = node._device
-        if node._internal:
+        if node.device != "default":
+            entry["device"] = node.device
+        if node.internal:
             entry["internal"] = True
-        if node._op.kind is Kind.RANDOM:
-            entry["stream"] = node._random_position
-        initializer = None if variable is None else variable._initializer
+        if node_def(node).op.kind is Kind.RANDOM:
+            entry["stream"] = node_def(node).random_position
+        initializer = None if variable is None else initializer_of(variable)
         if initializer is not None and initializer.op.name in self._nodes:
             entry["initializer"] = initializer.op.name
         if op in GEM_OPS and (extra := [key for key in attrs if key not in GEM_OPS[op].attrs]):
@@ -161,8 +159,8 @@ class _Entries:
     def _as_the_gems_saver(self, entry: Entry, node: Operation) -> Iterator[Entry]:
         """The attrs follow from the variables, which `restore_ts` takes by name."""
         entry.pop("extra_attrs", None)
-        *leading, filename = node._inputs
-        variables = [item._variable for item in leading if item._variable is not None]
+        *leading, filename = node.inputs
+        variables = [v for v in map(variable_of, leading) if v is not None]
         if node.operation == "restore_ts" and variables and len(variables) == len(leading):
             entry["inputs"] = [filename.name]
             for variable in variables:
@@ -170,7 +168,7 @@ class _Entries:
 
     def _controlled(self, entry: Entry, node: Operation) -> list[Entry]:
         """The gem's spelling of control inputs. The wrapper takes the name, as users fetch it."""
-        controls = [control.name for control in node._controls]
+        controls = [control.name for control in node.control_inputs]
         bundle = _for_gem("no_op", self._name(entry, "control_inputs"), {}, controls)
         entry["name"] = self._name(entry, "controlled")
         return [bundle, entry, _for_gem("identity", node.name, {}, [entry["name"], bundle["name"]])]
@@ -181,13 +179,13 @@ def _for_gem(op: str, name: str, attrs: Entry, inputs: list[str]) -> Entry:
 
 
 def _attrs(node: Operation) -> Entry:
-    spec, attrs = node._spec, dict(node._attrs)
-    if node._op.kind in (Kind.CONSTANT, Kind.VARIABLE):
+    spec, attrs = spec_of(node), dict(node_def(node).attrs)
+    if node_def(node).op.kind in (Kind.CONSTANT, Kind.VARIABLE):
         attrs.update(data_type=spec.dtype, shape=spec.dims)
-    if node._variable is not None:
-        attrs["trainable"] = node._variable.trainable
+    if (variable := variable_of(node)) is not None:
+        attrs["trainable"] = variable.trainable
     attrs = {key: _plain(node, value) for key, value in attrs.items()}
-    return {**attrs, "value": spec.value} if node._op.kind is Kind.CONSTANT else attrs
+    return {**attrs, "value": spec.value} if node_def(node).op.kind is Kind.CONSTANT else attrs
 
 
 def _plain(node: Operation, attr: Any) -> Any:

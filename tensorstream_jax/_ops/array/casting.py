@@ -54,17 +54,10 @@ def _entries(x: Spec, data_type: Types) -> Dims:
     return x.entries if data_type in (Types.int32, Types.int64) else None
 
 
-define(
-    "cast",
-    _cast,
-    dtype=from_attr("data_type"),
-    entries=_entries,
-    folds=True,
-    tensorflow="Cast(SrcT; DstT=data_type)",
-)
+define("cast", _cast, dtype=from_attr("data_type"), entries=_entries, folds=True)
 
 
-@hooks.backs_method
+@hooks.provide
 def cast(input: Any, dtype: DTypeLike, name: str | None = None) -> Tensor:
     """`input` in another dtype; `input` itself if it has that one.
 

@@ -64,7 +64,6 @@ for _op, _make in (("zeros", rules.zeros), ("ones", _ones)):
         dtype=_like_dtype,
         differentiable=(),
         folds=True,
-        tensorflow=f"{_op.title()}Like",
     )
 
 
@@ -102,7 +101,6 @@ define(
     shape=_fill_shape,
     static=(0,),
     folds=True,
-    tensorflow="Fill(index_type, T)",
 )
 
 
@@ -218,7 +216,6 @@ define(
     dtype=rules.floating,
     shape=_linspace_shape,
     static=(2,),
-    tensorflow="LinSpace(T, T, Tidx)",
 )
 
 
@@ -254,7 +251,6 @@ define(
     static=(1,),
     differentiable=(2, 3),
     folds=True,
-    tensorflow="OneHot(TI, int32, T, T; axis)",
 )
 
 

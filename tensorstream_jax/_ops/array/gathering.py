@@ -84,14 +84,7 @@ def _gather_nd(ctx: Lowering, params: Value, indices: Value, batch_dims: int = 0
     return ctx.xp.broadcast_to(found, (*outer, *params.shape[batch_dims + depth :]))
 
 
-define(
-    "gather_nd",
-    _gather_nd,
-    shape=_gather_nd_shape,
-    differentiable=(0,),
-    folds=True,
-    tensorflow="GatherNd(Tparams, Tindices)",
-)
+define("gather_nd", _gather_nd, shape=_gather_nd_shape, differentiable=(0,), folds=True)
 
 
 def gather_nd(params: Any, indices: Any, name: str | None = None, batch_dims: int = 0) -> Tensor:
@@ -128,7 +121,6 @@ define(
     differentiable=(1, 2),
     folds=True,
     aliases=("select",),
-    tensorflow="Select(boolean, T, T)",
 )
 define(
     "coordinates",
@@ -136,7 +128,6 @@ define(
     kind=Kind.HOST,
     dtype=always(Types.int64),
     shape=lambda condition: (None, condition.rank),
-    tensorflow="Where",
 )
 
 
@@ -174,7 +165,6 @@ define(
     shape=lambda order: shapes.require_rank(order.dims, 1, "a permutation"),
     differentiable=(),
     folds=True,
-    tensorflow="InvertPermutation",
 )
 
 

@@ -12,7 +12,7 @@ from tensorstream_jax._core.dims import Dims, Size, show
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, integers, tensor_beside
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.array.slicing import sliced_size, strided_slice
 from tensorstream_jax._ops.common.options import optional_whole
@@ -100,7 +100,7 @@ define(
 )
 
 
-@hooks.backs_method
+@hooks.provide
 def index(tensor: Any, sel: Any, name: str | None = None) -> Tensor:
     """`tensor[sel]`: integers, slices, `None` and `...` as in NumPy. Integers may be tensors."""
     items = sel if isinstance(sel, tuple) else (sel,)
@@ -138,7 +138,7 @@ def subscript_of(x: Tensor, items: Sequence[Any]) -> tuple[list[Tensor], list[st
 
 def _leading_slice(x: Tensor, part: slice, name: str) -> Tensor:
     start, stop = 0 if part.start is None else part.start, part.stop
-    length = (x._spec.dims or (None,))[0]
+    length = (dims_of(x) or (None,))[0]
     if length is not None and not isinstance(start, Tensor) and not isinstance(stop, Tensor):
         bounds = (optional_whole(bound, "a slice's bound") for bound in (start, stop))
         start, stop, _ = slice(*bounds).indices(length)

@@ -11,7 +11,6 @@ from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, Size, normalize_axis, show
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
-from tensorstream_jax._graph import builders as context
 from tensorstream_jax._graph.build import (
     apply,
     builder_for,
@@ -21,7 +20,8 @@ from tensorstream_jax._graph.build import (
     outputs_of,
     tensor_beside,
 )
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.builders import entered
+from tensorstream_jax._graph.tensor import Tensor, spec_of
 from tensorstream_jax._ops.common.options import listed, optional_whole, whole
 from tensorstream_jax._ops.common.rules import ints
 
@@ -62,7 +62,7 @@ define(
 def concat(values: Iterable[Any], axis: Any, name: str | None = "concat") -> Tensor:
     """Tensors joined along an axis that they already have."""
     values = listed(values, "values")
-    with context.entered(builder_for(values, axis)):
+    with entered(builder_for(values, axis)):
         parts = operands(*values, promoting=True)
     return apply("concat", integers(axis, *parts), *parts, name=name)
 
@@ -82,7 +82,6 @@ define(
     entries=lambda *parts, **_: tuple(part.int("each part") for part in parts),
     folds=True,
     packs=True,
-    tensorflow="Pack(T*; axis)",
 )
 
 
@@ -113,7 +112,6 @@ define(
     shape=_unstack_shapes,
     multiple=True,
     folds=True,
-    tensorflow="Unpack(T; num, axis)",
 )
 
 
@@ -122,7 +120,7 @@ def unstack(
 ) -> list[Tensor]:
     """The slices of `value` along `axis`, as a list. `num` is needed if that size is unknown."""
     x, axis = convert_to_tensor(value), whole(axis, "axis")
-    parts = _unstack_shapes(x._spec, axis, optional_whole(num, "num"))
+    parts = _unstack_shapes(spec_of(x), axis, optional_whole(num, "num"))
     if parts is None:
         raise errors.ValueError(f"the size of axis {axis} of {x!r} is unknown; give num")
     return outputs_of(apply("unstack", x, axis=axis, num=len(parts), name=name), len(parts))
@@ -191,7 +189,7 @@ def split(
     """
     x, num = tensor_beside(value, num_or_size_splits, axis), optional_whole(num, "num")
     inputs = x, integers(num_or_size_splits, x), integers(axis, x)
-    parts = _split_shapes(inputs[0]._spec, inputs[1]._spec, inputs[2]._spec, num)
+    parts = _split_shapes(spec_of(inputs[0]), spec_of(inputs[1]), spec_of(inputs[2]), num)
     if parts is None:
         raise errors.ValueError(f"the number of pieces in {inputs[1]!r} is unknown; give num")
     return outputs_of(apply("split", *inputs, num=len(parts), name=name), len(parts))

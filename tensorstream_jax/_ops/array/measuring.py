@@ -43,7 +43,6 @@ define(
     lambda ctx, x, **_: _sizes(ctx, x.shape),
     shape=lambda x, **_: (x.rank,),
     entries=lambda x, **_: x.dims,
-    tensorflow="Shape(T; out_type)",
     **_QUERY,
 )
 define(
@@ -51,7 +50,6 @@ define(
     lambda ctx, x, **_: _sizes(ctx, math.prod(x.shape)),
     shape=always(()),
     entries=lambda x, **_: (shapes.element_count(x.dims),),
-    tensorflow="Size(T; out_type)",
     **_QUERY,
 )
 define(
@@ -59,7 +57,6 @@ define(
     lambda ctx, x, **_: _sizes(ctx, len(x.shape)),
     shape=always(()),
     entries=lambda x, **_: (x.rank,),
-    tensorflow="Rank",
     **_QUERY,
 )
 define(
@@ -67,7 +64,6 @@ define(
     lambda ctx, *xs, **_: tuple(_sizes(ctx, x.shape) for x in xs),
     shape=lambda *xs, **_: [(x.rank,) for x in xs],
     multiple=True,
-    tensorflow="ShapeN(T*; out_type)",
     **_QUERY,
 )
 
@@ -78,7 +74,7 @@ def _measure(op: str, x: Tensor, known: Any, dtype: Types, name: str | None) -> 
     if known is None:
         return apply(op, x, out_type=dtype, name=name)
     value = np.array(known, numeric(Spec(dtype)).as_numpy_dtype)
-    return builder_for(x)._constant(value, name or op, False)
+    return builder_for(x).constant(value, name or op)
 
 
 def shape(input: Any, name: str | None = None, out_type: DTypeLike = "int32") -> Tensor:

@@ -15,9 +15,9 @@ from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import DTypeLike, Types, as_dtype
-from tensorstream_jax._core.registry import HostLowering, Lowering, Spec, Value, define
-from tensorstream_jax._graph import builders as context
+from tensorstream_jax._core.registry import HostLowering, Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, builder_for, integers, operands, outputs_of
+from tensorstream_jax._graph.builders import entered
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.common.options import listed, whole
 from tensorstream_jax._ops.common.rules import check_range, comparable, numeric, zeros
@@ -60,7 +60,6 @@ define(
     differentiable=(0,),
     multiple=True,
     folds=True,
-    tensorflow="DynamicPartition(T, int32; num_partitions)",
 )
 
 
@@ -109,7 +108,7 @@ define(
 def dynamic_stitch(indices: Iterable[Any], data: Iterable[Any], name: str | None = None) -> Tensor:
     """The tensor with `result[indices[m][i]] = data[m][i]`. Later writes win; gaps are zero."""
     indices, data = listed(indices, "indices"), listed(data, "data")
-    with context.entered(builder_for(data, indices)):
+    with entered(builder_for(data, indices)):
         parts = operands(*data, promoting=True)
     places = [integers(item, *parts) for item in indices]
     if len(places) != len(parts):
@@ -139,7 +138,6 @@ define(
     differentiable=(0,),
     multiple=True,
     folds=True,
-    tensorflow="ListDiff(T, T; out_idx=index_dtype)",
 )
 
 
@@ -149,3 +147,18 @@ def setdiff1d(
     """`[values, positions]` of the elements of the vector `x` that are not in `y`."""
     parts = apply("setdiff1d", *operands(x, y), index_dtype=as_dtype(index_dtype), name=name)
     return outputs_of(parts, 2)
+
+
+def _unique(ctx: Lowering, x: Value, out_idx: Types = Types.int32) -> tuple[Value, Value]:
+    _, firsts, groups = np.unique(x, return_index=True, return_inverse=True)
+    return x[np.sort(firsts)], firsts.argsort().argsort()[groups].astype(out_idx.as_numpy_dtype)
+
+
+define(
+    "unique",
+    _unique,
+    kind=Kind.HOST,
+    dtype=lambda x, out_idx=Types.int32: [x.dtype, out_idx],
+    shape=lambda x, **_: [(None,), shapes.require_rank(x.dims, 1, "the list")],
+    multiple=True,
+)

@@ -16,7 +16,7 @@ from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, integers
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.common.options import wholes
-from tensorstream_jax._ops.common.rules import ints, zeros
+from tensorstream_jax._ops.common.rules import ints, requested_shape, zeros
 
 _REARRANGES: dict[str, Any] = {"static": (1,), "folds": True}
 
@@ -40,12 +40,11 @@ define(
     "reshape",
     lambda ctx, x, shape: ctx.xp.reshape(x, ints(shape)),
     shape=_reshape_shape,
-    tensorflow="Reshape(T, Tshape)",
     **_REARRANGES,
 )
 
 
-@hooks.backs_method
+@hooks.provide
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
     """The same elements in another shape. One size may be -1, for whatever is left."""
     return apply("reshape", tensor, integers(shape, tensor), name=name)
@@ -64,7 +63,6 @@ define(
     lambda ctx, x, axis=0: ctx.xp.expand_dims(x, ints(axis)),
     shape=_expand_shape,
     entries=lambda x, *_: x.sizes(),
-    tensorflow="ExpandDims(T, Tdim)",
     **_REARRANGES,
 )
 
@@ -90,7 +88,6 @@ define(
     lambda ctx, x, axis=(): ctx.xp.squeeze(x, ints(axis) or None),
     shape=_squeeze_shape,
     folds=True,
-    tensorflow="Squeeze(T; squeeze_dims=axis)",
 )
 
 
@@ -139,7 +136,6 @@ define(
     "tile",
     lambda ctx, x, multiples: ctx.xp.tile(x, ints(multiples)),
     shape=_tile_shape,
-    tensorflow="Tile(T, Tmultiples)",
     **_REARRANGES,
 )
 
@@ -192,14 +188,19 @@ def _reverse_shape(x: Spec, axes: Spec) -> Dims:
 
 
 define(
-    "reverse",
-    lambda ctx, x, axes: ctx.xp.flip(x, ints(axes)),
-    shape=_reverse_shape,
-    tensorflow="ReverseV2(T, Tidx)",
-    **_REARRANGES,
+    "reverse", lambda ctx, x, axes: ctx.xp.flip(x, ints(axes)), shape=_reverse_shape, **_REARRANGES
 )
 
 
 def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
     """`tensor` in the opposite order along each of the axes that `axis` lists."""
     return apply("reverse", tensor, integers(axis, tensor), name=name)
+
+
+define(
+    "broadcast_to",
+    lambda ctx, x, shape: ctx.xp.broadcast_to(x, ints(shape)),
+    shape=lambda x, shape: requested_shape(shape),
+    static=(1,),
+    folds=True,
+)

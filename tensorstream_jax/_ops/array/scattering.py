@@ -11,7 +11,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, show
-from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
+from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define, first_dtype
 from tensorstream_jax._core.rows import Rows
 from tensorstream_jax._graph.build import apply, integers, operands
 from tensorstream_jax._graph.tensor import Tensor
@@ -45,7 +45,6 @@ define(
     shape=_segment_shape,
     static=(2,),
     differentiable=(0,),
-    tensorflow="UnsortedSegmentSum(T, Tindices, Tnumsegments)",
 )
 
 
@@ -69,7 +68,9 @@ def _scatter_shape(ref: Spec, indices: Spec, updates: Spec) -> Dims:
     return ref.dims
 
 
-def _scatter(op: str, combine: Callable[[Value, Rows], Value], **rules: Any) -> None:
+def _scatter(
+    op: str, combine: Callable[[Value, Rows], Value], dtype: Callable[..., Any] = first_dtype
+) -> None:
     """Define an op from `combine`, which gives the new row for each index."""
 
     def lower(ctx: Lowering, table: Value, indices: Value, updates: Value) -> tuple[Value]:
@@ -79,8 +80,7 @@ def _scatter(op: str, combine: Callable[[Value, Rows], Value], **rules: Any) -> 
         rows = Rows(flat, values.reshape(flat.size, *table.shape[1:]), table.shape)
         return (ctx.set_rows(table, flat, combine(table, rows)),)
 
-    rules["tensorflow"] = op.title().replace("_", "") + "(T, Tindices, T)"
-    define(op, lower, kind=Kind.STATEFUL, shape=_scatter_shape, writes=1, **rules)
+    define(op, lower, kind=Kind.STATEFUL, dtype=dtype, shape=_scatter_shape, writes=1)
 
 
 def _added(table: Value, rows: Rows) -> Value:

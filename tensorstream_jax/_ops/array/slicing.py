@@ -15,7 +15,7 @@ from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, Size, show
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, integers, tensor_beside, tensors_in
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, spec_of
 from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.common.options import wholes
 from tensorstream_jax._ops.common.rules import as_indices, ints
@@ -74,7 +74,7 @@ def slice(input: Any, start: Any, size: Any, name: str | None = None) -> Tensor:
     begin = integers(start, x)
     if next(tensors_in([size]), None) is not None:
         return apply("slice", x, begin, integers(size, x), name=name)
-    starts, lengths = begin._spec.entries or (), wholes(size, "size")
+    starts, lengths = spec_of(begin).entries or (), wholes(size, "size")
     open_starts = [at for at, length in zip(starts, lengths) if length == -1]
     if open_starts and None not in open_starts and len(starts) == len(lengths):
         # Spelling those lengths out frees them from the other, computed offsets.

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, known_value
 
 
 def _plain(value: Any) -> Any:
     """Python's own numbers for NumPy's, and for a tensor whose value is known without running."""
-    if isinstance(value, Tensor) and (known := value._known_value) is not None:
+    if isinstance(value, Tensor) and (known := known_value(value)) is not None:
         value = known
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 

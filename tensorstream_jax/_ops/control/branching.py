@@ -13,7 +13,6 @@ from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
-from tensorstream_jax._graph import builders as context
 from tensorstream_jax._graph.build import (
     apply,
     builder_for,
@@ -22,7 +21,8 @@ from tensorstream_jax._graph.build import (
     outputs_of,
     tensors_in,
 )
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.builders import entered
+from tensorstream_jax._graph.graph import GraphBuilder
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._ops.common.options import listed
@@ -101,12 +101,12 @@ def case(
     attrs: dict[str, Any] = {"exclusive": bool(exclusive), "name": name or "case"}
     if default is None:
         attrs["total"] = True
-    with context.entered(builder_for(predicates)) as builder:
-        if not isinstance(builder, Graph):
+    with entered(builder_for(predicates)) as builder:
+        if not isinstance(builder, GraphBuilder):
             number = apply("case", predicates, *range(len(pairs) + 1), **attrs).to_i()
             return _taken_now([default, *(branch for _, branch in pairs)], number)
-        results = [builder._branch(_result, branch) for _, branch in pairs]
-        results.insert(0, results[-1] if default is None else builder._branch(_result, default))
+        results = [builder.branch(_result, branch) for _, branch in pairs]
+        results.insert(0, results[-1] if default is None else builder.branch(_result, default))
     structure, columns = common_structure(results)
     with composite(None, predicates):
         columns = [_alike(column) for column in columns]

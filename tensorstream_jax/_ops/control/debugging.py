@@ -12,12 +12,13 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._core.rows import dense
-from tensorstream_jax._graph import builders as context
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, builder_for, operands, tensors_in
-from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.builders import entered
+from tensorstream_jax._graph.graph import Graph, builder_of
+from tensorstream_jax._graph.nodes import NodeDef, Operation
+from tensorstream_jax._graph.tensor import Tensor, node_def, redefine, spec_of
+from tensorstream_jax._graph.variable import variable_of
 from tensorstream_jax._ops.common.options import optional_whole
 from tensorstream_jax._ops.common.rules import always, broadcast, comparable, floating
 
@@ -44,7 +45,7 @@ def _print(ctx: Lowering, x: Value, *data: Value, message: str | None = None) ->
 define("print", _print, differentiable=(0,), opaque=True)
 
 
-@hooks.backs_method
+@hooks.provide
 def print(input: Any, data: Any, message: str | None = None, name: str | None = None) -> Tensor:
     """`input`, which writes `MESSAGE DATA` as one line on stdout whenever it is computed.
 
@@ -73,9 +74,7 @@ def _check_numerics(ctx: Lowering, x: Value, message: str = "") -> Value:
     return x
 
 
-_CHECK_NUMERICS = define(
-    "check_numerics", _check_numerics, dtype=floating, tensorflow="CheckNumerics(T; message)"
-)
+_CHECK_NUMERICS = define("check_numerics", _check_numerics, dtype=floating)
 
 
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
@@ -87,35 +86,34 @@ def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor
 def add_check_numerics_ops() -> None:
     """Pass every floating-point input of every op in the default graph through `check_numerics`."""
     graph = Graph.get_default_graph()
-    checks: dict[Operation, Operation] = {}
+    builder, checks = builder_of(graph), dict[Operation, Operation]()
 
-    def checked(node: Operation, user: Operation) -> Operation:
-        spec = node._spec
+    def checked(node: Operation, user: NodeDef) -> Operation:
+        source, spec, variable = node_def(node), spec_of(node), variable_of(node)
         is_float = spec.dtype is not None and spec.dtype.is_floating and not spec.outputs
-        if not is_float or node._op is _CHECK_NUMERICS:
+        if not is_float or source.op is _CHECK_NUMERICS:
             return node
         # An op under control dependencies reads its variables afresh, and so must its check.
-        afresh = node._variable is not None and bool(user._controls)
-        check = None if afresh else checks.get(node)
+        controls = () if variable is None else user.controls
+        check = None if controls else checks.get(node)
         if check is None:
-            attrs = {"message": node._variable.name if node._variable is not None else node.name}
-            name = f"{node.name}/check_numerics"
-            check = graph._add(_CHECK_NUMERICS, (node,), attrs, Spec(spec.dtype, spec.dims), name)
-            check._source, check._device = node._source, node._device
-            check._controls = user._controls if afresh else ()
-        return check if afresh else checks.setdefault(node, check)
+            attrs = {"message": node.name if variable is None else variable.name}
+            made = builder.describe(_CHECK_NUMERICS, (node,), attrs, Spec(spec.dtype, spec.dims))
+            made = made._replace(controls=controls, device=source.device, source=source.source)
+            check = builder.add(made, f"{node.name}/check_numerics")
+        return check if controls else checks.setdefault(node, check)
 
     ordered: dict[str, Operation] = {}
-    with graph._scopes.changed(name="", controls=(), internal=True):
+    with builder.scopes.changed(name="", internal=True):
         for node in list(graph.nodes.values()):
-            if node._op.kind not in (Kind.GRADIENT, Kind.LOOP) and node._op is not _CHECK_NUMERICS:
-                kept = node._op.written(len(node._inputs))
-                rest = [checked(item, node) for item in node._inputs[kept:]]
-                node._inputs = (*node._inputs[:kept], *rest)
+            user = node_def(node)
+            if user.op.kind not in (Kind.GRADIENT, Kind.LOOP) and user.op is not _CHECK_NUMERICS:
+                kept = user.op.written(len(user.inputs))
+                rest = [checked(item, user) for item in user.inputs[kept:]]
+                redefine(node, user._replace(inputs=(*user.inputs[:kept], *rest)))
             # Files list inputs before their users.
-            ordered.update({item.name: item for item in (*node._inputs, node)})
+            ordered.update({item.name: item for item in (*node.inputs, node)})
     graph.nodes = ordered
-    graph._forget_programs()
 
 
 def _assert_equal(
@@ -166,7 +164,7 @@ def assert_equal(
     The error holds `message` and the first `summarize` elements of `data`, by default `x` and `y`.
     """
     shown = [] if data is None else _several(data)
-    with context.entered(builder_for(x, y, shown)):
+    with entered(builder_for(x, y, shown)):
         inputs = *operands(x, y), *shown
     attrs: Any = {"message": _text(message), "summarize": optional_whole(summarize, "summarize")}
     return apply("assert_equal", *inputs, name=name, **attrs)

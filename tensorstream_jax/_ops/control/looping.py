@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
 from typing import Any
 
 import jax
@@ -25,9 +24,9 @@ from tensorstream_jax._graph.build import (
     value_dtype,
 )
 from tensorstream_jax._graph.builders import entered
-from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.graph import GraphBuilder
+from tensorstream_jax._graph.nodes import Operation, dependencies
+from tensorstream_jax._graph.tensor import Tensor, dims_of, node_def, spec_of
 from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._ops.array.joining import concat, stack
 from tensorstream_jax._ops.common.rules import from_attr
@@ -109,7 +108,7 @@ def while_loop(
 
     def test(carried: Sequence[Tensor]) -> Tensor:
         going = convert_to_tensor(cond(*_nested(loop_vars, carried)))
-        if going.dtype != Types.boolean or shapes.element_count(going._spec.dims) not in (1, None):
+        if going.dtype != Types.boolean or shapes.element_count(dims_of(going)) not in (1, None):
             raise errors.ValueError(f"a loop's condition is one boolean, not {going!r}")
         return going
 
@@ -122,7 +121,7 @@ def while_loop(
         initial = _first_values(loop_vars)
         invariants = _invariants(loop_vars, initial, shape_invariants)
         limit = _limit(maximum_iterations)
-        if not isinstance(builder, Graph):
+        if not isinstance(builder, GraphBuilder):
             final = _repeat_now(initial, test, advance, limit)
         elif isinstance(limit, Tensor):
             final = _counted_loop(builder, initial, invariants, test, advance, limit)
@@ -162,14 +161,14 @@ def scan(
 
     with entered(builder), graph_of(leaves).name_scope(name or "scan"):
         sequences = _first_values(elems)
-        _common_length([sequence._spec for sequence in sequences])
+        _common_length([spec_of(sequence) for sequence in sequences])
         if initializer is None:
             initial = [sequence[-1 if reverse else 0] for sequence in sequences]
             sequences = [sequence[:-1] if reverse else sequence[1:] for sequence in sequences]
         else:
             initial = _first_values(initializer)
-        if isinstance(builder, Graph):
-            dims = [tensor._spec.dims for tensor in initial]
+        if isinstance(builder, GraphBuilder):
+            dims = [dims_of(tensor) for tensor in initial]
             totals = _loop(builder, initial, dims, sequences, advance, reverse=bool(reverse))
         else:
             totals = _scan_now(initial, sequences, advance, reverse)
@@ -180,7 +179,7 @@ def scan(
 
 
 def _loop(
-    graph: Graph,
+    builder: GraphBuilder,
     initial: Sequence[Tensor],
     invariants: Sequence[Dims],
     sequences: Sequence[Tensor],
@@ -193,23 +192,22 @@ def _loop(
     def argument(like: Tensor, dims: Dims) -> Tensor:
         return apply("loop_argument", data_type=value_dtype(like), shape=dims, name="argument")
 
-    node_count = len(graph.nodes)
+    inside: list[Operation] = []
     # The loop as a whole waits for the open control dependencies.
-    with graph.control_dependencies(None):
+    with builder.graph.control_dependencies(None), builder.recording(inside):
         carried = list(map(argument, initial, invariants))
-        rows = [argument(s, s._spec.dims and s._spec.dims[1:]) for s in sequences]
-        going = [] if condition is None else [graph._own(graph._branch(condition, carried))]
-        updated = [graph._own(tensor) for tensor in graph._branch(body, carried, rows)]
+        rows = [argument(s, (dims := dims_of(s)) and dims[1:]) for s in sequences]
+        going = [] if condition is None else [builder.own(builder.branch(condition, carried))]
+        updated = [builder.own(tensor) for tensor in builder.branch(body, carried, rows)]
     for before, after in zip(carried, updated):
-        if not shapes.compatible(before._spec.dims, after._spec.dims):
+        if not shapes.compatible(dims_of(before), dims_of(after)):
             raise errors.ValueError(
-                f"a loop variable goes from shape {show(before._spec.dims)} to "
-                f"{show(after._spec.dims)} at {after.source}; "
+                f"a loop variable goes from shape {show(dims_of(before))} to "
+                f"{show(dims_of(after))} at {after.source}; "
                 "only the shape_invariants of a while_loop allow that"
             )
-    inside = set(islice(reversed(graph.nodes.values()), len(graph.nodes) - node_count))
     stacked = [] if going else updated
-    captured = _captured([*going, *updated], inside)
+    captured = _captured([*going, *updated], set(inside))
     layout = LoopLayout(initial, sequences, [*carried, *rows], updated, stacked, going, captured)
     inputs = [tensor for part in layout for tensor in part]
     op = "while_loop" if going else "scan"
@@ -224,12 +222,14 @@ def _captured(roots: Sequence[Operation], inside: set[Operation]) -> list[Operat
         node = pending.pop()
         if node not in met:
             met[node] = None
-            pending += reversed((*node._controls, *node._inputs)) if node in inside else ()
-    return [node for node in met if node not in inside and node._op.kind is not Kind.VARIABLE]
+            pending += reversed(dependencies(node)) if node in inside else ()
+    return [
+        node for node in met if node not in inside and node_def(node).op.kind is not Kind.VARIABLE
+    ]
 
 
 def _counted_loop(
-    graph: Graph,
+    builder: GraphBuilder,
     initial: Sequence[Tensor],
     invariants: Sequence[Dims],
     condition: Condition,
@@ -238,7 +238,7 @@ def _counted_loop(
 ) -> list[Tensor]:
     """A loop whose limit is only known when it runs, and so carries a count of its own."""
     return _loop(
-        graph,
+        builder,
         [convert_to_tensor(0, limit.dtype), *initial],
         [(), *invariants],
         [],
@@ -279,14 +279,14 @@ def _limit(maximum_iterations: Any) -> int | Tensor | None:
         return None
     limit = maximum_iterations
     if isinstance(limit, Tensor) and value_dtype(limit).is_integer and not limit.rank:
-        return limit if limit._spec.value is None else max(int(limit._spec.value), 0)
+        return limit if (known := spec_of(limit).value) is None else max(int(known), 0)
     if not isinstance(limit, int | np.integer) or limit < 0:
         raise errors.ValueError(f"maximum_iterations must be a count, not {limit!r}")
     return int(limit)
 
 
 def _invariants(loop_vars: Any, initial: Sequence[Tensor], given: Any) -> list[Dims]:
-    own = [tensor._spec.dims for tensor in initial]
+    own = [dims_of(tensor) for tensor in initial]
     if given is None:
         return own
     wanted = list(map(shapes.as_dims, _flattened(loop_vars, given, "shape_invariants")))

@@ -24,11 +24,10 @@ define(
     entries=lambda x, *_: x.sizes(),
     differentiable=(0,),
     opaque=True,
-    tensorflow="Identity",
 )
 
 
-@hooks.backs_method
+@hooks.provide
 def identity(input: Any, name: str | None = None) -> Tensor:
     """`input` again, as a node of its own."""
     return apply("identity", input, name=name)
@@ -39,7 +38,6 @@ define(
     lambda ctx, x: jax.lax.stop_gradient(x) if ctx.xp is jnp else x,
     differentiable=(),
     folds=True,
-    tensorflow="StopGradient",
 )
 
 
@@ -49,7 +47,7 @@ def stop_gradient(tensor: Any, name: str | None = None) -> Tensor:
 
 
 define("flow_group", always(None), opaque=True, **NO_VALUE)
-define("no_op", always(None), opaque=True, tensorflow="NoOp", **NO_VALUE)
+define("no_op", always(None), opaque=True, **NO_VALUE)
 
 
 def group(inputs: Iterable[Any], name: str | None = None) -> Tensor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any, Protocol
 
 import jax
@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._core.registry import Lowering, Spec, Value, define
+from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, operands
 from tensorstream_jax._graph.tensor import Tensor
@@ -36,22 +36,36 @@ class BinaryOp(Protocol):
 
 
 def binary(
-    op: str, doc: str, lower: str | Callable[..., Value], promoting: bool = False, **rules: Any
+    op: str,
+    doc: str,
+    lower: str | Callable[..., Value],
+    promoting: bool = False,
+    dtype: Callable[..., Types] = numeric,
+    differentiable: Container[int] | None = None,
+    aliases: tuple[str, ...] = (),
 ) -> BinaryOp:
     """Define an op and return its public function. `lower` may name a NumPy function."""
     lowering = lower if callable(lower) else lambda ctx, a, b: getattr(ctx.xp, lower)(a, b)
-    defaults = {"dtype": numeric, "tensorflow": op.title().replace("_", "")}
-    define(op, lowering, shape=broadcast, folds=True, **{**defaults, **rules})
+    define(
+        op,
+        lowering,
+        Kind.PURE,
+        dtype,
+        broadcast,
+        differentiable=differentiable,
+        folds=True,
+        aliases=aliases,
+    )
 
     def function(input_a: Any, input_b: Any, name: str | None = None) -> Tensor:
         return apply(op, *operands(input_a, input_b, promoting=promoting), name=name)
 
     function.__name__ = function.__qualname__ = op
     function.__doc__ = doc
-    return hooks.backs_method(function)
+    return hooks.provide(function)
 
 
-@hooks.backs_method
+@hooks.provide
 def binary_operator(op: str, a: Any, b: Any) -> Tensor:
     return apply(op, *operands(a, b, promoting=op not in _STRICT_OPERATORS))
 
@@ -146,31 +160,21 @@ def _ordering(op: str, symbol: str) -> BinaryOp:
     return binary(op, f"Where `a {symbol} b`.", op, dtype=dtype)
 
 
-add = binary("add", "`a + b`; joins strings.", _add, dtype=_addable, tensorflow="AddV2")
+add = binary("add", "`a + b`; joins strings.", _add, dtype=_addable)
 sub = subtract = binary("sub", "`a - b`.", "subtract")
 mul = multiply = binary("mul", "`a * b`.", "multiply")
-div = binary("div", "`a / b`; integers floor.", _div, aliases=("real_div",), tensorflow=None)
+div = binary("div", "`a / b`; integers floor.", _div, aliases=("real_div",))
 floor_div = binary("floor_div", "`a / b`, rounded down.", _floor_div, differentiable=())
-mod = binary(
-    "mod", "`a % b`, with the sign of `b`.", _mod, aliases=("floor_mod",), tensorflow="FloorMod"
-)
+mod = binary("mod", "`a % b`, with the sign of `b`.", _mod, aliases=("floor_mod",))
 pow = binary("pow", "`a ** b`.", _pow)
 squared_difference = binary(
     "squared_difference", "`(a - b) ** 2`.", lambda ctx, a, b: ctx.xp.square(a - b), promoting=True
 )
 max = maximum = binary(
-    "max",
-    "The larger of each pair of elements.",
-    _extreme("greater_equal"),
-    aliases=("maximum",),
-    tensorflow="Maximum",
+    "max", "The larger of each pair of elements.", _extreme("greater_equal"), aliases=("maximum",)
 )
 min = minimum = binary(
-    "min",
-    "The smaller of each pair of elements.",
-    _extreme("less_equal"),
-    aliases=("minimum",),
-    tensorflow="Minimum",
+    "min", "The smaller of each pair of elements.", _extreme("less_equal"), aliases=("minimum",)
 )
 equal = binary("equal", "Where `a == b`.", _equality("equal"), dtype=always(Types.boolean))
 not_equal = binary(
@@ -180,20 +184,8 @@ less = _ordering("less", "<")
 less_equal = _ordering("less_equal", "<=")
 greater = _ordering("greater", ">")
 greater_equal = _ordering("greater_equal", ">=")
-logical_and = binary(
-    "logical_and",
-    "Where both are true.",
-    "logical_and",
-    dtype=boolean,
-    tensorflow="LogicalAnd(boolean, boolean)",
-)
-logical_or = binary(
-    "logical_or",
-    "Where either is true.",
-    "logical_or",
-    dtype=boolean,
-    tensorflow="LogicalOr(boolean, boolean)",
-)
+logical_and = binary("logical_and", "Where both are true.", "logical_and", dtype=boolean)
+logical_or = binary("logical_or", "Where either is true.", "logical_or", dtype=boolean)
 
 define(
     "add_n",
@@ -201,7 +193,6 @@ define(
     dtype=numeric,
     shape=broadcast,
     folds=True,
-    tensorflow="AddN(T*)",
 )
 
 

@@ -70,7 +70,6 @@ define(
     lambda ctx, *inputs, equation: ctx.product(functools.partial(jnp.einsum, equation), *inputs),
     dtype=numeric,
     shape=_einsum_shape,
-    tensorflow="Einsum(T*; equation)",
 )
 
 

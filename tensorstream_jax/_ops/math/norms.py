@@ -14,7 +14,7 @@ from tensorstream_jax._core.dims import Dims
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Spec, define
 from tensorstream_jax._graph.build import apply, composite, operands
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, spec_of
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.common.rules import floating
 from tensorstream_jax._ops.math.binary import add_n, div, maximum, minimum, mul, pow
@@ -31,7 +31,7 @@ def l2_normalize(
     """
     with composite(name or "l2_normalize", x, axis):
         (x,) = operands(x, default=Types.float32)
-        floating(x._spec)
+        floating(spec_of(x))
         scale = rsqrt(maximum(reduce_sum(square(x), axis, keepdims=True), epsilon))
     return mul(x, scale, name=name or "l2_normalize")
 
@@ -119,7 +119,7 @@ def norm(
         raise errors.ValueError(f"a norm takes one axis or two different ones, not {axis!r}")
     with composite(name or "norm", tensor):
         (x,) = operands(tensor, default=Types.float32)
-        floating(x._spec)
+        floating(spec_of(x))
         kept = _matrix_norm(x, ord, axis) if of_matrices else _vector_norm(x, ord, axis)
     return reduce_sum(kept, axis, bool(keepdims), name=name or "norm")
 

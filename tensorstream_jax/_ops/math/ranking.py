@@ -51,8 +51,15 @@ def _arg_extreme(extreme: str, word: str) -> ArgExtreme:
         best = getattr(jnp, f"nan{extreme}")(x, axis, keepdims=True)
         return jnp.argmax(x == best, axis)
 
-    rules = {"dtype": _position_dtype, "shape": _position_shape, "differentiable": ()}
-    define(op, lower, static=(1,), aliases=(f"arg_{extreme}",), **rules)
+    define(
+        op,
+        lower,
+        dtype=_position_dtype,
+        shape=_position_shape,
+        static=(1,),
+        differentiable=(),
+        aliases=(f"arg_{extreme}",),
+    )
 
     def function(
         input_a: Any,
@@ -93,7 +100,6 @@ define(
     shape=_top_k_shape,
     static=(1,),
     multiple=True,
-    tensorflow="TopKV2(T, Tk; sorted)",
 )
 
 
@@ -120,7 +126,6 @@ define(
     _in_top_k,
     dtype=lambda predictions, *_: numeric(predictions) and Types.boolean,
     shape=_in_top_k_shape,
-    tensorflow="InTopKV2(float32, T, T)",
 )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, normalize_axis
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, integers, tensor_beside
@@ -45,16 +46,15 @@ def _reduced(x: Spec, axes: Spec | None = None, keepdims: bool = False) -> Dims:
     )
 
 
-def reduction(op: str, doc: str, function: Callable[..., Value], **rules: Any) -> Reduction:
+def reduction(
+    op: str, doc: str, function: Callable[..., Value], dtype: Callable[..., Types] = numeric
+) -> Reduction:
     """Define an op from `function(xp, x, axes, keepdims)`, and return its public function."""
 
     def lower(ctx: Lowering, x: Value, axes: Value = None, keepdims: bool = False) -> Value:
         return function(ctx.xp, x, _axes(None if axes is None else ints(axes), x.ndim), keepdims)
 
-    data = "boolean" if rules.get("dtype") is boolean else "T"
-    tensorflow = f"{op.removeprefix('reduce_').title()}({data}, Tidx; keep_dims=keepdims)"
-    defaults = {"dtype": numeric, "folds": True, "tensorflow": tensorflow}
-    define(op, lower, shape=_reduced, static=(1,), **{**defaults, **rules})
+    define(op, lower, dtype=dtype, shape=_reduced, static=(1,), folds=True)
 
     def public(
         input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
@@ -121,7 +121,7 @@ reduce_any = reduction("reduce_any", "Whether any is true", _logical("any"), dty
 reduce_all = reduction("reduce_all", "Whether all are true", _logical("all"), dtype=boolean)
 
 
-@hooks.backs_method
+@hooks.provide
 def reduce(
     op: str, input: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, Protocol
 
 import jax
@@ -21,17 +21,25 @@ class UnaryOp(Protocol):
     def __call__(self, input: Any, name: str | None = None) -> Tensor: ...
 
 
-def unary(op: str, doc: str, function: str | Callable[[Value], Value], **rules: Any) -> UnaryOp:
+def unary(
+    op: str,
+    doc: str,
+    function: str | Callable[[Value], Value],
+    dtype: Callable[..., Types] = floating,
+    differentiable: Container[int] | None = None,
+    aliases: tuple[str, ...] = (),
+) -> UnaryOp:
     """Define an element-wise op and return its public function.
 
     `function` is a JAX function, or the name of one that NumPy computes to the same bits.
     """
-    rules = {"dtype": floating, "tensorflow": op.title().replace("_", ""), **rules}
-    if isinstance(function, str):
-        define(op, lambda ctx, x: getattr(ctx.xp, function)(x), folds=True, **rules)
-    else:
-        define(op, lambda ctx, x: function(x), **rules)
-    return unary_function(op, doc, Types.float32 if rules["dtype"] is floating else None)
+
+    def lower(ctx: Lowering, x: Value) -> Value:
+        return function(x) if callable(function) else getattr(ctx.xp, function)(x)
+
+    folds = isinstance(function, str)
+    define(op, lower, dtype=dtype, differentiable=differentiable, folds=folds, aliases=aliases)
+    return unary_function(op, doc, Types.float32 if dtype is floating else None)
 
 
 def unary_function(op: str, doc: str, literals: Types | None = None) -> UnaryOp:
@@ -40,7 +48,7 @@ def unary_function(op: str, doc: str, literals: Types | None = None) -> UnaryOp:
 
     function.__name__ = function.__qualname__ = op
     function.__doc__ = doc
-    return hooks.backs_method(function)
+    return hooks.provide(function)
 
 
 @jax.custom_jvp
@@ -56,7 +64,6 @@ define(
     lambda ctx, x: ctx.xp.abs(x) if is_integer(x) or ctx.xp is not jnp else _magnitude(x),
     dtype=numeric,
     folds=True,
-    tensorflow="Abs",
 )
 abs = unary_function("abs", "The absolute value of each element.")
 
@@ -65,11 +72,11 @@ def _reciprocal(ctx: Lowering, x: Value) -> Value:
     return jnp.where(jnp.abs(x) == 1, x, 0) if is_integer(x) else 1 / jnp.asarray(x)
 
 
-define("reciprocal", _reciprocal, dtype=numeric, tensorflow="Reciprocal")
+define("reciprocal", _reciprocal, dtype=numeric)
 reciprocal = unary_function("reciprocal", "`1 / x` of each element; integers truncate.")
 
 negate = negative = unary(
-    "negate", "`-x` of each element.", "negative", dtype=numeric, aliases=("neg",), tensorflow="Neg"
+    "negate", "`-x` of each element.", "negative", dtype=numeric, aliases=("neg",)
 )
 sign = unary("sign", "-1, 0 or 1, by the sign of each element.", "sign", dtype=numeric)
 square = unary("square", "The square of each element.", "square", dtype=numeric)
@@ -77,13 +84,11 @@ sqrt = unary("sqrt", "The square root of each element.", "sqrt")
 rsqrt = unary("rsqrt", "`1 / sqrt(x)` of each element.", lax.rsqrt)
 exp = unary("exp", "`e ** x` of each element.", lax.exp)
 log = unary("log", "The natural logarithm of each element.", lax.log)
-log1p = unary(
-    "log1p", "`log(1 + x)` of each element, accurate near 0.", lax.log1p, tensorflow="Log1p"
-)
+log1p = unary("log1p", "`log(1 + x)` of each element, accurate near 0.", lax.log1p)
 sin = unary("sin", "The sine of each element.", lax.sin)
 cos = unary("cos", "The cosine of each element.", lax.cos)
 tan = unary("tan", "The tangent of each element.", lax.tan)
-sec = unary("sec", "`1 / cos(x)` of each element.", lambda x: 1 / lax.cos(x), tensorflow=None)
+sec = unary("sec", "`1 / cos(x)` of each element.", lambda x: 1 / lax.cos(x))
 asin = unary("asin", "The inverse sine of each element.", lax.asin)
 acos = unary("acos", "The inverse cosine of each element.", lax.acos)
 atan = unary("atan", "The inverse tangent of each element.", lax.atan)
@@ -92,13 +97,7 @@ sigmoid = unary("sigmoid", "`1 / (1 + exp(-x))` of each element.", lax.logistic)
 floor = unary("floor", "Each element rounded down.", "floor", differentiable=())
 ceil = unary("ceil", "Each element rounded up.", "ceil", differentiable=())
 round = unary("round", "Each element rounded; halves go to the even.", "round", differentiable=())
-logical_not = unary(
-    "logical_not",
-    "The negation of each element.",
-    "logical_not",
-    dtype=boolean,
-    tensorflow="LogicalNot(boolean)",
-)
+logical_not = unary("logical_not", "The negation of each element.", "logical_not", dtype=boolean)
 erf = unary("erf", "Gauss's error function of each element.", lax.erf)
 
 

@@ -15,7 +15,7 @@ from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, composite, operands, value_dtype
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of, spec_of
 from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.array.measuring import shape
@@ -31,12 +31,7 @@ def relu(features: Any, name: str | None = None) -> Tensor:
     return maximum(0, features, name=f"relu_{name or ''}")
 
 
-define(
-    "relu6",
-    lambda ctx, x: jnp.where(x <= 0, 0, jnp.where(x >= 6, 6, x)),
-    dtype=numeric,
-    tensorflow="Relu6",
-)
+define("relu6", lambda ctx, x: jnp.where(x <= 0, 0, jnp.where(x >= 6, 6, x)), dtype=numeric)
 
 
 def relu6(features: Any, name: str | None = None) -> Tensor:
@@ -44,8 +39,8 @@ def relu6(features: Any, name: str | None = None) -> Tensor:
     return apply("relu6", features, name=name)
 
 
-define("elu", lambda ctx, x: jax.nn.elu(x), dtype=floating, tensorflow="Elu")
-define("softplus", lambda ctx, x: jax.nn.softplus(x), dtype=floating, tensorflow="Softplus")
+define("elu", lambda ctx, x: jax.nn.elu(x), dtype=floating)
+define("softplus", lambda ctx, x: jax.nn.softplus(x), dtype=floating)
 
 
 def elu(features: Any, name: str | None = None) -> Tensor:
@@ -71,7 +66,7 @@ def gelu(features: Any, approximate: bool = False, name: str | None = None) -> T
     """`x` times the normal distribution function of `x`, which `approximate` takes by a tanh."""
     with composite(name or "Gelu", features):
         (x,) = operands(features, default=Types.float32)
-        floating(x._spec)
+        floating(spec_of(x))
         if approximate:
             odd = tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
         else:
@@ -124,9 +119,7 @@ def _bias_add(ctx: Lowering, value: Value, bias: Value, data_format: str | None 
     return jnp.add(value, bias.reshape(bias.size, *[1] * trailing))
 
 
-define(
-    "bias_add", _bias_add, dtype=numeric, shape=_bias_shape, tensorflow="BiasAdd(T, T; data_format)"
-)
+define("bias_add", _bias_add, dtype=numeric, shape=_bias_shape)
 
 
 def bias_add(
@@ -161,7 +154,7 @@ def dropout(
         (kept,) = operands(x)
         dtype = floating(Spec(value_dtype(kept)))
         if isinstance(keep_prob, Tensor):
-            shapes.require_rank(keep_prob._spec.dims, 0, "keep_prob")
+            shapes.require_rank(dims_of(keep_prob), 0, "keep_prob")
             keep_prob = cast(keep_prob, dtype)
         elif not 0 < real(keep_prob, "keep_prob") <= 1:
             raise errors.ValueError(f"keep_prob must be in (0, 1], not {keep_prob}")

@@ -86,14 +86,7 @@ def lower_conv2d(
     return ctx.product(convolve, images, filter)
 
 
-define(
-    "conv2d",
-    lower_conv2d,
-    dtype=floating,
-    shape=conv2d_shape,
-    tensorflow="Conv2D(T, T; strides, padding)",
-    slow_in_cpu_loops=True,
-)
+define("conv2d", lower_conv2d, dtype=floating, shape=conv2d_shape, slow_in_cpu_loops=True)
 
 
 def conv2d(
@@ -208,12 +201,7 @@ def _depthwise(
 
 
 define(
-    "depthwise_conv2d",
-    _depthwise,
-    dtype=floating,
-    shape=_depthwise_shape,
-    tensorflow="DepthwiseConv2dNative(T, T; strides, padding, dilations)",
-    slow_in_cpu_loops=True,
+    "depthwise_conv2d", _depthwise, dtype=floating, shape=_depthwise_shape, slow_in_cpu_loops=True
 )
 
 

@@ -82,7 +82,6 @@ define(
     shape=_dense_shapes,
     multiple=True,
     aliases=("softmax_cross_entropy_with_logits",),
-    tensorflow="SoftmaxCrossEntropyWithLogits",
 )
 define(
     "sparse_softmax_cross_entropy_with_logits",
@@ -91,7 +90,6 @@ define(
     shape=_sparse_shapes,
     differentiable=(0,),
     multiple=True,
-    tensorflow="SparseSoftmaxCrossEntropyWithLogits(T, Tlabels)",
 )
 
 

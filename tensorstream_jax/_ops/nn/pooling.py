@@ -43,9 +43,10 @@ def _shape(images: Spec, ksize: Sequence[int], strides: Sequence[int], padding: 
     return batch, *(window_count(*axis, padding) for axis in axes), channels
 
 
-def _pooling(op: str, doc: str, lower: Callable[..., Value], **rules: Any) -> Pooling:
-    signature = op.title().replace("_", "") + "(T; ksize, strides, padding)"
-    define(op, lower, shape=_shape, tensorflow=signature, **rules)
+def _pooling(
+    op: str, doc: str, lower: Callable[..., Value], dtype: Callable[..., Types]
+) -> Pooling:
+    define(op, lower, dtype=dtype, shape=_shape)
 
     def public(
         value: Any,

@@ -15,7 +15,7 @@ from tensorstream_jax._ops.random import draw, random_normal, random_uniform, tr
 from tensorstream_jax._ops.state.sources import constant
 
 
-@hooks.backs_method
+@hooks.provide
 def zeros_initializer(dtype: DTypeLike = "float32") -> Initializer:
     """All zeros."""
     return Initializer(zeros, dtype)
@@ -40,7 +40,7 @@ def constant_initializer(
     return Initializer(make, dtype)
 
 
-@hooks.backs_method
+@hooks.provide
 def glorot_uniform_initializer(
     seed: int | None = None, dtype: DTypeLike | None = None
 ) -> Initializer:

@@ -17,7 +17,7 @@ from tensorstream_jax._graph.build import (
     operands,
     tensors_in,
 )
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import GraphBuilder
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.common.rules import from_attr
@@ -50,7 +50,7 @@ def constant(
         if None in dims:
             raise errors.ValueError(f"a constant needs a full shape, not {shapes.show(dims)}")
         array = fit_to_shape(array, tuple(size or 0 for size in dims))
-    return builder_for()._constant(array, name, bool(internal))
+    return builder_for().constant(array, name, bool(internal))
 
 
 _PLACEHOLDER = define(
@@ -65,7 +65,7 @@ _PLACEHOLDER = define(
 def placeholder(dtype: DTypeLike, shape: Any = None, name: str | None = None) -> Tensor:
     """A tensor whose value each run is fed. `None` is any size, or for `shape` any rank."""
     attrs = {"data_type": as_dtype(dtype), "shape": shapes.as_dims(shape)}
-    return builder_for()._emit(_PLACEHOLDER, (), attrs, name)
+    return builder_for().emit(_PLACEHOLDER, (), attrs, name)
 
 
 def _default_shape(default: Spec, shape: Dims) -> Dims:
@@ -73,18 +73,13 @@ def _default_shape(default: Spec, shape: Dims) -> Dims:
     return shape
 
 
-define(
-    "placeholder_with_default",
-    no_lowering,
-    kind=Kind.PLACEHOLDER,
-    shape=_default_shape,
-)
+define("placeholder_with_default", no_lowering, kind=Kind.PLACEHOLDER, shape=_default_shape)
 
 
 def placeholder_with_default(input: Any, shape: Any, name: str | None = None) -> Tensor:
     """A placeholder that need not be fed: `input` is computed in its place when it is not."""
     (default,) = operands(input)
-    if not isinstance(builder_for(default), Graph):
+    if not isinstance(builder_for(default), GraphBuilder):
         return default
     name = name or "PlaceholderWithDefault"
     return apply("placeholder_with_default", default, shape=shapes.as_dims(shape), name=name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Container
 from typing import Any
 
@@ -19,8 +18,8 @@ from tensorstream_jax._ops.state.variables import fits_variable
 Rule = Callable[..., tuple[Value, ...]]
 
 
-def _update(tensorflow: str, slots: int, takes_rows: Container[int] = ()) -> Callable[[Rule], Rule]:
-    """Define `apply_RULE` from a rule that returns what to subtract, and then the new slots.
+def _update(op: str, slots: int, takes_rows: Container[int] = ()) -> Callable[[Rule], Rule]:
+    """Define an op from a rule that returns what to subtract, and then the new slots.
 
     A rule that leaves everything as it is where the gradient is zero `takes_rows`.
     """
@@ -51,11 +50,8 @@ def _update(tensorflow: str, slots: int, takes_rows: Container[int] = ()) -> Cal
             updated = step(*rows, *settings, sums, **attrs)
             return tuple(ctx.set_rows(table, indices, new) for table, new in zip(tables, updated))
 
-        parameters = list(inspect.signature(rule).parameters.values())
-        attrs = [item.name for item in parameters if item.default is not item.empty]
-        inputs = ["T"] * (1 + len(parameters) - len(attrs))
         define(
-            f"apply{rule.__name__}",
+            op,
             lower,
             kind=Kind.STATEFUL,
             dtype=numeric,
@@ -63,19 +59,18 @@ def _update(tensorflow: str, slots: int, takes_rows: Container[int] = ()) -> Cal
             writes=slots + 1,
             reads_first=True,
             takes_rows=takes_rows,
-            tensorflow=f"{tensorflow}({', '.join(inputs)}; {', '.join(attrs)})",
         )
         return rule
 
     return register
 
 
-@_update("ApplyGradientDescent", slots=0, takes_rows=(2,))
+@_update("apply_gradient_descent", slots=0, takes_rows=(2,))
 def _gradient_descent(rate: Value, g: Value) -> tuple[Value, ...]:
     return (rate * g,)
 
 
-@_update("ApplyMomentum", slots=1)
+@_update("apply_momentum", slots=1)
 def _momentum(
     velocity: Value, rate: Value, g: Value, momentum: Value, use_nesterov: bool = False
 ) -> tuple[Value, ...]:
@@ -83,13 +78,13 @@ def _momentum(
     return rate * (g + momentum * velocity if use_nesterov else velocity), velocity
 
 
-@_update("ApplyAdagrad", slots=1, takes_rows=(3,))
+@_update("apply_adagrad", slots=1, takes_rows=(3,))
 def _adagrad(squares: Value, rate: Value, g: Value) -> tuple[Value, ...]:
     squares = squares + g * g
     return rate * g / jnp.sqrt(squares), squares
 
 
-@_update("ApplyAdadelta", slots=2)
+@_update("apply_adadelta", slots=2)
 def _adadelta(
     squares: Value, moves: Value, rate: Value, rho: Value, epsilon: Value, g: Value
 ) -> tuple[Value, ...]:
@@ -98,7 +93,7 @@ def _adadelta(
     return rate * move, squares, rho * moves + (1 - rho) * move * move
 
 
-@_update("ApplyAdam", slots=2)
+@_update("apply_adam", slots=2)
 def _adam(
     m: Value,
     v: Value,
@@ -115,7 +110,7 @@ def _adam(
     return rate * jnp.sqrt(1 - power2) / (1 - power1) * m / (jnp.sqrt(v) + epsilon), m, v
 
 
-@_update("ApplyRMSProp", slots=2)
+@_update("apply_rms_prop", slots=2)
 def _rms_prop(
     square: Value,
     velocity: Value,
@@ -130,7 +125,7 @@ def _rms_prop(
     return velocity, square, velocity
 
 
-@_update("ApplyCenteredRMSProp", slots=3)
+@_update("apply_centered_rms_prop", slots=3)
 def _centered_rms_prop(
     mean: Value,
     square: Value,

@@ -25,7 +25,7 @@ from tensorstream_jax._ops.control.plumbing import group
 define("variable_v2", no_lowering, kind=Kind.VARIABLE)
 
 
-@hooks.backs_method
+@hooks.provide
 def variable(
     value: Any,
     name: str | None = None,
@@ -60,7 +60,7 @@ def variable(
     return Variable(dtype, None, dims, options)
 
 
-@hooks.backs_method
+@hooks.provide
 def variables_initializer(var_list: Iterable[Variable], name: str | None = None) -> Tensor:
     """An op that gives each of the variables its initial value, in order."""
     variables = map(as_variable, listed(var_list, "var_list"))
@@ -93,11 +93,10 @@ define(
     writes=1,
     overwrites=True,
     opaque=True,
-    tensorflow="Assign",
 )
 
 
-@hooks.backs_method
+@hooks.provide
 def assign(ref: Variable, value: Any, name: str | None = None) -> Tensor:
     """An op that stores `value` in the variable `ref`, and yields it."""
     return _assignment("assign", ref, value, name)
@@ -111,7 +110,6 @@ def _accumulating(op: str, combine: Callable[[Value, Value], Value]) -> None:
         dtype=numeric,
         shape=lambda ref, value: fits_variable(ref, broadcast(ref, value)),
         writes=1,
-        tensorflow=op.title().replace("_", ""),
     )
 
 
@@ -119,13 +117,13 @@ _accumulating("assign_add", jnp.add)
 _accumulating("assign_sub", jnp.subtract)
 
 
-@hooks.backs_method
+@hooks.provide
 def assign_add(ref: Variable, value: Any, name: str | None = None) -> Tensor:
     """An op that adds `value` to the variable `ref`, and yields the sum."""
     return _assignment("assign_add", ref, value, name)
 
 
-@hooks.backs_method
+@hooks.provide
 def assign_sub(ref: Variable, value: Any, name: str | None = None) -> Tensor:
     """An op that subtracts `value` from the variable `ref`, and yields the difference."""
     return _assignment("assign_sub", ref, value, name)

@@ -1,16 +1,23 @@
-"""The rewrite that keeps a step of tiny ops on one CPU thread."""
+"""The one place where code is handed to XLA."""
 
-from __future__ import annotations
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 
-from tensorstream_jax._compiler.tracing.stage import Stage
 
-# Handing an op on fewer elements to another thread takes longer than computing it.
-TINY = 4096
-
-
-def compiler_options(stage: Stage) -> dict[str, bool] | None:
-    # XLA's options may go at any time, so none is asked of releases on which it gains nothing.
-    pays = stage.source.options.tuned_for_cpu and jax.__version_info__ < (0, 12)
-    return {"xla_cpu_multi_thread_eigen": False} if pays and stage.largest <= TINY else None
+def jit(
+    function: Callable[..., Any],
+    sharding: Any,
+    donated: Sequence[int] | None = None,
+    compiler_options: dict[str, Any] | None = None,
+) -> Callable[..., Any]:
+    """Compile at the first call. The first outputs take over the `donated` arguments' memory."""
+    return jax.jit(
+        function,
+        out_shardings=sharding,
+        donate_argnums=donated,
+        # Unless kept, a variable that is only overwritten would not be donated.
+        keep_unused=donated is not None,
+        compiler_options=compiler_options,
+    )

@@ -19,6 +19,7 @@ from jax.sharding import make_single_device_sharding
 from tensorstream_jax._compiler.options import DEVICE_TAG
 from tensorstream_jax._compiler.tracing.stage import Stage
 from tensorstream_jax._core.registry import Value
+from tensorstream_jax._runtime.compilation.jit import jit
 from tensorstream_jax._runtime.devices.lookup import JaxDevice
 
 _TAG = re.compile(rf"{DEVICE_TAG}(\d+)")
@@ -41,7 +42,7 @@ class SpreadFunction:
 
     def __call__(self, *arguments: Value) -> list[Value]:
         if self._traced is None:
-            traced = self._stage.jaxpr(*arguments)
+            traced = jax.make_jaxpr(self._stage.everything)(*arguments)
             self.pieces, self._traced = self._cut(traced.jaxpr), traced
         jaxpr = self._traced.jaxpr
         values = dict(zip(jaxpr.constvars, self._traced.consts))
@@ -52,7 +53,7 @@ class SpreadFunction:
         # Copying what was merely passed through keeps a variable from sharing a feed's memory.
         computed = {name for piece in self.pieces for name in piece.outputs}
         outputs = []
-        for name in self._outputs(jaxpr):
+        for name in jaxpr.outvars:
             if isinstance(name, Literal):
                 outputs.append(jnp.asarray(name.val))
             else:
@@ -60,14 +61,11 @@ class SpreadFunction:
                 computed.discard(name)
         return outputs
 
-    def _outputs(self, jaxpr: Any) -> Any:
-        return jaxpr.outvars[: self._stage.output_count]
-
     def _cut(self, jaxpr: Any) -> list[_Piece]:
-        equations = _live(jaxpr.eqns, self._outputs(jaxpr))
+        equations = _live(jaxpr.eqns, jaxpr.outvars)
         stretches = itertools.groupby(zip(self._assign(equations), equations), lambda pair: pair[0])
         groups = [(device, [equation for _, equation in group]) for device, group in stretches]
-        needed, pieces = set(_variables(self._outputs(jaxpr))), []
+        needed, pieces = set(_variables(jaxpr.outvars)), []
         for device, group in reversed(groups):
             made = dict.fromkeys(name for equation in group for name in equation.outvars)
             used = dict.fromkeys(name for equation in group for name in _variables(equation.invars))
@@ -105,4 +103,4 @@ def _compiled(
 ) -> Callable[..., Sequence[Value]]:
     part = whole.replace(constvars=[], invars=inputs, outvars=outputs, eqns=equations)
     function = jaxpr_as_fun(ClosedJaxpr(part, []))
-    return jax.jit(function, out_shardings=make_single_device_sharding(device))
+    return jit(function, make_single_device_sharding(device))

@@ -16,7 +16,8 @@ from tensorstream_jax._compiler.options import Options
 from tensorstream_jax._core.dims import Dims
 from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.support import untraced, x64_restored
-from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.nodes import Operation, blame
+from tensorstream_jax._graph.tensor import dims_of, node_def
 from tensorstream_jax._runtime.devices import hosts
 from tensorstream_jax._runtime.devices.lookup import JaxDevice, resolve
 
@@ -41,20 +42,20 @@ class Placement:
         """This placement, adapted to the device strings of a run's nodes."""
         named: dict[str, JaxDevice] = {}
         for node in nodes:
-            if node._device not in named:
+            if node.device not in named:
                 try:
-                    named[node._device] = resolve(node._device, soft=self.soft) or self.devices[0]
+                    named[node.device] = resolve(node.device, soft=self.soft) or self.devices[0]
                 except errors.TensorStreamError as error:
-                    raise node._blame(error) from None
+                    raise blame(node, error) from None
         if self.is_parallel or set(named.values()) == set(self.devices):
             return self
-        busy = {named[node._device] for node in nodes if _occupies_device(node)}
+        busy = {named[node.device] for node in nodes if _occupies_device(node)}
         if len(busy) > 1:
             return replace(self, spread=tuple(named.items()))
         return replace(self, devices=tuple(busy) or self.devices)
 
     def devices_of(self, node: Operation) -> tuple[JaxDevice, ...]:
-        return (dict(self.spread)[node._device],) if self.spread else self.devices
+        return (dict(self.spread)[node.device],) if self.spread else self.devices
 
     @cached_property
     def options(self) -> Options:
@@ -110,7 +111,7 @@ class Placement:
         """A fed array as a call takes it. One device takes NumPy's as they are."""
         if isinstance(value, np.ndarray) and (not self.is_parallel or value.dtype == object):
             return value
-        split = self.splits(placeholder._spec.dims) and value.ndim > 0
+        split = self.splits(dims_of(placeholder)) and value.ndim > 0
         with x64_restored(), jax.enable_x64(True):
             if self.spans_hosts and getattr(value, "is_fully_addressable", True):
                 if split:
@@ -130,6 +131,6 @@ class Placement:
 
 def _occupies_device(node: Operation) -> bool:
     """Constants and feeds go where they are needed, and derivatives where their ops ran."""
-    op = node._op
+    op = node_def(node).op
     passive = op.kind in (Kind.CONSTANT, Kind.PLACEHOLDER, Kind.GRADIENT)
     return not (passive or (op.opaque and op.kind is Kind.PURE))

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 
 import jax
 
-from tensorstream_jax._compiler.lowering import as_package_error
-from tensorstream_jax._compiler.walk.values import StepError
+from tensorstream_jax._compiler.walk.values import InstructionError
 from tensorstream_jax._core.registry import Value
-from tensorstream_jax._core.support import traced_error
-from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._core.support import as_package_error, reworded, traced_error
+from tensorstream_jax._graph.graph import builder_of
+from tensorstream_jax._graph.nodes import Operation, blame
+from tensorstream_jax._graph.variable import cell_of, variable_of
 
 # Raise `explain(error)` after the handler, not in it, so that no internal traceback comes along.
 RUN_ERRORS = (
-    StepError,
+    InstructionError,
     jax.errors.JaxRuntimeError,
     jax.errors.TracerArrayConversionError,
     MemoryError,
@@ -23,31 +24,29 @@ RUN_ERRORS = (
 
 def explain(error: Exception, nodes: Sequence[Operation]) -> Exception:
     """The error to raise. Variables that went down with a device's error become uninitialised."""
-    if isinstance(error, StepError):
-        return nodes[error.index]._blame(error.error)
+    if isinstance(error, InstructionError):
+        return blame(nodes[error.index], error.error)
     if isinstance(error, jax.errors.TracerArrayConversionError):
         return traced_error()
     failure = as_package_error(error)
-    store = nodes[0]._graph._store
+    store = builder_of(nodes[0].graph).store
     with store.lock:
-        variables = [node._variable for node in nodes if node._variable is not None]
-        packed = {variable for variable in variables if variable._cell.is_packed}
-        # Slots whose pack went down come out of it without a value.
-        lost = [v for v in variables if _is_lost(v._cell.value, had_value=v in packed)]
-        store.write([variable._cell for variable in lost], [None] * len(lost))
+        lost = [v for v in map(variable_of, nodes) if v is not None and _is_lost(cell_of(v).value)]
+        store.write([cell_of(variable) for variable in lost], [None] * len(lost))
     cause = str(failure).rstrip(".")
     if not lost:
-        return type(failure)(f"{cause}. No variable was lost.")
+        return reworded(failure, f"{cause}. No variable was lost.")
     names = ", ".join(variable.name for variable in lost)
-    return type(failure)(
+    return reworded(
+        failure,
         f"{cause}. These variables were being updated in place and could not be kept: {names}. "
-        "Restore them from a checkpoint, or initialise them again."
+        "Restore them from a checkpoint, or initialise them again.",
     )
 
 
-def _is_lost(value: Value, had_value: bool) -> bool:
+def _is_lost(value: Value) -> bool:
     try:
         jax.block_until_ready(value)
     except RuntimeError:
         return True
-    return had_value and value is None
+    return False

@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from tensorstream_jax import errors
-from tensorstream_jax._compiler.tracing.stage import new_values, standard_promotion
+from tensorstream_jax._compiler.tracing.interpreter import interpret
 from tensorstream_jax._compiler.walk.values import is_text
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.rows import dense
 from tensorstream_jax._core.support import x64_restored
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._runtime.execution.bound_program import BoundProgram
 from tensorstream_jax._runtime.execution.failures import RUN_ERRORS, explain
-from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.execution.randomness import advance
 from tensorstream_jax._runtime.execution.staged import play, result_of
-
-if TYPE_CHECKING:
-    from tensorstream_jax._runtime.session import Session
 
 
 class Profile:
@@ -32,58 +28,42 @@ class Profile:
         self.values: dict[str, Any] = {}
         self.rows: list[list[Any]] = []
 
-    def run(self, binding: PreparedRun, fed: Iterable[Any]) -> list[Any]:
+    def run(self, bound: BoundProgram, fed: Iterable[Any]) -> list[Any]:
         """Like `PreparedRun.run`, but op by op on the run's first device."""
-        source = binding.program.source
+        spec = bound.program.spec
         try:
-            feeds, _ = binding.convert(fed)
-            with binding.store.lock, x64_restored(), source.number_mode(), standard_promotion():
-                binding.prepare(feeds)
+            feeds, _ = bound.convert(fed)
+            with bound.store.lock, x64_restored(), spec.number_mode():
+                bound.prepare(feeds)
                 arguments = [
-                    value if value is None or is_text(value) else binding.placement.place(value)
-                    for value in binding.arguments(feeds)
+                    value if value is None or is_text(value) else bound.placement.place(value)
+                    for value in bound.arguments(feeds)
                 ]
-                walk = source.start(arguments, {}, self._restart(binding))
-                results = result_of(dense(tuple(walk.evaluate(source.plan.fetches))))
-                play(walk.events)
-                stored = new_values(walk, arguments)
+                outcome = interpret(spec, arguments, observer=self._restart(bound))
+                results, stored = result_of(outcome.results), outcome.stored
+                play(outcome.events)
                 # Copies, since an assigned value may be a feed or another variable's array.
-                binding.commit(stored, [np.array(value) for value in stored.values()])
-                advance(binding.streams)
+                bound.commit(stored, [np.array(value) for value in stored.values()])
+                advance(bound.streams)
                 return list(results)
         except RUN_ERRORS as error:
-            failure = explain(error, binding.nodes)
+            failure = explain(error, bound.nodes)
         raise failure
 
-    def _restart(self, binding: PreparedRun) -> Callable[[int, Value], None]:
+    def _restart(self, bound: BoundProgram) -> Callable[[int, Value], None]:
         """Forget the last run, and return the observer for the next."""
         self.values, self.rows = {}, []
         since = time.perf_counter_ns()
 
         def observe(index: int, value: Value) -> None:
             nonlocal since
-            node = binding.nodes[index]
+            node = bound.nodes[index]
             self.values[node.name] = result_of(dense(value))  # Waits for the device.
             elapsed = time.perf_counter_ns() - since
             self.rows.append([node.name, node.operation, elapsed, node.shape.shape])
             since = time.perf_counter_ns()
 
         return observe
-
-
-class ReportTool:
-    """Reports on sessions made with `profile_enabled=True`."""
-
-    @staticmethod
-    def profile_for(session: Session, order_by: str = "slowest") -> list[list[Any]]:
-        """Rows `[name, op, nanoseconds, static shape]` for the nodes of the last run.
-
-        The slowest come first, or with any other `order_by` the fastest. An op's first run
-        includes compiling it, so profile a later one.
-        """
-        if session._profile is None:
-            raise errors.FailedPreconditionError("make the session with profile_enabled=True")
-        return sorted(session._profile.rows, key=lambda row: row[2], reverse=order_by == "slowest")
 
 
 def dump(

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from tensorstream_jax._core.literals import HostArray
-from tensorstream_jax._graph.nodes import Operation
 
 
 class Stream:
@@ -20,14 +19,15 @@ class Stream:
 
     __slots__ = ("key",)
 
-    def __init__(self, node: Operation, entropy: int) -> None:
-        graph_seed, op_seed = node._graph.random_seed, node._attrs.get("seed")
+    def __init__(
+        self, graph_seed: int | None, op_seed: int | None, position: int | None, entropy: int
+    ) -> None:
         if op_seed is not None:
             seeds = f"graph {graph_seed} op {op_seed}"
         elif graph_seed is not None:
-            seeds = f"graph {graph_seed} position {node._random_position}"
+            seeds = f"graph {graph_seed} position {position}"
         else:
-            seeds = f"entropy {entropy} position {node._random_position}"
+            seeds = f"entropy {entropy} position {position}"
         # The spare top bit leaves room to count.
         self.key = int.from_bytes(hashlib.blake2b(seeds.encode(), digest_size=8).digest()) >> 1
 

@@ -7,73 +7,95 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from tensorstream_jax import errors
-from tensorstream_jax._compiler.plan import make_plan
 from tensorstream_jax._core.registry import SMALL, Kind, Value
 from tensorstream_jax._core.support import RecentlyUsed
-from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._runtime.compilation.programs import ProgramCache
+from tensorstream_jax._graph.graph import GraphBuilder
+from tensorstream_jax._graph.nodes import Operation, blame
+from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
+from tensorstream_jax._runtime.compilation.programs import cached_program
+from tensorstream_jax._runtime.devices.lookup import full_name
 from tensorstream_jax._runtime.devices.placement import Placement
+from tensorstream_jax._runtime.execution.bound_program import Delivery
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.execution.randomness import Stream
 from tensorstream_jax._runtime.planning.feeds import resolve_placeholder
+from tensorstream_jax._runtime.planning.planner import make_plan
 
-BINDINGS_PER_GRAPH = 256
+RUNS_PER_GRAPH = 256
 
 
 class RunCache:
     """Owned by the graph, so that a session keeps no graph alive but that of its last run.
 
     Attributes:
-        bindings: By the fetches and feed keys of a run.
+        runs: By their fetches and feed keys.
     """
 
-    def __init__(self, graph: Graph, placement: Placement, entropy: int) -> None:
-        self._graph, self._placement, self._entropy = graph, placement, entropy
-        self.bindings: RecentlyUsed[Hashable, PreparedRun] = RecentlyUsed(BINDINGS_PER_GRAPH)
+    def __init__(
+        self,
+        builder: GraphBuilder,
+        placement: Placement,
+        entropy: int,
+        delivery: Delivery,
+        logs_placement: bool = False,
+    ) -> None:
+        self._builder, self._placement, self._entropy = builder, placement, entropy
+        self._delivery, self._logs_placement = delivery, logs_placement
+        self.runs: RecentlyUsed[Hashable, PreparedRun] = RecentlyUsed(RUNS_PER_GRAPH)
         self._streams: dict[Operation, Stream] = {}
         self._placed_constants: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
-    def bind(
+    def prepare(
+        self,
+        fetches: tuple[Tensor, ...],
+        feed_keys: Sequence[Any],
+        fed_tensors: Mapping[Any, Tensor],
+    ) -> PreparedRun:
+        """`fed_tensors` is the part of the run's feed whose values are tensors."""
+        key = (fetches, *feed_keys, *fed_tensors.items())
+        return self.runs.get(key) or self.runs.put(key, self._plan(fetches, feed_keys, fed_tensors))
+
+    def _plan(
         self, fetches: Sequence[Tensor], feed_keys: Sequence[Any], fed_tensors: Mapping[Any, Tensor]
     ) -> PreparedRun:
-        """Plan a run. `fed_tensors` is the part of its feed whose values are tensors."""
-        graph = self._graph
+        builder, graph = self._builder, self._builder.graph
         placeholders = [resolve_placeholder(graph, key) for key in feed_keys]
         if len(set(placeholders)) < len(placeholders):
             twice = next(node for node in placeholders if placeholders.count(node) > 1)
             raise errors.ValueError(f"placeholder {twice.name!r} is fed twice")
         stand_ins = dict(self._stand_in(key, tensor) for key, tensor in fed_tensors.items())
-        plan, nodes = make_plan([graph._own(tensor) for tensor in fetches], stand_ins, placeholders)
-        step_of = {nodes[index]: index for index in plan.of_kind(Kind.PLACEHOLDER)}
-        fed = tuple(step_of[node] for node in placeholders if node in step_of)
-        constants: dict[int, Any] = {i: nodes[i]._spec.value for i in plan.of_kind(Kind.CONSTANT)}
+        plan, nodes = make_plan(list(map(builder.own, fetches)), stand_ins, placeholders)
+        index_of = {nodes[index]: index for index in plan.of_kind(Kind.PLACEHOLDER)}
+        fed = tuple(index_of[node] for node in placeholders if node in index_of)
+        constants: dict[int, Any] = {
+            i: spec_of(nodes[i]).value for i in plan.of_kind(Kind.CONSTANT)
+        }
         placement = self._placement.for_nodes(nodes)
-        with graph._store.lock:
-            graph._programs = graph._programs or ProgramCache()
-            program = graph._programs.program(plan, placement, fed, constants)
-            supplied = [
-                self._constant(nodes[i], placement) for i in program.source.supplied[len(fed) :]
-            ]
+        with builder.store.lock:
+            program = cached_program(builder, plan, placement, fed, constants)
+            supplied = [self._constant(nodes[i], placement) for i in program.spec.constants]
             streams = [self._stream(nodes[index]) for index in plan.of_kind(Kind.RANDOM)]
-        feeds = [node if node in step_of else None for node in placeholders]
-        return PreparedRun(program, placement, graph._store, nodes, feeds, supplied, streams)
+        for node in nodes if self._logs_placement else ():
+            print(node.name, ":", ", ".join(map(full_name, placement.devices_of(node))))
+        feeds = [node if node in index_of else None for node in placeholders]
+        return PreparedRun(program, nodes, feeds, supplied, streams, self._delivery)
 
     def _stand_in(self, key: Any, tensor: Tensor) -> tuple[Operation, Operation]:
-        placeholder = resolve_placeholder(self._graph, key)
+        placeholder = resolve_placeholder(self._builder.graph, key)
         if tensor.dtype != placeholder.dtype:
             cause = f"cannot feed {tensor!r} for dtype {placeholder.dtype}; use cast"
-            raise placeholder._blame(errors.ValueError(cause))
-        return placeholder, self._graph._own(tensor)
+            raise blame(placeholder, errors.ValueError(cause))
+        return placeholder, self._builder.own(tensor)
 
     def _stream(self, node: Operation) -> Stream:
         if node not in self._streams:
-            self._streams[node] = Stream(node, self._entropy)
+            definition = node_def(node)
+            seeds = node.graph.random_seed, definition.attrs.get("seed")
+            self._streams[node] = Stream(*seeds, definition.random_position, self._entropy)
         return self._streams[node]
 
     def _constant(self, node: Operation, placement: Placement) -> Value:
-        value: Any = node._spec.value
+        value: Any = spec_of(node).value
         if value.dtype == object or (value.size <= SMALL and not placement.spans_hosts):
             return value
         placed = self._placed_constants.get((node, placement))

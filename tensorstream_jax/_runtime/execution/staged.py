@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from tensorstream_jax._compiler.lowering import as_package_error
 from tensorstream_jax._compiler.tracing.stage import Stage
-from tensorstream_jax._compiler.walk.values import Argument, Cut, Event, StepError, fill
+from tensorstream_jax._compiler.walk.values import (
+    Argument,
+    Event,
+    HostRequest,
+    InstructionError,
+    fill,
+)
 from tensorstream_jax._core.literals import to_result
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.store import Cell
+from tensorstream_jax._core.support import REFUSALS, as_package_error
 from tensorstream_jax._runtime.compilation.programs import CompiledStage, fingerprint
-from tensorstream_jax._runtime.storage.packing import Pack
-
-if TYPE_CHECKING:
-    from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
+from tensorstream_jax._runtime.execution.bound_program import BoundProgram
+from tensorstream_jax._runtime.storage.packing import updater
 
 
 def result_of(value: Value, deliver: Callable[[Value], Any] = to_result) -> Any:
@@ -33,17 +37,17 @@ def play(events: Iterable[Event]) -> None:
         if event.happened:
             outcome = event.action(*map(result_of, event.values))
             if event.is_check:
-                raise StepError(event.step, outcome)
+                raise InstructionError(event.instruction, outcome)
 
 
 class FastPath(NamedTuple):
-    """All that a repeated run needs. `pack` stands in for some of the binding's cells."""
+    """All that a repeated run needs."""
 
     stage: Stage
     jitted: Any
     cells: list[Cell]
     written: list[Cell]
-    pack: Pack | None
+    needs_x64: bool
 
 
 class StagedRun:
@@ -52,53 +56,52 @@ class StagedRun:
     Attributes:
         last: The last stage.
         is_direct: Whether that is also the first and takes no strings.
-        shortcut: How to repeat the run, once it has been finished, if there is such a way.
+        fast_path: How to repeat the run, once it has been finished, if there is such a way.
     """
 
-    def __init__(self, binding: PreparedRun, feeds: Sequence[Value], signature: Hashable) -> None:
-        self._binding = binding
-        self._arguments = binding.arguments(feeds)
+    def __init__(self, bound: BoundProgram, feeds: Sequence[Value], signature: Hashable) -> None:
+        self._bound = bound
+        self._arguments = bound.arguments(feeds)
         self._answers: dict[Hashable, Any] = {}
-        path = binding.first_path(signature)
+        path = bound.first_path(signature)
         while True:
-            self.last = binding.program.stage(path, self._arguments, self._answers)
-            if self.last.stage.cut is None:
+            self.last = bound.program.stage(path, self._arguments, self._answers)
+            if self.last.stage.request is None:
                 break
-            path += (self._answer(self.last, self.last.stage.cut),)
-        self.is_direct = not (self._answers or self.last.stage.takes_text)
-        self.shortcut: FastPath | None = None
+            path += (self._answer(self.last, self.last.stage.request),)
+        self.is_direct = not (self._answers or self.last.stage.texts)
+        self.fast_path: FastPath | None = None
 
     def finish(self, in_place: bool) -> list[Any]:
         """Run the last stage, commit what it wrote, and return the fetched values."""
-        binding, stage, arguments = self._binding, self.last.stage, self._arguments
+        bound, stage, arguments = self._bound, self.last.stage, self._arguments
         outputs = self._update_in_place() if in_place else None
         if outputs is None:
-            arguments[: len(binding.cells)] = [cell.value for cell in binding.cells]
+            arguments[: len(bound.cells)] = [cell.value for cell in bound.cells]
             outputs = self._compute(self.last)
             play(fill(stage.events, outputs, arguments))
-            binding.commit(stage.written, fill(stage.stored, outputs, arguments))
+            bound.commit(stage.written, fill(stage.stored, outputs, arguments))
         results = fill(stage.results, outputs, arguments)
-        deliver = binding.deliver_copy if stage.lends_variables else binding.deliver
+        deliver = bound.delivery.lent if stage.lends_variables else bound.delivery.computed
         return [result_of(value, deliver) for value in results]
 
     def _update_in_place(self) -> list[Value] | None:
         """The outputs; None if a check failed, which it takes the full outputs to explain."""
-        stage, cells = self.last.stage, self._binding.cells
+        stage, bound = self.last.stage, self._bound
         if not (stage.written or stage.result_count or stage.has_checks):
             return []
-        function, pack = self.last.in_place(), None
-        if packed := self._binding.packed(stage) if self.is_direct else ():
-            function = self.last.in_place(packed, [cells[i].value.shape for i in packed])
-            pack = Pack.of([cells[position] for position in packed])
-            pack.gather()
-            cells = pack.substitute(cells, packed)
-        arguments = [*(cell.value for cell in cells), *self._arguments[len(cells) :]]
-        outputs = function(stage.for_device(arguments), cells)
+        arguments = list(stage.for_device(self._arguments))
+        packs = self.is_direct and not bound.placement.is_parallel
+        function, cells = updater(self.last, bound.variables, arguments, packs)
+        arguments[: len(cells)] = [cell.value for cell in cells]
+        outputs = function(arguments, cells)
         written = [cells[position] for position in function.written]
         # JAX may still be reading the feeds, which users are free to edit once `run` returns.
         jax.block_until_ready([cell.value for cell in written])
         if self.is_direct:
-            self.shortcut = FastPath(stage, function.jitted, cells, written, pack)
+            self.fast_path = FastPath(
+                stage, function.jitted, cells, written, stage.spec.plan.needs_x64
+            )
         return None if stage.has_checks and np.asarray(outputs[-1]) else outputs
 
     def _compute(self, compiled: CompiledStage) -> list[Value]:
@@ -108,7 +111,7 @@ class StagedRun:
         jax.block_until_ready(outputs)
         return outputs
 
-    def _answer(self, compiled: CompiledStage, cut: Cut) -> Hashable:
+    def _answer(self, compiled: CompiledStage, request: HostRequest) -> Hashable:
         """Run a stage, and the host's part after it. Returns what tells the next stages apart."""
         stage, arguments = compiled.stage, self._arguments
         outputs = self._compute(compiled)
@@ -116,14 +119,14 @@ class StagedRun:
         if any(event.is_check and event.happened for event in events):
             play(events)
         try:
-            answer = cut.function(*map(np.asarray, fill(stage.results, outputs, arguments)))
-        except Exception as error:
-            raise StepError(cut.index, as_package_error(error)) from None
-        if cut.static:
-            self._answers[cut.key] = np.array(answer)
-            return fingerprint(self._answers[cut.key])
+            answer = request.function(*map(np.asarray, fill(stage.results, outputs, arguments)))
+        except REFUSALS as error:
+            raise InstructionError(request.asker, as_package_error(error)) from None
+        if request.static:
+            self._answers[request.key] = np.array(answer)
+            return fingerprint(self._answers[request.key])
         arrays, structure = jax.tree.flatten(answer)
         positions = range(len(arguments), len(arguments) + len(arrays))
-        self._answers[cut.key] = jax.tree.unflatten(structure, [Argument(i) for i in positions])
+        self._answers[request.key] = jax.tree.unflatten(structure, [Argument(i) for i in positions])
         arguments += map(np.asarray, arrays)
         return tuple(np.shape(array) for array in arrays)

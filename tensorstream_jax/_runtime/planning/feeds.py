@@ -13,10 +13,10 @@ from tensorstream_jax._core.literals import to_array
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.support import untraced, x64_restored
 from tensorstream_jax._graph.build import value_dtype
-from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.handle import TensorHandle
-from tensorstream_jax._graph.nodes import Placeholder
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.graph import Graph, builder_of
+from tensorstream_jax._graph.handle import TensorHandle, array_of
+from tensorstream_jax._graph.nodes import Placeholder, blame
+from tensorstream_jax._graph.tensor import Tensor, dims_of
 
 
 class TensorFed(Exception):
@@ -33,7 +33,7 @@ def resolve_placeholder(graph: Graph, key: object) -> Placeholder:
     node = graph.get_tensor_by_name(key) if isinstance(key, str) else key
     if not isinstance(node, Placeholder):
         raise errors.ValueError(f"only placeholders can be fed, not {node!r}")
-    graph._own(node)
+    builder_of(graph).own(node)
     return node
 
 
@@ -41,7 +41,7 @@ def convert(placeholder: Placeholder, value: Any) -> Value:
     """`value` as an array of the placeholder's dtype. JAX arrays stay on their device."""
     dtype = value_dtype(placeholder)
     if isinstance(value, TensorHandle):
-        value = value._array
+        value = array_of(value)
     elif isinstance(value, Tensor):
         raise TensorFed
     if isinstance(untraced(value), jax.Array) and not dtype.as_numpy_dtype.hasobject:
@@ -54,14 +54,14 @@ def convert(placeholder: Placeholder, value: Any) -> Value:
     try:
         return to_array(value, dtype)
     except errors.TensorStreamError as error:
-        raise placeholder._blame(type(error)(f"cannot feed this value: {error}")) from None
+        raise blame(placeholder, type(error)(f"cannot feed this value: {error}")) from None
 
 
 def check_shape(placeholder: Placeholder, shape: tuple[int, ...]) -> None:
-    wanted = placeholder._spec.dims
+    wanted = dims_of(placeholder)
     if not shapes.compatible(wanted, shape):
         cause = f"cannot feed a value of shape {shapes.show(shape)} for shape {shapes.show(wanted)}"
-        raise placeholder._blame(errors.ValueError(cause))
+        raise blame(placeholder, errors.ValueError(cause))
 
 
 def signature(value: Value) -> Any:

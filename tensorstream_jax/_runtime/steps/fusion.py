@@ -14,7 +14,7 @@ import numpy as np
 from tensorstream_jax._compiler.walk.values import fill
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._runtime.compilation.programs import CompiledStage
-from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
+from tensorstream_jax._runtime.execution.bound_program import BoundProgram
 from tensorstream_jax._runtime.execution.randomness import advance, keys_ahead
 from tensorstream_jax._runtime.storage.donation import DonatingFunction
 
@@ -30,7 +30,7 @@ WINDOW_BYTES = 16 << 20
 
 
 class Roles(NamedTuple):
-    """Which of a binding's needed feeds change from step to step, by position among them.
+    """Which of a run's needed feeds change from step to step, by position among them.
 
     Attributes:
         stepped: Those that have a leading step axis.
@@ -61,17 +61,18 @@ class FusedLoop:
 
     def __init__(
         self,
-        binding: PreparedRun,
+        bound: BoundProgram,
         compiled: CompiledStage,
         arguments: Sequence[Value],
         roles: Roles,
     ) -> None:
         self._compiled, self._stage, self._roles = compiled, compiled.stage, roles
-        self._first_feed, self._has_keys = len(binding.cells), bool(binding.streams)
-        self._sharding = binding.placement.sharding
+        self._first_feed = compiled.stage.spec.first_feed
+        self._keys = compiled.stage.spec.keys_position if bound.streams else None
+        self._sharding = bound.placement.sharding
         self._functions: dict[Any, DonatingFunction] = {}
         self._pace = 1  # Steps per call.
-        self.usable = self._stage.updates_in_place and _pays(binding, compiled, arguments)
+        self.usable = self._stage.updates_in_place and _pays(bound, compiled, arguments)
         if self.usable:
             self._shapes = jax.eval_shape(lambda *a: self._step(a)[1], *arguments)
             feeds = arguments[self._first_feed :]
@@ -85,7 +86,7 @@ class FusedLoop:
 
     def advance(
         self,
-        binding: PreparedRun,
+        bound: BoundProgram,
         feeds: Sequence[Value],
         series: Mapping[int, Value],
         start: int,
@@ -95,23 +96,23 @@ class FusedLoop:
         fitting = next((size for size in _CAPACITIES if size >= stop), _CAPACITIES[-1])
         capacity = min(fitting, self._room)
         count = min(stop - start, capacity, self._pace)
-        arguments = binding.arguments(feeds)
-        if self._has_keys:
-            arguments[-1] = _window(keys_ahead(binding.streams, count), 0, count, capacity)
+        arguments = bound.arguments(feeds)
+        if self._keys is not None:
+            arguments[self._keys] = _window(keys_ahead(bound.streams, count), 0, count, capacity)
         resident = []
         for position in self._roles.stepped:
             rows = series[position]
             if isinstance(rows, jax.Array):
                 resident.append((position, rows.shape))
-                rows = binding.placement.place(rows)
+                rows = bound.placement.place(rows)
             else:
                 rows = _window(rows, start, count, capacity)
             arguments[self._first_feed + position] = rows
         function = self._function(capacity, tuple(resident))
         began, warm = time.perf_counter(), function.warm
-        status, *outputs = function([*arguments, np.array([start, count], np.int32)], binding.cells)
+        status, *outputs = function([*arguments, np.array([start, count], np.int32)], bound.cells)
         done, failed = np.asarray(status).tolist()
-        advance(binding.streams, done)
+        advance(bound.streams, done)
         if warm and not failed:
             self._adjust_pace(done, time.perf_counter() - began)
         carried, stacks = outputs[: len(self._roles.carried)], outputs[len(self._roles.carried) :]
@@ -126,7 +127,7 @@ class FusedLoop:
 
     def _step(self, arguments: Sequence[Value]) -> tuple[Sequence[Value], Sequence[Any], Value]:
         stage = self._stage
-        outputs = stage.in_place(*self._compiled.shared(arguments))
+        outputs = self._compiled.in_place(*arguments)
         stored, rest = outputs[: len(stage.written)], outputs[len(stage.written) :]
         results = jax.tree.map(jnp.asarray, fill(stage.results, rest, arguments))
         return stored, results, rest[-1] if stage.has_checks else np.False_
@@ -141,9 +142,7 @@ class FusedLoop:
                 start, count = arguments[-1]
                 return self._loop(arguments[:-1], start, count, capacity, dict(resident))
 
-            self._functions[key] = DonatingFunction(
-                loop, self._stage.written, out_shardings=self._sharding
-            )
+            self._functions[key] = DonatingFunction(loop, self._stage.written, self._sharding)
         return self._functions[key]
 
     def _loop(
@@ -171,8 +170,8 @@ class FusedLoop:
             for position in roles.stepped:
                 at = done + start if position in resident else done
                 arguments[first + position] = row(given[first + position], at)
-            if self._has_keys:
-                arguments[-1] = row(given[-1], done)
+            if self._keys is not None:
+                arguments[self._keys] = row(given[self._keys], done)
             stored, results, failed = self._step(arguments)
             carried = [
                 jnp.where(failed, old, results[j]) for old, (_, j) in zip(carried, roles.carried)
@@ -198,21 +197,19 @@ class FusedLoop:
         return (*stored, jnp.stack([done, jnp.int32(failed)]), *carried, *stacks)
 
 
-def may_fuse(binding: PreparedRun) -> bool:
+def may_fuse(bound: BoundProgram) -> bool:
     """Whether to try a `FusedLoop`, from what is known without looking at feeds or variables."""
     # Hosts would each set their own pace, and so fall out of step.
-    if not binding.may_donate or binding.placement.spans_hosts:
+    if not bound.may_donate or bound.placement.spans_hosts:
         return False
-    plan = binding.program.source.plan
-    return not (
-        plan.has_text or (binding.placement.options.tuned_for_cpu and plan.slow_in_cpu_loops)
-    )
+    plan = bound.program.spec.plan
+    return not (plan.has_text or (bound.placement.options.tuned_for_cpu and plan.slow_in_cpu_loops))
 
 
-def _pays(binding: PreparedRun, compiled: CompiledStage, arguments: Sequence[Value]) -> bool:
-    if not binding.placement.options.tuned_for_cpu:
+def _pays(bound: BoundProgram, compiled: CompiledStage, arguments: Sequence[Value]) -> bool:
+    if not bound.placement.options.tuned_for_cpu:
         return True
-    cost = compiled.in_place().jitted.lower(*arguments).cost_analysis() or {}
+    cost = jax.jit(compiled.in_place).lower(*arguments).cost_analysis() or {}
     return bool(cost.get("flops", 0) <= _LIGHT_STEP_FLOPS)
 
 

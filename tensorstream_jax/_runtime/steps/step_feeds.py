@@ -19,7 +19,7 @@ from tensorstream_jax._runtime.steps.stepping import Steps
 
 
 def plan_steps(
-    bind: Callable[..., PreparedRun],
+    prepare: Callable[..., PreparedRun],
     tensors: Sequence[Tensor],
     step_feeds: Mapping[Any, Any],
     feed_dict: Mapping[Any, Any],
@@ -45,9 +45,11 @@ def plan_steps(
             raise errors.ValueError(f"cannot carry {tensor!r} into {placeholder!r}")
         carried[constant.index(placeholder)] = result
     count = _count(stepped, series, steps)
-    binding = bind((*tensors, *carry.values()), [*constant, *stepped], fed_tensors)
+    prepared = prepare((*tensors, *carry.values()), [*constant, *stepped], fed_tensors)
     fed = [*feed_dict.values(), *[None] * len(series)]
-    return Steps(binding, fed, dict(enumerate(series, len(constant))), carried, len(tensors)), count
+    return Steps(
+        prepared, fed, dict(enumerate(series, len(constant))), carried, len(tensors)
+    ), count
 
 
 def as_rows(placeholder: Placeholder, value: Any) -> Value:

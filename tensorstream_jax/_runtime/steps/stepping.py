@@ -1,4 +1,4 @@
-"""Running a binding step after step, fused where that is faster and singly where not."""
+"""Repeating a run step after step, fused where that is faster and singly where not."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.registry import Value
-from tensorstream_jax._core.support import x64_restored
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._core.support import reworded, x64_restored
+from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._runtime.execution.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.planning import feeds as feeding
@@ -25,7 +25,7 @@ class Chunk(NamedTuple):
 
 
 class Steps:
-    """A series of runs. Feeds are given by their position in the binding's feed.
+    """A series of runs. Feeds are given by their position in the run's feed.
 
     Args:
         fed: The values that hold for every step, and the first of those that are carried.
@@ -36,14 +36,14 @@ class Steps:
 
     def __init__(
         self,
-        binding: PreparedRun,
+        prepared: PreparedRun,
         fed: Sequence[Any],
         series: Mapping[int, Value],
         carried: Mapping[int, int],
         kept: int,
     ) -> None:
-        self._binding, self._fed, self._kept = binding, list(fed), kept
-        needed = [i for i, placeholder in enumerate(binding.feeds) if placeholder is not None]
+        self._prepared, self._fed, self._kept = prepared, list(fed), kept
+        needed = [i for i, placeholder in enumerate(prepared.feeds) if placeholder is not None]
         self._series = {i: rows for i, rows in series.items() if i in needed}
         self._carried = {i: result for i, result in carried.items() if i in needed}
         self._by_needed = {needed.index(i): rows for i, rows in self._series.items()}
@@ -52,7 +52,7 @@ class Steps:
 
     def run(self, count: int, first_number: int = 0) -> Iterator[Chunk]:
         """Run `count` steps. An error numbers the steps from `first_number`."""
-        position, fusing = 0, may_fuse(self._binding)
+        position, fusing = 0, may_fuse(self._prepared)
         try:
             while position < count:
                 progress = self._fused(position, count) if fusing else None
@@ -66,37 +66,37 @@ class Steps:
                     yield chunk
             return
         except errors.TensorStreamError as error:
-            failure = type(error)(f"step {first_number + position}: {error}")
+            failure = reworded(error, f"step {first_number + position}: {error}")
         raise failure
 
     def _single(self, position: int) -> Chunk:
         fed = self._fed
         for i, rows in self._series.items():
             fed[i] = rows[position, ...]
-        results = self._binding.run(fed)
+        results = self._prepared.run(fed)
         for i, result in self._carried.items():
             fed[i] = results[result]
         return Chunk(1, [_with_step_axis(value) for value in results[: self._kept]])
 
     def _fused(self, position: int, count: int) -> Progress | None:
-        binding = self._binding
+        prepared = self._prepared
         for i, rows in self._series.items():
             # Only the shape of a row matters here, and slicing a JAX array would cost a call.
             self._fed[i] = (
                 np.empty(rows.shape[1:], rows.dtype) if rows.dtype != object else rows[0, ...]
             )
-        for i, placeholder in enumerate(binding.feeds):
+        for i, placeholder in enumerate(prepared.feeds):
             if placeholder is not None and i in self._carried:
                 self._fed[i] = np.asarray(feeding.convert(placeholder, self._fed[i]))
         try:
-            feeds, signature = binding.convert(self._fed)
-            with binding.store.lock, x64_restored(), binding.program.source.number_mode():
+            feeds, signature = prepared.convert(self._fed)
+            with prepared.store.lock, x64_restored(), prepared.program.spec.number_mode():
                 loop = self._loop(feeds, signature)
                 if not loop.usable:
                     return None
-                progress = loop.advance(binding, feeds, self._by_needed, position, count)
+                progress = loop.advance(prepared, feeds, self._by_needed, position, count)
         except RUN_ERRORS as error:
-            failure = explain(error, binding.nodes)
+            failure = explain(error, prepared.nodes)
         else:
             for i, value in zip(self._carried, progress.carried):
                 self._fed[i] = value
@@ -104,14 +104,13 @@ class Steps:
         raise failure
 
     def _loop(self, feeds: Sequence[Value], signature: Any) -> FusedLoop:
-        binding = self._binding
-        binding.prepare(feeds)
-        arguments = binding.arguments(feeds)
-        compiled = binding.program.stage(binding.first_path(signature), arguments, {})
-        loop: FusedLoop = compiled.loops.get(self._roles) or compiled.loops.put(
-            self._roles, FusedLoop(binding, compiled, arguments, self._roles)
+        prepared = self._prepared
+        prepared.prepare(feeds)
+        arguments = prepared.arguments(feeds)
+        compiled = prepared.program.stage(prepared.first_path(signature), arguments, {})
+        return compiled.form(
+            self._roles, lambda: FusedLoop(prepared, compiled, arguments, self._roles)
         )
-        return loop
 
 
 def _with_step_axis(value: Any) -> Any:
@@ -123,7 +122,7 @@ def _with_step_axis(value: Any) -> Any:
 def stacked(tensor: Tensor, parts: Sequence[Any]) -> Any:
     """One fetch's values from all chunks: an array or, where their shapes differ, a list."""
     if not parts:
-        dims = [size or 0 for size in tensor._spec.dims or ()]
+        dims = [size or 0 for size in dims_of(tensor) or ()]
         return tensor.dtype and np.zeros((0, *dims), tensor.dtype.as_numpy_dtype)
     if all(part is None for part in parts):
         return None

@@ -12,6 +12,7 @@ from jax.core import Tracer
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.store import Cell
 from tensorstream_jax._core.support import traced_error
+from tensorstream_jax._runtime.compilation.jit import jit
 
 _VALUE = repeat("value")
 
@@ -47,12 +48,14 @@ class DonatingFunction:
     """
 
     def __init__(
-        self, function: Callable[..., Any], written: Sequence[int], **options: Any
+        self,
+        function: Callable[..., Any],
+        written: Sequence[int],
+        sharding: Any,
+        compiler_options: dict[str, Any] | None = None,
     ) -> None:
-        # Unless kept, a variable that is only overwritten would not be donated.
-        self.jitted = jax.jit(function, donate_argnums=written, keep_unused=True, **options)
-        self.written = written
-        self.warm = False
+        self.jitted = jit(function, sharding, written, compiler_options)
+        self.written, self.warm = written, False
 
     def __call__(self, arguments: Sequence[Value], cells: Sequence[Cell]) -> list[Value]:
         """The remaining outputs. `cells` are those of the first arguments."""

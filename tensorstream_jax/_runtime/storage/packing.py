@@ -19,6 +19,10 @@ import numpy as np
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.store import Cell
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.variable import cell_of
+from tensorstream_jax._runtime.compilation.programs import CompiledStage
+from tensorstream_jax._runtime.compilation.threads import compiler_options
+from tensorstream_jax._runtime.storage.donation import DonatingFunction
 
 # Copying a larger slot into the pack would take longer than passing it.
 LARGEST_SLOT = 2048
@@ -27,27 +31,49 @@ _FEWEST_SLOTS, _MOST_SLOTS = 3, 64  # The limit keeps compilation short.
 Shape = tuple[int, ...]
 
 
-def choose(
+def updater(
+    compiled: CompiledStage, variables: Sequence[Operation], arguments: Sequence[Value], pack: bool
+) -> tuple[DonatingFunction, list[Cell]]:
+    """The function that runs a stage in place, and the cells of its first arguments."""
+    stage, cells = compiled.stage, list(map(cell_of, variables))
+    packed = _choose(variables, arguments, stage.written) if pack else ()
+
+    def make() -> DonatingFunction:
+        step, written = compiled.in_place, stage.written
+        if packed:
+            step, written = _on_pack(step, written, packed, [arguments[i].shape for i in packed])
+        options = compiler_options(stage, arguments)
+        return DonatingFunction(step, written, compiled.placement.sharding, options)
+
+    if packed:
+        # The first slot's place is the pack's, and the others' stay empty.
+        stand_ins = [Pack.of([cells[i] for i in packed]).whole]
+        stand_ins += [Cell(cells[0].store) for _ in packed[1:]]
+        for position, cell in zip(packed, stand_ins):
+            cells[position] = cell
+    return compiled.form(packed, make), cells
+
+
+def _choose(
     variables: Sequence[Operation], values: Sequence[Value], written: Sequence[int]
 ) -> tuple[int, ...]:
-    """The positions of the written variables to pack."""
     chosen = [
         position
         for position in written
-        if variables[position]._internal
+        if variables[position].internal
         and values[position].dtype == np.float32
         and values[position].size <= LARGEST_SLOT
     ]
     return tuple(chosen[:_MOST_SLOTS]) if len(chosen) >= _FEWEST_SLOTS else ()
 
 
-def on_pack(
+def _on_pack(
     step: Callable[..., Sequence[Value]],
     written: Sequence[int],
     packed: Sequence[int],
     shapes: Sequence[Shape],
 ) -> tuple[Callable[..., tuple[Value, ...]], tuple[int, ...]]:
-    """`step` for arguments as `Pack.substitute` arranges them, and the positions that it writes."""
+    """`step` for arguments as `updater` arranges them, and the positions that it writes."""
     kept = tuple(position for position in written if position not in packed[1:])
 
     def run(*given: Value) -> tuple[Value, ...]:
@@ -66,44 +92,45 @@ class Pack:
     """Cells whose values are either their own or, while they have none, all in `whole`."""
 
     def __init__(self, cells: Sequence[Cell]) -> None:
-        self._cells, self._store = list(cells), cells[0].store
+        self._cells = list(cells)
         self._shapes: list[Shape] = []
-        self.whole = Cell(self._store)
+        self.whole = Cell(cells[0].store)
+        self.whole.supplier = self
+        del self.whole.value
 
     @staticmethod
     def of(cells: Sequence[Cell]) -> Pack:
         """The pack of these cells. Runs that train the same variables share it."""
-        pack: Pack | None = cells[0].pack
-        return pack if pack is not None and pack._cells == cells else Pack(cells)
+        pack = cells[0].supplier
+        return pack if isinstance(pack, Pack) and pack._cells == cells else Pack(cells)
 
-    def substitute(self, cells: Sequence[Cell], packed: Sequence[int]) -> list[Cell]:
-        """`cells` with `whole` for the first packed one, and an empty cell for the others."""
-        stand_ins = dict(zip(packed, [self.whole, *(Cell(self._store) for _ in packed[1:])]))
-        return [stand_ins.get(position, cell) for position, cell in enumerate(cells)]
+    def supply(self, cell: Cell) -> None:
+        if cell is self.whole:
+            self.gather()
+        else:
+            self._dissolve()
 
     def gather(self) -> None:
-        """Move the values into `whole`. The caller holds the store's lock."""
         values = [cell.value for cell in self._cells]
         self._shapes = [value.shape for value in values]
         flat = np.concatenate([np.asarray(value).ravel() for value in values])
-        whole = _beside(values[0], flat)
         for cell in self._cells:
-            cell.pack = self
-        # One loop in C, so that Ctrl-C cannot leave a value in both places.
-        filling = map(setattr, [self.whole], repeat("value"), [whole])
-        any(chain(filling, map(delattr, self._cells, repeat("value"))))
+            cell.supplier = self
+        _move(self._cells, [self.whole], [_beside(values[0], flat)])
 
-    def dissolve(self) -> None:
-        """Give each cell its value back."""
-        with self._store.lock:
-            whole = self.whole.value
-            if whole is None:
-                return
-            try:
-                values = _beside(whole, _split(np.array(whole), self._shapes))
-            except RuntimeError:  # It went down with a device's error.
-                values, self._store.layout = [None] * len(self._cells), object()
-            any(map(setattr, [*self._cells, self.whole], repeat("value"), [*values, None]))
+    def _dissolve(self) -> None:
+        whole = self.whole.value
+        try:
+            values = _beside(whole, _split(np.array(whole), self._shapes))
+        except RuntimeError:  # It went down with a device's error, and each slot with it.
+            values = [whole] * len(self._cells)
+        _move([self.whole], self._cells, values)
+
+
+def _move(emptied: Sequence[Cell], filled: Sequence[Cell], values: Sequence[Value]) -> None:
+    """One loop in C, so that Ctrl-C cannot leave a value in both places."""
+    name = repeat("value")
+    any(chain(map(setattr, filled, name, values), map(delattr, emptied, name)))
 
 
 def _split(flat: Value, shapes: Sequence[Shape]) -> list[Value]:

@@ -13,15 +13,15 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dims import as_dims
 from tensorstream_jax._core.names import NameCounter
 from tensorstream_jax._core.registry import OPS, Kind, Lowering, Spec, define
-from tensorstream_jax._formats.tensorflow import from_tf as tensorflow
+from tensorstream_jax._formats.tensorflow.from_tf import building as tensorflow
 from tensorstream_jax._formats.tensorflow.from_tf.table import find
 from tensorstream_jax._formats.tensorflow.graphdef import values
 from tensorstream_jax._formats.tensorflow.graphdef.messages import MAX_BYTES, Message, warn
 from tensorstream_jax._graph.build import apply
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._graph.tensor import Tensor, node_def, redefine
+from tensorstream_jax._graph.variable import add_variable, set_initializer, variable_of
 from tensorstream_jax._ops.control.branching import case
 from tensorstream_jax._ops.control.plumbing import NO_VALUE, identity
 from tensorstream_jax._ops.math.binary import logical_and
@@ -137,7 +137,7 @@ class _Importer:
         conditions = {key: None for item in (*inputs, *controls) for key in item.conditions}
         tensors = [item.value for item in inputs]
         # Waiting for a variable is nothing, whereas reading it would need it initialised.
-        awaited = [item.value for item in controls if item.value._variable is None]
+        awaited = [item.value for item in controls if variable_of(item.value) is None]
         with self.graph.control_dependencies(awaited), self.graph.name_scope(node.name):
             if node.op in _VARIABLES:
                 outputs = [_Output(self._variable(node), {})]
@@ -169,18 +169,18 @@ class _Importer:
         found = find(node.op)
         if found is None:
             raise errors.NotImplementedError(f"the op type {node.op} is not supported")
-        results = tensorflow.build(node.op, found.signature.nest(inputs), _attrs(node))
+        results = tensorflow.build(node.op, found[0].nest(inputs), _attrs(node))
         if waits:  # A constant, or an input that is handed back, has not waited.
             results = [
-                identity(r) if r.op in self._names or r.op._op.kind is Kind.CONSTANT else r
+                identity(r) if r.op in self._names or node_def(r.op).op.kind is Kind.CONSTANT else r
                 for r in results
             ]
         if node.op == "Identity":
             self._originals[results[0].op] = self._originals.get(inputs[0], inputs[0])
-        variable = inputs[0]._variable if inputs else None
+        variable = variable_of(inputs[0]) if inputs else None
         if variable is not None and node.name == f"{variable.name}/Assign" and node.op in _ASSIGNS:
             write = results[0].op
-            variable._initializer = write if write.dtype else write._inputs[0]
+            set_initializer(variable, write if write.dtype else write.inputs[0])
         return results
 
     def _variable(self, node: Message) -> Operation:
@@ -188,24 +188,26 @@ class _Importer:
         if not attrs.get("dtype"):
             raise errors.ValueError("a variable needs the attr 'dtype'")
         spec = Spec(values.read_dtype(node.attr["dtype"].type), as_dims(attrs.get("shape")))
-        made = self.graph._add(OPS["variable_v2"], (), {"var_name": node.name}, spec, None)
-        Variable._of_node(made, trainable=attrs["dtype"].is_floating)
-        return made
+        definition = builder_of(self.graph).describe(
+            OPS["variable_v2"], (), {"var_name": node.name}, spec
+        )
+        return add_variable(definition, None, trainable=attrs["dtype"].is_floating).op
 
     def _switch(self, inputs: Sequence[Operation], given: Conditions, waits: bool) -> list[_Output]:
         """Both outputs are the data. The `case` that a `Merge` becomes runs only one side."""
         if len(inputs) != 2:
             raise errors.ValueError("Switch takes data and a predicate")
         data, predicate = inputs[0], self._originals.get(inputs[1], inputs[1])
-        data = identity(data).op if waits and data._variable is None else data
+        data = identity(data).op if waits and variable_of(data) is None else data
         return [_Output(data, {**given, (predicate, side): None}) for side in (False, True)]
 
     def finish(self) -> Graph:
         """Give the nodes the file's names, and the inner nodes names that do not clash."""
         taken, counter = set(self._names.values()), NameCounter()
         for node in self.graph.nodes.values():
-            node._internal = node not in self._names
-            node.name = node._given_name = self._names.get(node) or counter.unique(node.name, taken)
+            node.name = self._names.get(node) or counter.unique(node.name, taken)
+            inner = node not in self._names
+            redefine(node, node_def(node)._replace(given_name=node.name, internal=inner))
             taken.add(node.name)
         self.graph.nodes = {node.name: node for node in self.graph.nodes.values()}
         if self._causes:

@@ -8,7 +8,6 @@ from typing import Any
 from tensorstream_jax._formats.tensorflow.from_tf.table import op_type
 from tensorstream_jax._graph.build import apply, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops import gem_gradients  # noqa: F401
 from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.array.filling import zeros
 from tensorstream_jax._ops.array.gathering import where
@@ -21,26 +20,25 @@ from tensorstream_jax._ops.nn import (
     pooling,  # noqa: F401
 )
 from tensorstream_jax._ops.nn.activations import leaky_relu, log_softmax, relu, softmax
-from tensorstream_jax._ops.tensorflow_gradients import define_pull_back
 
-op_type("Relu(T)")(relu)
-op_type("Softmax(T)")(softmax)
-op_type("LogSoftmax(T)")(log_softmax)
-op_type("LeakyRelu(T)")(lambda x, *, alpha=0.2: leaky_relu(x, alpha))
-op_type("L2Loss(T)")(lambda x: reduce_sum(square(x)) / 2)
-op_type("ReluGrad(T, T)")(lambda g, x: where(x > 0, g, 0))
-op_type("Relu6Grad(T, T)")(lambda g, x: where(logical_and(x > 0, x < 6), g, 0))
-op_type("LeakyReluGrad(T, T)")(lambda g, x, *, alpha=0.2: where(x > 0, g, g * alpha))
-op_type("EluGrad(T, T)")(lambda g, y: where(y < 0, g * (y + 1), g))
-op_type("SoftplusGrad(T, T)")(lambda g, x: g * sigmoid(x))
+op_type("Relu")(relu)
+op_type("Softmax")(softmax)
+op_type("LogSoftmax")(log_softmax)
+op_type("LeakyRelu")(lambda x, *, alpha=0.2: leaky_relu(x, alpha))
+op_type("L2Loss")(lambda x: reduce_sum(square(x)) / 2)
+op_type("ReluGrad")(lambda g, x: where(x > 0, g, 0))
+op_type("Relu6Grad")(lambda g, x: where(logical_and(x > 0, x < 6), g, 0))
+op_type("LeakyReluGrad")(lambda g, x, *, alpha=0.2: where(x > 0, g, g * alpha))
+op_type("EluGrad")(lambda g, y: where(y < 0, g * (y + 1), g))
+op_type("SoftplusGrad")(lambda g, x: g * sigmoid(x))
 
 
-@op_type("BiasAddGrad(T)")
+@op_type("BiasAddGrad")
 def _bias_gradient(g: Tensor, *, data_format: str = "NHWC") -> Tensor:
     return apply("bias_add_grad", g, data_format=data_format)
 
 
-@op_type("FusedBatchNorm(T, T, T, T, T)", "FusedBatchNormV3(T, U, U, U, U)")
+@op_type("FusedBatchNorm", "FusedBatchNormV3")
 def _batch_norm(
     images: Tensor,
     scale: Tensor,
@@ -66,35 +64,31 @@ def _blank(sizes: Tensor, like: Tensor) -> Tensor:
     return zeros(sizes, value_dtype(like))
 
 
-def _kernel_gradient(signature: str, op: str, inputs: Any) -> None:
+def _kernel_gradient(name: str, op: str, inputs: Any) -> None:
     """Register a gradient of a convolution. `inputs` turns TensorFlow's inputs into the op's."""
 
-    @op_type(signature)
+    @op_type(name)
     def make(*given: Tensor, strides: Sequence[int], padding: str) -> Tensor:
         return apply(op, *inputs(*given), strides=strides, padding=padding)
 
 
-def _pool_gradient(signature: str, op: str, inputs: Any) -> None:
-    define_pull_back(f"{op}_grad", op, 0)
-
-    @op_type(signature)
+def _pool_gradient(name: str, op: str, inputs: Any) -> None:
+    @op_type(name)
     def make(*given: Tensor, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Tensor:
         return apply(f"{op}_grad", *inputs(*given), ksize=ksize, strides=strides, padding=padding)
 
 
-define_pull_back("depthwise_conv2d_input_grad", "depthwise_conv2d", 0)
-define_pull_back("depthwise_conv2d_filter_grad", "depthwise_conv2d", 1)
-_kernel_gradient("Conv2DBackpropInput(int32, T, T)", "conv2d_backprop_input", lambda *xs: xs)
-_kernel_gradient("Conv2DBackpropFilter(T, int32, T)", "conv2d_backprop_filter", lambda *xs: xs)
+_kernel_gradient("Conv2DBackpropInput", "conv2d_backprop_input", lambda *xs: xs)
+_kernel_gradient("Conv2DBackpropFilter", "conv2d_backprop_filter", lambda *xs: xs)
 _kernel_gradient(
-    "DepthwiseConv2dNativeBackpropInput(int32, T, T)",
+    "DepthwiseConv2dNativeBackpropInput",
     "depthwise_conv2d_input_grad",
     lambda sizes, filter, g: (_blank(sizes, g), filter, g),
 )
 _kernel_gradient(
-    "DepthwiseConv2dNativeBackpropFilter(T, int32, T)",
+    "DepthwiseConv2dNativeBackpropFilter",
     "depthwise_conv2d_filter_grad",
     lambda images, sizes, g: (images, _blank(sizes, g), g),
 )
-_pool_gradient("MaxPoolGrad(T, T, T)", "max_pool", lambda images, _, g: (images, g))
-_pool_gradient("AvgPoolGrad(int32, T)", "avg_pool", lambda sizes, g: (_blank(sizes, g), g))
+_pool_gradient("MaxPoolGrad", "max_pool", lambda images, _, g: (images, g))
+_pool_gradient("AvgPoolGrad", "avg_pool", lambda sizes, g: (_blank(sizes, g), g))

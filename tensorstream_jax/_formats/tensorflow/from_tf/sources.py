@@ -22,36 +22,34 @@ from tensorstream_jax._ops.random import (
 )
 from tensorstream_jax._ops.state.sources import constant, placeholder, placeholder_with_default
 
-op_type("Const()")(lambda *, value, dtype=None: constant(value, dtype))
-op_type("Placeholder()", "PlaceholderV2()")(lambda *, dtype, shape=None: placeholder(dtype, shape))
-op_type("PlaceholderWithDefault(dtype)")(
-    lambda x, *, shape=None: placeholder_with_default(x, shape)
-)
-op_type("VariableV2()")(lambda *, dtype, shape: Variable(dtype, None, shape))
-op_type("Assert(boolean, T...)")(lambda holds, *data: assert_equal(holds, True, list(data) or None))
-op_type("Print(T, U...)")(lambda *inputs, message="": apply("print", *inputs, message=message))
+op_type("Const")(lambda *, value, dtype=None: constant(value, dtype))
+op_type("Placeholder", "PlaceholderV2")(lambda *, dtype, shape=None: placeholder(dtype, shape))
+op_type("PlaceholderWithDefault")(lambda x, *, shape=None: placeholder_with_default(x, shape))
+op_type("VariableV2")(lambda *, dtype, shape: Variable(dtype, None, shape))
+op_type("Assert")(lambda holds, *data: assert_equal(holds, True, list(data) or None))
+op_type("Print")(lambda *inputs, message="": apply("print", *inputs, message=message))
 
 # A resource handle is the variable itself.
-op_type("ReadVariableOp(resource)")(identity)
-op_type("VariableShape(resource)")(lambda ref, *, out_type=Types.int32: shape(ref, None, out_type))
-op_type("ResourceGather(resource, Tindices)")(gather)
+op_type("ReadVariableOp")(identity)
+op_type("VariableShape")(lambda ref, *, out_type=Types.int32: shape(ref, None, out_type))
+op_type("ResourceGather")(gather)
 
 
-def _resource_write(signature: str, op: str) -> None:
-    op_type(signature)(lambda *inputs: group(apply_all(op, *inputs)))
+def _resource_write(name: str, op: str) -> None:
+    op_type(name)(lambda *inputs: group(apply_all(op, *inputs)))
 
 
-_resource_write("AssignVariableOp(resource, dtype)", "assign")
-_resource_write("AssignAddVariableOp(resource, dtype)", "assign_add")
-_resource_write("AssignSubVariableOp(resource, dtype)", "assign_sub")
+_resource_write("AssignVariableOp", "assign")
+_resource_write("AssignAddVariableOp", "assign_add")
+_resource_write("AssignSubVariableOp", "assign_sub")
 
 
-@op_type("ScatterSub(T, Tindices, T)")
+@op_type("ScatterSub")
 def _scatter_sub(ref: Tensor, indices: Tensor, rows: Tensor) -> list[Tensor]:
     return apply_all("scatter_add", ref, indices, -rows)
 
 
-op_type("ResourceScatterSub(resource, Tindices, dtype)")(lambda *xs: group(_scatter_sub(*xs)))
+op_type("ResourceScatterSub")(lambda *xs: group(_scatter_sub(*xs)))
 
 
 def _op_seed(seed: int, seed2: int) -> int | None:
@@ -60,7 +58,7 @@ def _op_seed(seed: int, seed2: int) -> int | None:
 
 
 def _draw(name: str, function: Callable[..., Tensor]) -> None:
-    @op_type(f"{name}(T)")
+    @op_type(name)
     def make(sizes: Tensor, *, dtype: Types, seed: int = 0, seed2: int = 0) -> Tensor:
         return function(sizes, dtype=dtype, seed=_op_seed(seed, seed2))
 
@@ -70,12 +68,12 @@ _draw("RandomStandardNormal", random_normal)
 _draw("TruncatedNormal", truncated_normal)
 
 
-@op_type("RandomUniformInt(T, Tout, Tout)")
+@op_type("RandomUniformInt")
 def _integers(sizes: Tensor, low: Tensor, high: Tensor, *, seed: int = 0, seed2: int = 0) -> Tensor:
     return random_uniform(sizes, None, value_dtype(low), low, high, _op_seed(seed, seed2))
 
 
-@op_type("Multinomial(T, int32)")
+@op_type("Multinomial")
 def _multinomial(
     logits: Tensor,
     count: Tensor,
@@ -87,4 +85,4 @@ def _multinomial(
     return multinomial(logits, count, _op_seed(seed, seed2), output_dtype=output_dtype)
 
 
-op_type("RandomShuffle(T)")(lambda x, *, seed=0, seed2=0: random_shuffle(x, _op_seed(seed, seed2)))
+op_type("RandomShuffle")(lambda x, *, seed=0, seed2=0: random_shuffle(x, _op_seed(seed, seed2)))

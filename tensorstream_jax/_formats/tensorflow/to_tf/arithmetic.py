@@ -12,6 +12,7 @@ from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._formats.tensorflow.to_tf.table import declared, same_shape, spells
 from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.tensor import spec_of
 
 spells("sec")(lambda w, node, x: w("Reciprocal", w("Cos", x)))
 spells("add")(lambda w, node, a, b: w("Add" if a.dtype == Types.string else "AddV2", a, b))
@@ -54,7 +55,7 @@ def _arg_extreme(w: Writer, node: Operation, x: Ref, axis: Ref | None = None, **
     op_type = "ArgMax" if node.operation == "argmax" else "ArgMin"
     dtype = Types.int32 if node.dtype == Types.int32 else Types.int64
     found = w(op_type, x, w.integers(axis, 0) if axis else 0, output_type=dtype, gives=dtype)
-    return w.cast(found, node._spec.dtype or dtype)
+    return w.cast(found, spec_of(node).dtype or dtype)
 
 
 @spells("cumprod", "cumsum")

@@ -15,6 +15,7 @@ from tensorstream_jax._formats.tensorflow.graphdef.values import Shape
 from tensorstream_jax._formats.tensorflow.to_tf.table import declared, index, same_shape, spells
 from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.tensor import spec_of
 from tensorstream_jax._ops.common.rules import ints
 
 _MASKS = {"index": "shrink_axis_mask", "new": "new_axis_mask", "...": "ellipsis_mask"}
@@ -86,7 +87,7 @@ def _range(w: Writer, node: Operation, *bounds: Ref, **_: Any) -> Ref:
         forward = w("Greater", w("Mul", start, delta), 0, gives=Types.boolean)
         swap = w("LogicalAnd", w("Equal", limit, 0, gives=Types.boolean), forward)
         start, limit = w("Select", swap, limit, start), w("Select", swap, start, limit)
-    return w.cast(w("Range", start, limit, delta), node._spec.dtype or dtype)
+    return w.cast(w("Range", start, limit, delta), spec_of(node).dtype or dtype)
 
 
 @spells("transpose")
@@ -128,7 +129,7 @@ def _split(w: Writer, node: Operation, x: Ref, pieces: Ref, axis: Ref, **_: Any)
 
 
 def _output_count(node: Operation) -> int:
-    outputs = node._spec.outputs
+    outputs = spec_of(node).outputs
     if outputs is None or outputs.dims is None:
         raise errors.NotImplementedError("the number of outputs must be known")
     return len(outputs.dims)

@@ -14,19 +14,22 @@ from contextlib import contextmanager
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Kind, Spec
-from tensorstream_jax._formats.tensorflow import to_tf as spellings
 from tensorstream_jax._formats.tensorflow.graphdef.messages import Message, warn
 from tensorstream_jax._formats.tensorflow.graphdef.values import Shape
-from tensorstream_jax._formats.tensorflow.to_tf.structure import (
-    Branch,
-    Structure,
-    dependencies,
-    post_order,
-    written,
+from tensorstream_jax._formats.tensorflow.to_tf import (  # noqa: F401
+    arithmetic,
+    arrays,
+    gradients,
+    networks,
+    sources,
 )
+from tensorstream_jax._formats.tensorflow.to_tf.structure import Branch, Structure, written
+from tensorstream_jax._formats.tensorflow.to_tf.table import is_spelled, spell
 from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer, legal_name
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.nodes import Operation, dependencies, post_order
+from tensorstream_jax._graph.tensor import dims_of, node_def, spec_of
+from tensorstream_jax._graph.variable import initializer_of, variables_of
 
 _GROUPS = ("flow_group", "no_op")
 _MAX_NESTING = 50  # Of branches. Each level writes what it holds once more.
@@ -56,9 +59,9 @@ def export_graph(graph: Graph, roots: Iterable[Operation], asked: Sequence[Opera
 def _initializers(nodes: Iterable[Operation]) -> Iterator[Operation]:
     """In the order in which the variables were made."""
     present = set(nodes)
-    for variable in next(iter(present)).graph._variables.values() if present else ():
-        if variable.op in present and variable._initializer is not None:
-            yield variable._initializer.op
+    for variable in variables_of(next(iter(present)).graph).values() if present else ():
+        if variable.op in present and (initializer := initializer_of(variable)) is not None:
+            yield initializer.op
 
 
 class _Exporter:
@@ -68,10 +71,10 @@ class _Exporter:
         self.writer = Writer()
         self.left_out: dict[Operation, str] = {}
         for node in nodes:
-            structural = node._op.kind in (Kind.VARIABLE, Kind.BRANCH)
-            if not self._inherits_cause(node) and not (structural or spellings.exists(node._op)):
+            structural = node_def(node).op.kind in (Kind.VARIABLE, Kind.BRANCH)
+            if not self._inherits_cause(node) and not (structural or is_spelled(node.operation)):
                 cause = f"{node.name!r} is a {node.operation} op, which TensorFlow lacks"
-                self.left_out[node] = node._attrs.get("cause", cause)
+                self.left_out[node] = node_def(node).attrs.get("cause", cause)
         self._nodes = [node for node in nodes if node not in self.left_out]
         self._structure = Structure(self._nodes)
         self._refs: ChainMap[Operation, Ref] = ChainMap()  # Of a variable, its value as first read.
@@ -101,7 +104,11 @@ class _Exporter:
 
     def _names(self, initializers: set[Operation]) -> dict[Operation, str]:
         """TensorFlow's usual names for variables and initializers, and else the nodes' own."""
-        variables = {n: n._attrs["var_name"] for n in self._nodes if n._op.kind is Kind.VARIABLE}
+        variables = {
+            n: node_def(n).attrs["var_name"]
+            for n in self._nodes
+            if node_def(n).op.kind is Kind.VARIABLE
+        }
         others = [n for n in self._nodes if n not in variables and n not in initializers]
         wanted = {node: node.name for node in others} | variables
         # Of two that want one name, the node that has it already wins, and then a variable.
@@ -110,51 +117,51 @@ class _Exporter:
         names = {node: self.writer.reserve(wanted[node]) for node in order}
         for node in self._nodes:
             if node in initializers:
-                names[node] = self.writer.reserve(f"{names[node._inputs[0]]}/Assign")
+                names[node] = self.writer.reserve(f"{names[node.inputs[0]]}/Assign")
         return names
 
     def _write(
         self, node: Operation, name: str, gate: Sequence[Ref] = (), ordered: bool = False
     ) -> Ref:
         """Write one copy of a node. `ordered` says that its inputs are already put in order."""
-        writer, kind = self.writer, node._op.kind
+        writer, kind = self.writer, node_def(node).op.kind
         if kind is Kind.VARIABLE:
             return self._variable(node, name)
-        controls = [*gate, *(self._refs[control] for control in node._controls)]
-        if node._op.reads_first:
-            controls.append(self._refs[node._inputs[0]])
+        controls = [*gate, *(self._refs[control] for control in node.control_inputs)]
+        if node_def(node).op.reads_first:
+            controls.append(self._refs[node.inputs[0]])
         with writer.within(name, controls):
             if kind is Kind.BRANCH:
-                return writer.name(self._case(node, controls), node._spec)
+                return writer.name(self._case(node, controls), spec_of(node))
             if node.operation in _GROUPS and not ordered:
-                inputs = self._in_order(node._inputs, controls)
+                inputs = self._in_order(node.inputs, controls)
             else:
                 inputs = self._inputs(node)
-            result = spellings.spell(writer, node, inputs)
+            result = spell(writer, node, inputs)
             if any(self._structure.updates[variable] > 1 for variable in written(node)):
                 result = writer("Snapshot", result)  # TensorFlow's value follows later writes.
-            return writer.name(result, node._spec)
+            return writer.name(result, spec_of(node))
 
     def _inputs(self, node: Operation) -> list[Ref]:
         handles = [self._handles[variable] for variable in written(node)]
         return handles + [
-            self._read(item) if node._controls and item in self._handles else self._refs[item]
-            for item in node._inputs[len(handles) :]
+            self._read(item) if node.control_inputs and item in self._handles else self._refs[item]
+            for item in node.inputs[len(handles) :]
         ]
 
     def _variable(self, node: Operation, name: str) -> Ref:
         writer = self.writer
         with writer.within(name, ()):
-            made = writer("VariableV2", dtype=node.dtype, shape=Shape(node._spec.dims))
-            self._handles[node] = writer.name(made, node._spec)
+            made = writer("VariableV2", dtype=node.dtype, shape=Shape(dims_of(node)))
+            self._handles[node] = writer.name(made, spec_of(node))
         with writer.within(writer.reserve(f"{name}/read"), ()):
-            return writer.name(self._read(node), node._spec)
+            return writer.name(self._read(node), spec_of(node))
 
     def _read(self, variable: Operation, after: Iterable[Ref] = ()) -> Ref:
         # `Identity` shares the variable's memory, but unlike `Snapshot` it has a gradient.
         op_type = "Snapshot" if self._structure.updates[variable] else "Identity"
         read = self.writer(op_type, self._handles[variable], after=after)
-        return read._replace(spec=variable._spec)
+        return read._replace(spec=spec_of(variable))
 
     @contextmanager
     def _copies(self) -> Iterator[dict[Operation, Ref]]:
@@ -177,7 +184,7 @@ class _Exporter:
         return [
             needed
             for part in within
-            for needed in (*part._controls, *part._inputs[_unread(part) :])
+            for needed in (*part.control_inputs, *part.inputs[_unread(part) :])
             if needed not in inside and needed in self._structure.touching
         ]
 
@@ -196,9 +203,9 @@ class _Exporter:
                     continue
                 parts, needs = self._structure.contents(node), self._needs(node)
                 changed = [variable for part in parts for variable in written(part)]
-                afresh = [item for part in parts if part._controls for item in part._inputs]
+                afresh = [item for part in parts if part.control_inputs for item in part.inputs]
                 earlier = [writes[item] for item in (*changed, *afresh) if item in writes]
-                awaited = set(node._inputs[: node._op.reads_first])
+                awaited = set(node.inputs[: node_def(node).op.reads_first])
                 earlier += [self._refs[v] for v in changed if v in reads and v not in awaited]
                 if earlier or any(needed in copies for needed in needs):
                     copies[node] = self._copy(node, [*gate, *earlier], ordered=True)
@@ -209,7 +216,7 @@ class _Exporter:
         """A chain of `Switch`es brings one branch to life, and `Merge` takes that one's value."""
         writer, branches = self.writer, self._structure.branches(node)
         self._require_separable(node)
-        predicates = writer("Reshape", self._refs[node._inputs[0]], [-1])
+        predicates = writer("Reshape", self._refs[node.inputs[0]], [-1])
         undecided = writer("Identity", True, after=self._checks(node, predicates))
         pivots = []
         for position in range(len(branches) - 1):
@@ -219,17 +226,17 @@ class _Exporter:
         pivots.insert(0, writer("Identity", undecided))
         results = [self._branch(*pair) for pair in zip(branches, pivots)]
         merged = [writer("Merge", list(column)) for column in zip(*results)]
-        if node._op.multiple:
+        if node_def(node).op.multiple:
             return merged
         return merged[0] if node.dtype else writer("NoOp", after=merged)
 
     def _branch(self, branch: Branch, pivot: Ref) -> list[Ref]:
         """The branch's value for each output of its case, with a stand-in where it has none."""
-        writer, spec = self.writer, branch.case._spec
+        writer, spec = self.writer, spec_of(branch.case)
         with self._copies() as copies:
             for member in self._structure.members(branch):
                 copies[member] = self._copy(member, [pivot])
-            result = self._refs[branch.case._inputs[branch.position]]
+            result = self._refs[branch.case.inputs[branch.position]]
         wanted = [spec]
         if spec.outputs is not None:
             wanted = [spec.outputs.at(index) for index in range(len(spec.outputs.dims or ()))]
@@ -251,7 +258,7 @@ class _Exporter:
             ("total", "GreaterEqual", "no predicate is true, and the case has no default"),
         ]
         for attr, comparison, message in rules:
-            if node._attrs.get(attr):
+            if node_def(node).attrs.get(attr):
                 count = writer("Sum", writer.cast(predicates, Types.int32), 0)
                 holds = writer(comparison, count, 1, gives=Types.boolean)
                 checks.append(writer("Assert", holds, [message]))
@@ -262,14 +269,17 @@ class _Exporter:
         structure = self._structure
         if structure.depth(node) >= _MAX_NESTING:
             raise errors.NotImplementedError(f"branches nest more than {_MAX_NESTING} deep")
-        if structure.writing.isdisjoint(node._inputs[1:]):
+        if structure.writing.isdisjoint(node.inputs[1:]):
             return
 
         def writing(item: Operation) -> list[Operation]:
             return [needed for needed in dependencies(item) if needed in structure.writing]
 
-        safe = {*structure.contents(node), *post_order((*node._controls, node._inputs[0]), writing)}
-        for item in post_order(node._inputs[1:], writing):
+        safe = {
+            *structure.contents(node),
+            *post_order((*node.control_inputs, node.inputs[0]), writing),
+        }
+        for item in post_order(node.inputs[1:], writing):
             if written(item) and item not in safe:
                 cause = f"a branch shares the write {item.name!r} with nodes outside it"
                 raise errors.NotImplementedError(cause)
@@ -277,4 +287,4 @@ class _Exporter:
 
 def _unread(node: Operation) -> int:
     """How many leading inputs are variables that the node writes without taking their value."""
-    return 0 if node._op.reads_first else len(written(node))
+    return 0 if node_def(node).op.reads_first else len(written(node))

@@ -15,6 +15,7 @@ from tensorstream_jax._formats.tensorflow.to_tf.table import (
 )
 from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.tensor import node_def
 from tensorstream_jax._ops.state import updates  # noqa: F401
 
 
@@ -71,7 +72,7 @@ def _scatter(w: Writer, node: Operation, variable: Ref, indices: Ref, rows: Ref)
 def _update(w: Writer, node: Operation, variable: Ref, *others: Ref, **attrs: Any) -> Ref:
     if not variable.dtype.is_floating:
         raise errors.NotImplementedError("TensorFlow's optimizers update only floats")
-    slot_count = node._op.written(len(others) + 1) - 1
+    slot_count = node_def(node).op.written(len(others) + 1) - 1
     slots, values = others[:slot_count], [w.cast(x, variable.dtype) for x in others[slot_count:]]
     gradient = len(values) - (2 if node.operation == "apply_momentum" else 1)
     if any(value.rank for position, value in enumerate(values) if position != gradient):

@@ -11,25 +11,26 @@ from tensorstream_jax._formats.tensorflow.to_tf.table import spells
 from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.tensor import dims_of, node_def, spec_of
 from tensorstream_jax._ops.random import glorot_bound
 
 _ALL = 2**31 - 1  # As the number of elements to print.
 
-spells("const")(lambda w, node: w.constant(node._spec.value))
+spells("const")(lambda w, node: w.constant(spec_of(node).value))
 
 
 @spells("placeholder", "placeholder_with_default")
 def _placeholder(w: Writer, node: Operation, *default: Ref, **_: Any) -> Ref:
     op_type = "PlaceholderWithDefault" if default else "Placeholder"
-    return w(op_type, *default, dtype=node.dtype, shape=Shape(node._spec.dims))
+    return w(op_type, *default, dtype=node.dtype, shape=Shape(dims_of(node)))
 
 
 def _seeds(node: Operation) -> dict[str, Any]:
     """TensorFlow takes two zeros for no seed, so the second is made odd."""
-    shared, own = node.graph.random_seed, node._attrs.get("seed")
+    shared, own = node.graph.random_seed, node_def(node).attrs.get("seed")
     if shared is None and own is None:
         return {}
-    second = node._random_position if own is None else own
+    second = node_def(node).random_position or 0 if own is None else own
     return {"seed": (shared or 0) % 2**31, "seed2": (2 * second + 1) % 2**31}
 
 

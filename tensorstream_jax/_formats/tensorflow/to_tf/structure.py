@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from tensorstream_jax._core.registry import Kind
-from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._core.registry import SOURCE_KINDS, Kind
+from tensorstream_jax._graph.nodes import Operation, dependencies
+from tensorstream_jax._graph.tensor import node_def
+from tensorstream_jax._graph.variable import as_variable, initializer_of
 
 
 class Branch(NamedTuple):
@@ -17,31 +19,9 @@ class Branch(NamedTuple):
     position: int
 
 
-def dependencies(node: Operation) -> Sequence[Operation]:
-    return (*node._controls, *node._inputs)
-
-
-def post_order(
-    roots: Iterable[Operation], needs: Callable[[Operation], Iterable[Operation]] = dependencies
-) -> Iterator[Operation]:
-    """`roots` and all that they need, in the order in which a run finishes them."""
-    met: set[Operation] = set()
-    stack: list[tuple[Operation | None, Iterator[Operation]]] = [(None, iter(roots))]
-    while stack:
-        parent, pending = stack[-1]
-        node = next(pending, None)
-        if node is None:
-            stack.pop()
-            if parent is not None:
-                yield parent
-        elif node not in met:
-            met.add(node)
-            stack.append((node, iter(needs(node))))
-
-
 def written(node: Operation) -> Sequence[Operation]:
     """The variables that the node itself writes."""
-    return node._inputs[: node._op.written(len(node._inputs))]
+    return node.inputs[: node_def(node).op.written(len(node.inputs))]
 
 
 class Structure:
@@ -58,12 +38,14 @@ class Structure:
             variable
             for node in nodes
             for variable in written(node)
-            if variable._variable is None or variable._variable._initializer is not node
+            if initializer_of(as_variable(variable)) is not node
         )
         self.touching: set[Operation] = set()
         self.writing: set[Operation] = set()
         for node in nodes:
-            if node._op.kind is Kind.VARIABLE or not self.touching.isdisjoint(dependencies(node)):
+            if node_def(node).op.kind is Kind.VARIABLE or not self.touching.isdisjoint(
+                dependencies(node)
+            ):
                 self.touching.add(node)
             if written(node) or not self.writing.isdisjoint(dependencies(node)):
                 self.writing.add(node)
@@ -78,7 +60,7 @@ class Structure:
         return self._members[branch][::-1]
 
     def branches(self, node: Operation) -> list[Branch]:
-        count = len(node._inputs) if node._op.kind is Kind.BRANCH else 0
+        count = len(node.inputs) if node_def(node).op.kind is Kind.BRANCH else 0
         return [Branch(node, position) for position in range(1, count)]
 
     def depth(self, node: Operation) -> int:
@@ -94,7 +76,7 @@ class Structure:
 
     def _place(self, node: Operation) -> None:
         """Settle where a node lies, which all its users have had their say in."""
-        is_source = node._op.kind in (Kind.CONSTANT, Kind.PLACEHOLDER, Kind.VARIABLE)
+        is_source = node_def(node).op.kind in SOURCE_KINDS
         home = self._homes[node] = None if is_source else self._homes.get(node)
         self._members[home].append(node)
         branches = self.branches(node)

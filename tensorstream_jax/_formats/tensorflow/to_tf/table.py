@@ -1,4 +1,4 @@
-"""The table of spellings. An op without an entry is written as its `OpDef.tensorflow` declares."""
+"""The table of spellings. An op without an entry is written as `op_types` declares."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._core.registry import OpDef
-from tensorstream_jax._formats.tensorflow.from_tf.table import signature_of
+from tensorstream_jax._formats.tensorflow.op_types import BY_OP
 from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.tensor import node_def
 
 # `(writer, node, *inputs, **attrs)` to the result, or to a list of the outputs.
 Spelling = Callable[..., Ref | list[Ref]]
@@ -26,20 +26,19 @@ def spells(*ops: str) -> Callable[[S], S]:
     return register
 
 
-def exists(op: OpDef) -> bool:
-    return op.name in _SPELLINGS or op.tensorflow is not None
+def is_spelled(op: str) -> bool:
+    return op in _SPELLINGS or op in BY_OP
 
 
 def spell(w: Writer, node: Operation, inputs: Sequence[Ref]) -> Ref | list[Ref]:
-    return _SPELLINGS.get(node.operation, declared)(w, node, *inputs, **node._attrs)
+    return _SPELLINGS.get(node.operation, declared)(w, node, *inputs, **node_def(node).attrs)
 
 
 def declared(w: Writer, node: Operation, *inputs: Any, **attrs: Any) -> Ref:
     """The op as the type that it declares."""
-    signature = signature_of(node._op)
-    assert signature is not None
+    signature = BY_OP[node.operation]
     nested = [
-        index(w, value) if position in node._op.static and item.dtype != "T" else value
+        index(w, value) if position in node_def(node).op.static and item.dtype != "T" else value
         for position, (item, value) in enumerate(zip(signature.inputs, signature.nest(inputs)))
     ]
     given: dict[str, Any] = {theirs: attrs.get(ours) for theirs, ours in signature.attrs.items()}

@@ -12,13 +12,11 @@ from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.literals import HostArray, to_array
 from tensorstream_jax._core.names import NameCounter
 from tensorstream_jax._core.registry import Spec
-from tensorstream_jax._formats.tensorflow.from_tf.table import find
 from tensorstream_jax._formats.tensorflow.graphdef.messages import Message, schema
 from tensorstream_jax._formats.tensorflow.graphdef.values import write_attr
-from tensorstream_jax._formats.tensorflow.signature import Signature
+from tensorstream_jax._formats.tensorflow.op_types import TYPES
 
 _PRODUCER = 26
-_WIRING = {"Switch": "Switch(T, boolean)", "Merge": "Merge(T*)"}
 
 
 class Ref(NamedTuple):
@@ -94,8 +92,7 @@ class Writer:
         after: Iterable[Ref] = (),
         **attrs: Any,
     ) -> Ref:
-        found = find(op_type)
-        signature = found.signature if found else Signature.parse(_WIRING[op_type])
+        signature = TYPES[op_type]
         given = list(signature.flatten(inputs))
         dtypes = {item.dtype: value.dtype for item, value in given if isinstance(value, Ref)}
         refs = []

@@ -1,0 +1,41 @@
+"""TensorFlow's op types, built from this package's ops, in a graph or an eager context alike."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._formats.tensorflow.from_tf import (
+    arithmetic,  # noqa: F401
+    arrays,  # noqa: F401
+    networks,  # noqa: F401
+    sources,  # noqa: F401
+)
+from tensorstream_jax._formats.tensorflow.from_tf.table import find, options
+from tensorstream_jax._graph.build import composite
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops import gem_gradients, tensorflow_gradients  # noqa: F401
+from tensorstream_jax._ops.state import updates  # noqa: F401
+
+
+def is_supported(op_type: str) -> bool:
+    return find(op_type) is not None
+
+
+def build(
+    op_type: str, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None = None
+) -> list[Tensor]:
+    """The outputs of a TensorFlow op; for one that has none, the op itself.
+
+    `inputs` are in TensorFlow's order, a list-valued one being one nested list, and `attrs` are
+    plain values under TensorFlow's names. The nodes are made in the scope `name`.
+    """
+    found = find(op_type)
+    if found is None:
+        raise errors.NotImplementedError(f"the op type {op_type!r} is not supported")
+    signature, make = found
+    given = {key: value for key, value in attrs.items() if value is not None}
+    with composite(name, *inputs):
+        result = make(*signature.tensors(inputs, given), **options(signature, given))
+    return result if isinstance(result, list) else [result]

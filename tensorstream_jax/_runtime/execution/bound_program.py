@@ -1,0 +1,132 @@
+"""A program tied to one graph's variables, constants and placeholders."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorstream_jax._compiler.tracing.program import lay_out
+from tensorstream_jax._compiler.walk.values import is_text
+from tensorstream_jax._core.literals import to_result
+from tensorstream_jax._core.registry import Kind, Value
+from tensorstream_jax._core.store import Cell
+from tensorstream_jax._graph.graph import builder_of
+from tensorstream_jax._graph.nodes import Operation, Placeholder
+from tensorstream_jax._graph.variable import as_variable, cell_of, initializer_of
+from tensorstream_jax._runtime.compilation.programs import Program
+from tensorstream_jax._runtime.execution.randomness import Stream, next_keys
+from tensorstream_jax._runtime.planning import feeds as feeding
+
+
+class Delivery(NamedTuple):
+    """How fetched arrays reach the caller; `lent` are variables' own, which a run may donate."""
+
+    computed: Callable[[Value], Any] = to_result
+    lent: Callable[[Value], Any] = to_result
+
+
+class BoundProgram:
+    """Gathers a program's arguments, and stores what it writes.
+
+    Attributes:
+        nodes: The node behind each instruction.
+        feeds: For each key of the feed, its placeholder; None if the run does not need it.
+        cells: Those of the plan's `variables`.
+        may_donate: Whether stages that can update the variables in place may do so.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        nodes: Sequence[Operation],
+        feeds: Sequence[Placeholder | None],
+        constants: Sequence[Value],
+        streams: Sequence[Stream],
+        delivery: Delivery,
+    ) -> None:
+        self.program, self.placement, self.delivery = program, program.placement, delivery
+        self.nodes, self.feeds, self.constants, self.streams = nodes, feeds, constants, streams
+        self.store = builder_of(nodes[0].graph).store
+        self.variables = [nodes[index] for index in program.spec.plan.of_kind(Kind.VARIABLE)]
+        self.cells = list(map(cell_of, self.variables))
+        # Hosts may disagree on initial values, which only `commit` settles.
+        disagree = self.placement.spans_hosts and self._initialises()
+        self.may_donate = not (self.placement.spread or disagree)
+        self._conversions = [self._conversion(placeholder) for placeholder in feeds]
+        self._copies_feeds = False
+        self._layout: object = None
+        self._variable_shapes: Hashable = None
+        self._fast_paths: dict[Hashable, Any] = {}  # By the feeds' signature, for this layout.
+
+    def convert(self, fed: Iterable[Any]) -> tuple[list[Value], Hashable]:
+        """The needed feeds as arrays, and their signature."""
+        feeds, signature = [], []
+        for conversion, value in zip(self._conversions, fed):
+            if conversion is None:
+                continue
+            placeholder, dtype, takes_floats = conversion
+            kind = type(value)
+            if kind is np.ndarray and value.dtype is dtype:
+                feeds.append(value.copy() if self._copies_feeds else value)
+                signature.append(value.shape)
+            elif kind is float and takes_floats:
+                feeds.append(np.array(value, dtype))
+                signature.append(())
+            else:
+                array = self.placement.place_feed(feeding.convert(placeholder, value), placeholder)
+                feeds.append(array)
+                signature.append(feeding.signature(array))
+        return feeds, tuple(signature)
+
+    def _conversion(self, placeholder: Placeholder | None) -> tuple[Placeholder, Any, bool] | None:
+        """With the dtype in which arrays pass as they are, and whether Python floats nearly do."""
+        if placeholder is None or placeholder.dtype is None:
+            return None
+        dtype = placeholder.dtype.as_numpy_dtype
+        if dtype.hasobject or self.placement.is_parallel:
+            return placeholder, None, False
+        return placeholder, dtype, placeholder.dtype.is_floating
+
+    def arguments(self, feeds: Sequence[Value], cells: Sequence[Cell] = ()) -> list[Value]:
+        keys = next_keys(self.streams) if self.streams else None
+        if keys is not None and self.placement.spans_hosts:
+            keys = self.placement.place(keys)
+        return lay_out([cell.value for cell in cells or self.cells], feeds, self.constants, keys)
+
+    def prepare(self, feeds: Sequence[Value]) -> None:
+        """Check the feeds' shapes, and see that the variables are on their devices."""
+        for placeholder, value in zip([p for p in self.feeds if p is not None], feeds):
+            feeding.check_shape(placeholder, value.shape)
+        if self._layout is self.store.layout:
+            return
+        self._fast_paths.clear()
+        values = [cell.value for cell in self.cells]
+        placed = [self._placed(value, node) for value, node in zip(values, self.variables)]
+        if any(new is not old for new, old in zip(placed, values)):
+            self.store.write(self.cells, placed)
+        self._variable_shapes = tuple(None if value is None else value.shape for value in placed)
+        self._layout = self.store.layout
+
+    def first_path(self, signature: Hashable) -> tuple[Hashable, ...]:
+        """The key of the first stage, after `prepare`."""
+        return self._variable_shapes, signature
+
+    def commit(self, written: Iterable[int], values: Iterable[Value]) -> None:
+        """Store new values, which may be of any shape, in the variables at those positions."""
+        cells, placed = [], []
+        for position, value in zip(written, values):
+            if is_text(value) or self.placement.spans_hosts:
+                value = np.array(value)
+            cells.append(self.cells[position])
+            placed.append(self._placed(value, self.variables[position]))
+        if cells:
+            self.store.write(cells, placed)
+
+    def _placed(self, value: Value, variable: Operation) -> Value:
+        if value is None or is_text(value):
+            return value
+        return self.placement.place_variable(value, variable)
+
+    def _initialises(self) -> bool:
+        initializers = {initializer_of(as_variable(node)) for node in self.variables}
+        return not initializers.isdisjoint(self.nodes)
