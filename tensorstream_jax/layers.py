@@ -1,16 +1,15 @@
 """Layers: ops together with the variables that they need."""
 
-from tensorstream_jax._layers.core import Dense, dense, dropout, flatten
-from tensorstream_jax._layers.images import conv2d, max_pooling2d
-from tensorstream_jax._layers.normalization import batch_normalization, layer_normalization
+from tensorstream_jax._layers.core import (
+    Dense as Dense,
+    dense as dense,
+    dropout as dropout,
+    flatten as flatten,
+)
+from tensorstream_jax._layers.images import conv2d as conv2d, max_pooling2d as max_pooling2d
+from tensorstream_jax._layers.normalization import (
+    batch_normalization as batch_normalization,
+    layer_normalization as layer_normalization,
+)
 
-__all__ = [
-    "Dense",
-    "batch_normalization",
-    "conv2d",
-    "dense",
-    "dropout",
-    "flatten",
-    "layer_normalization",
-    "max_pooling2d",
-]
+__all__ = [name for name in dir() if not name.startswith("_")]

@@ -1,6 +1,11 @@
 """Curves, histograms and graphs in TensorBoard. Needs the `summary` extra."""
 
-from tensorstream_jax._summary.ops import histogram, merge, merge_all, scalar
-from tensorstream_jax._summary.writer import FileWriter
+from tensorstream_jax._summary.ops import (
+    histogram as histogram,
+    merge as merge,
+    merge_all as merge_all,
+    scalar as scalar,
+)
+from tensorstream_jax._summary.writer import FileWriter as FileWriter
 
-__all__ = ["FileWriter", "histogram", "merge", "merge_all", "scalar"]
+__all__ = [name for name in dir() if not name.startswith("_")]

@@ -1,42 +1,27 @@
 """Training: optimizers, schedules, the global step and checkpoints."""
 
-from tensorstream_jax._formats.graph_writing import write_graph
-from tensorstream_jax._train.fit import fit
+from tensorstream_jax._formats.graph_writing import write_graph as write_graph
+from tensorstream_jax._train.fit import fit as fit
 from tensorstream_jax._train.global_step import (
-    create_global_step,
-    get_global_step,
-    get_or_create_global_step,
+    create_global_step as create_global_step,
+    get_global_step as get_global_step,
+    get_or_create_global_step as get_or_create_global_step,
 )
-from tensorstream_jax._train.optax_optimizer import OptaxOptimizer
-from tensorstream_jax._train.optimizer import Optimizer
+from tensorstream_jax._train.optax_optimizer import OptaxOptimizer as OptaxOptimizer
+from tensorstream_jax._train.optimizer import Optimizer as Optimizer
 from tensorstream_jax._train.optimizers import (
-    AdadeltaOptimizer,
-    AdagradOptimizer,
-    AdamOptimizer,
-    GradientDescentOptimizer,
-    MomentumOptimizer,
-    RMSPropOptimizer,
+    AdadeltaOptimizer as AdadeltaOptimizer,
+    AdagradOptimizer as AdagradOptimizer,
+    AdamOptimizer as AdamOptimizer,
+    GradientDescentOptimizer as GradientDescentOptimizer,
+    MomentumOptimizer as MomentumOptimizer,
+    RMSPropOptimizer as RMSPropOptimizer,
 )
-from tensorstream_jax._train.saver import Saver, latest_checkpoint
-from tensorstream_jax._train.schedules import cosine_decay, exponential_decay, piecewise_constant
+from tensorstream_jax._train.saver import Saver as Saver, latest_checkpoint as latest_checkpoint
+from tensorstream_jax._train.schedules import (
+    cosine_decay as cosine_decay,
+    exponential_decay as exponential_decay,
+    piecewise_constant as piecewise_constant,
+)
 
-__all__ = [
-    "AdadeltaOptimizer",
-    "AdagradOptimizer",
-    "AdamOptimizer",
-    "GradientDescentOptimizer",
-    "MomentumOptimizer",
-    "OptaxOptimizer",
-    "Optimizer",
-    "RMSPropOptimizer",
-    "Saver",
-    "cosine_decay",
-    "create_global_step",
-    "exponential_decay",
-    "fit",
-    "get_global_step",
-    "get_or_create_global_step",
-    "latest_checkpoint",
-    "piecewise_constant",
-    "write_graph",
-]
+__all__ = [name for name in dir() if not name.startswith("_")]

@@ -6,6 +6,14 @@ import pytest
 import tensorstream_jax as ts
 
 
+def sampled(values, every):
+    """Parameters of which one in `every` is among the quick tests, and the rest are slow."""
+    return [
+        pytest.param(value, marks=[pytest.mark.slow] * (position % every != 0))
+        for position, value in enumerate(values)
+    ]
+
+
 def run(*fetches, feed_dict=None):
     """Initialise the variables, then run, in a new session."""
     with ts.session() as sess:

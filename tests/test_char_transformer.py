@@ -6,6 +6,7 @@ import pytest
 EXAMPLE = Path(__file__).parents[1] / "examples" / "char_transformer.py"
 
 
+@pytest.mark.slow
 def test_the_transformer_learns_its_text(capsys):
     pytest.importorskip("optax")
     runpy.run_path(str(EXAMPLE), run_name="__main__")

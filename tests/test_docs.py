@@ -11,6 +11,7 @@ from tensorstream_jax._core.registry import OPS
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+EXTRAS = {"PIL", "google", "optax", "tensorboardX"}
 
 
 def text_of(page):
@@ -36,6 +37,9 @@ def test_the_code_blocks_run_in_order(page, tmp_path, monkeypatch):
         try:
             exec(compile(lines_before + block[1], page, "exec"), namespace)
         except (ModuleNotFoundError, ts.ImportError) as error:
+            missing = getattr(error.__cause__ or error, "name", None) or ""
+            if missing.partition(".")[0] not in EXTRAS:
+                raise
             pytest.skip(f"needs an extra: {error}")
 
 

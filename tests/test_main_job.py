@@ -14,6 +14,7 @@ from examples import mnist_cnn
 
 
 @pytest.mark.parametrize("flags", [[], ["--devices", "all"]])
+@pytest.mark.slow
 def test_it_learns_with_one_compilation_and_the_frozen_model_reads_a_png(
     flags, capsys, monkeypatch, compilations
 ):
@@ -31,6 +32,7 @@ def test_it_learns_with_one_compilation_and_the_frozen_model_reads_a_png(
         assert len(while_training) == 1
 
 
+@pytest.mark.slow
 def test_it_reads_idx_files_and_resumes(tmp_path, capsys):
     for part, digits in zip(("train", "t10k"), mnist_cnn.bundled_digits()):
         for kind, array in (

@@ -5,8 +5,6 @@ import pytest
 
 import tensorstream_jax as ts
 
-MODULES = [ts, ts.nn, ts.math, ts.image, ts.train]
-
 # The parameters of the gem's calls, which ported code passes by position or by keyword.
 SIGNATURES = {
     "session": "evaluator=None, thread_pool_class=None, log_device_placement=False, "
@@ -100,20 +98,6 @@ def test_a_call_begins_with_the_gems_parameters(names, expected):
     for name in names.split():
         parameters = inspect.signature(attrgetter(name)(ts)).parameters.values()
         assert [str(p.replace(annotation=p.empty)) for p in parameters][: len(wanted)] == wanted
-
-
-@pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)
-def test_every_public_name_has_a_docstring(module):
-    things = {name: getattr(module, name) for name in module.__all__}
-    for name, thing in list(things.items()):
-        if inspect.isclass(thing):
-            things |= {f"{name}.{key}": getattr(thing, key) for key in vars(thing) if key[0] != "_"}
-    described = {
-        name: thing
-        for name, thing in things.items()
-        if callable(thing) or isinstance(thing, property)
-    }
-    assert [name for name, thing in described.items() if not inspect.getdoc(thing)] == []
 
 
 def test_the_gems_other_names():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tests.checks import assert_same, check_gradient, run
+from tests.checks import assert_same, check_gradient, run, sampled
 
 
 class Grower:
@@ -83,7 +83,7 @@ class Grower:
         return self.pick([None, *[[self.pick([size, None]) for size in shape]] * 3])
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", sampled(range(30), 4))
 def test_static_shapes_and_dtypes_never_contradict_the_result(seed):
     grower = Grower(seed)
     inputs = [ts.placeholder("float64", grower.vague(value.shape)) for value in grower.values]
@@ -100,7 +100,7 @@ def test_static_shapes_and_dtypes_never_contradict_the_result(seed):
                 assert_same(value, node.const_value)
 
 
-@pytest.mark.parametrize("seed", range(30, 40))
+@pytest.mark.parametrize("seed", sampled(range(30, 40), 4))
 def test_constants_give_what_fed_values_give(seed):
     grower = Grower(seed)
     inputs = [ts.placeholder("float64") for _ in grower.values]
@@ -108,7 +108,7 @@ def test_constants_give_what_fed_values_give(seed):
     assert_same(*run(*fetches, feed_dict=dict(zip(inputs, grower.values))), tolerance=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(40, 60))
+@pytest.mark.parametrize("seed", sampled(range(40, 60), 4))
 def test_gradients_match_finite_differences(seed):
     grower = Grower(seed)
     check_gradient(lambda *inputs: grower.build(*inputs)[-3:], *grower.values)

@@ -1,7 +1,5 @@
 """What the VALUE of `--feed NAME=VALUE` stands for."""
 
-from __future__ import annotations
-
 import io
 import json
 import reprlib

@@ -1,7 +1,5 @@
 """`tensorstream inspect`: a model as tables."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence

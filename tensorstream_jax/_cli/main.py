@@ -1,7 +1,5 @@
 """Arguments in, one call, text out."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import os

@@ -1,7 +1,5 @@
 """Reading and writing a model in the format that its path implies."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`tensorstream run`: values in from the command line, JSON out."""
 
-from __future__ import annotations
-
 import base64
 import json
 import math

@@ -1,7 +1,5 @@
 """Lowering one op: on the host where its inputs allow or demand it, else through JAX."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import operator

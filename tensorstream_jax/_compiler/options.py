@@ -1,7 +1,5 @@
 """The settings of a session that change the code compiled for it."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What some fetches need of a graph, as a plain value that can key a cache."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Arithmetic on shapes that may be partly unknown."""
 
-from __future__ import annotations
-
 import math
 import operator
 from itertools import zip_longest

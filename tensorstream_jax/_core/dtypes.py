@@ -1,7 +1,5 @@
 """Element types, and how they combine."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 from typing import Any, TypeAlias
 

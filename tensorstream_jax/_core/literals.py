@@ -1,7 +1,5 @@
 """Turning Python and NumPy values into typed arrays."""
 
-from __future__ import annotations
-
 import reprlib
 from typing import Any, TypeAlias
 

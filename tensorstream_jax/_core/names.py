@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Iterable, Sequence
 
 # Lower numbers are found again by trying, so that short-lived variables leave nothing behind.
 _WORTH_REMEMBERING = 8
@@ -27,3 +27,19 @@ class NameCounter:
             if number > _WORTH_REMEMBERING:
                 self._next[name] = number
         return candidate
+
+
+class FreeNames:
+    """Hands out names that neither `taken` holds nor it has given before."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.taken, self._counter = set(taken), NameCounter()
+
+    def new(self, name: str) -> str:
+        self.taken.add(name := self._counter.unique(name, self.taken))
+        return name
+
+
+def abridged(names: Sequence[str], shown: int) -> str:
+    more = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(map(repr, names[:shown])) + more

@@ -1,7 +1,5 @@
 """A gradient that is zero outside a few rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A plan with values for its sources: the unit that is run eagerly, and that tapes record."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 

@@ -1,7 +1,5 @@
 """The builder that computes each op at once, as a plan of that op alone."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack

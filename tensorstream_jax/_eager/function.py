@@ -1,7 +1,5 @@
 """`Function`: a finished trace, which runs compiled or is copied into another graph."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any

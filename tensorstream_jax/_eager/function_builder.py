@@ -1,7 +1,5 @@
 """Recording a function's body in a graph of its own."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any

@@ -4,8 +4,6 @@ Calls are copied into one growing plan. A derivative is that plan with a `gradie
 its end, and is itself a call, which the tapes around it record in turn.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 

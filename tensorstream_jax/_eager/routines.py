@@ -1,7 +1,5 @@
 """Running calls at once, through code that is compiled for their plan and their inputs' shapes."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Hashable, Sequence
 from typing import Any

@@ -17,7 +17,7 @@ from tensorstream_jax._graph.build import builder_for, convert_to_tensor
 from tensorstream_jax._graph.graph import GraphBuilder, default_builder
 from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dependants
 from tensorstream_jax._graph.variable import Variable, variable_of
 from tensorstream_jax._ops.array.filling import zeros_like
 from tensorstream_jax._ops.control.differentiation import gradients
@@ -142,23 +142,15 @@ class _Section:
         tracked = set(
             map(own, [*watched, *filter(_is_trainable, sources), *self.trainable_variables()])
         )
-        for node in recorded:
-            if not tracked.isdisjoint(node.inputs):
-                tracked.add(node)
+        tracked.update(dependants(tracked, recorded))
         for source in sources:
             if own(source) not in tracked:
                 _warn_unwatched(source)
         xs = [source for source in sources if own(source) in tracked]
         used = {*map(own, targets), *(source for node in recorded for source in node.inputs)}
-        stops = self._dependants(set(map(own, xs)), among=used.difference(recorded))
+        outside, nodes = used.difference(recorded), self._builder.graph.nodes.values()
+        stops = [node for node in dependants(map(own, xs), nodes) if node in outside]
         return dict(zip(xs, gradients(targets, xs, stop_gradients=stops)))
-
-    def _dependants(self, roots: set[Operation], among: set[Operation]) -> list[Operation]:
-        reached: dict[Operation, None] = {}
-        for node in self._builder.graph.nodes.values():
-            if any(source in roots or source in reached for source in node.inputs):
-                reached[node] = None
-        return [node for node in reached if node in among]
 
 
 def _is_trainable(tensor: Tensor) -> bool:

@@ -1,7 +1,5 @@
 """Reading files with clear errors, and writing them whole or not at all."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import shutil

@@ -1,7 +1,5 @@
 """A graph into a file, in a format chosen by name or by extension."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

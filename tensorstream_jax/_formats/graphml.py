@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.names import NameCounter
+from tensorstream_jax._core.names import FreeNames
 from tensorstream_jax._formats import disk
 from tensorstream_jax._formats.disk import PathLike
 from tensorstream_jax._graph import hooks
@@ -92,8 +92,7 @@ class _Drawing:
         self, title: str, nodes: list[Operation], ends: list[Operation], values: Mapping[str, Any]
     ) -> None:
         self._values = values
-        self._taken: set[str] = set()
-        self._counter = NameCounter()
+        self._names = FreeNames()
         self._groups: dict[tuple[str, ...], Element] = {}
         self.root = Element("graphml", _NAMESPACES)
         for key, attributes in _KEYS.items():
@@ -113,9 +112,7 @@ class _Drawing:
             self._edge(node, out, _RED)
 
     def _new_id(self, name: str) -> str:
-        unique = self._counter.unique(_writable(name).replace("/", "-"), self._taken)
-        self._taken.add(unique)
-        return unique
+        return self._names.new(_writable(name).replace("/", "-"))
 
     def _subgraph(self, parent: Element, name: str) -> Element:
         return SubElement(parent, "graph", id=self._new_id(name), edgedefault="directed")

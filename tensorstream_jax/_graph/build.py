@@ -1,7 +1,5 @@
 """What op functions are written with: converting arguments, and applying an op by name."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """`==` and `!=`, which Python's containers call as readily as users do."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

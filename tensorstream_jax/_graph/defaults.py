@@ -1,7 +1,5 @@
 """The top-level calls that act on the default graph."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any

@@ -158,13 +158,8 @@ def post_order(
 
 def ancestry(roots: Iterable[Operation], given: Container[Operation] = ()) -> set[Operation]:
     """`roots` and all that they need beyond the `given` nodes."""
-    pending, found = list(roots), set()
-    while pending:
-        node = pending.pop()
-        if node not in found and node not in given:
-            found.add(node)
-            pending += dependencies(node)
-    return found
+    found = post_order(roots, lambda node: () if node in given else dependencies(node))
+    return {node for node in found if node not in given}
 
 
 def in_graph_order(nodes: set[Operation]) -> list[Operation]:

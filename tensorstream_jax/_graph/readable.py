@@ -1,7 +1,5 @@
 """What eager tensors and variables share: converting to NumPy's and Python's values."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

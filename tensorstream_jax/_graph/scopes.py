@@ -1,7 +1,5 @@
 """The blocks that are open while a graph is built."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -47,6 +47,15 @@ def redefine(node: Operation, definition: NodeDef) -> None:
     """The one way to change a node that exists. Runs that were prepared before are dropped."""
     node._def = definition
     definition.builder.forget_runs()
+
+
+def dependants(roots: Iterable[Operation], nodes: Iterable[Operation]) -> Iterator[Operation]:
+    """Those of `nodes`, which list inputs first, that the value of one of `roots` reaches."""
+    reached = set(roots)
+    for node in nodes:
+        if not reached.isdisjoint(node.inputs):
+            reached.add(node)
+            yield node
 
 
 def could_equal(tensor: Tensor, other: object) -> bool:
@@ -161,20 +170,13 @@ class Tensor:
     @property
     def outputs(self) -> list[str]:
         """The names of the nodes that take this tensor as an input."""
-        return [node.name for node in self._dependants(direct=True)]
+        own = {self.op}
+        return [n.name for n in self.graph.nodes.values() if not own.isdisjoint(n.inputs)]
 
     @property
     def consumers(self) -> list[str]:
         """The names of all nodes that depend on this tensor."""
-        return [node.name for node in self._dependants(direct=False)]
-
-    def _dependants(self, *, direct: bool) -> Iterator[Operation]:
-        reached = {self.op}
-        for node in self.graph.nodes.values():
-            if not reached.isdisjoint(node.inputs):
-                yield node
-                if not direct:
-                    reached.add(node)
+        return [node.name for node in dependants([self.op], self.graph.nodes.values())]
 
     def eval(self, feed_dict: Mapping[Any, Any] | None = None) -> Any:
         """Compute the value in the default session."""

@@ -1,7 +1,5 @@
 """Variables: tensors whose values outlive a run."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping

@@ -1,7 +1,5 @@
 """Naming and sharing variables by scope."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack

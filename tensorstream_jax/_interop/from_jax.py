@@ -1,7 +1,5 @@
 """A JAX function as an op."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any

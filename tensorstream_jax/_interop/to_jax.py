@@ -1,7 +1,5 @@
 """A part of a graph as a pure JAX function."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,8 +25,7 @@ from tensorstream_jax._graph.graph import builder_of
 from tensorstream_jax._graph.nodes import Operation, blame
 from tensorstream_jax._graph.tensor import Tensor, known_value, node_def
 from tensorstream_jax._graph.variable import as_variable
-from tensorstream_jax._runtime.planning import feeds as feeding
-from tensorstream_jax._runtime.planning import fetches as fetching
+from tensorstream_jax._runtime.planning import feeds as feeding, fetches as fetching
 from tensorstream_jax._runtime.planning.planner import make_plan
 
 _NARROW = {Types.float64: Types.float32, Types.int64: Types.int32, Types.uint64: Types.uint32}

@@ -1,7 +1,5 @@
 """Fully connected layers, flattening and dropout."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tensorstream_jax import errors

@@ -1,7 +1,5 @@
 """Layers for batches of images."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tensorstream_jax._core.dims import require_rank

@@ -1,7 +1,5 @@
 """Layers that bring their input to mean 0 and variance 1, then scale and shift it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Naming layers, and making or finding their variables."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any

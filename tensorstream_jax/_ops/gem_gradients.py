@@ -3,8 +3,6 @@
 `g` is the incoming gradient. TensorFlow's ops of similar names mostly take other inputs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

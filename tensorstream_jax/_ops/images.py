@@ -1,7 +1,5 @@
 """PNG and JPEG, through Pillow. These ops run on the host."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Sequence
 from types import ModuleType

@@ -1,7 +1,5 @@
 """Random tensors. With a graph seed or an op seed, each new session replays the same draws."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

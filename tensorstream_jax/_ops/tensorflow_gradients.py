@@ -1,7 +1,5 @@
 """The ops of TensorFlow's gradient graphs, such as `MaxPoolGrad`. Only its files hold them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax

@@ -18,12 +18,7 @@ from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor, node_def
 from tensorstream_jax._runtime.devices import hosts
-from tensorstream_jax._runtime.devices.lookup import (
-    Device,
-    describe,
-    local_devices,
-    select,
-)
+from tensorstream_jax._runtime.devices.lookup import Device, describe, local_devices, select
 from tensorstream_jax._runtime.devices.placement import Placement
 from tensorstream_jax._runtime.execution.bound_program import Delivery
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun

@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
-from tensorstream_jax._core.names import NameCounter
+from tensorstream_jax._core.names import FreeNames
 from tensorstream_jax._core.support import import_extra
 from tensorstream_jax._formats.tensorflow.op_types import tensorflow_type
 from tensorstream_jax._graph.graph import Graph
@@ -66,11 +66,8 @@ def add_histogram(summary: Any, tag: str, values: HostArray) -> None:
 def graph_outline(graph: Graph) -> Any:
     """A GraphDef to look at, not to run: it has every node, whatever its op, and no values."""
     outline = tensorboardx("proto.graph_pb2").GraphDef()
-    names: dict[Operation, str] = {}
-    taken, counter = set[str](), NameCounter()
-    for node in graph.nodes.values():
-        names[node] = counter.unique(clean_name(node.name), taken)
-        taken.add(names[node])
+    free = FreeNames()
+    names = {node: free.new(clean_name(node.name)) for node in graph.nodes.values()}
     for node, name in names.items():
         drawn = outline.node.add(name=name, op=_op_type(node))
         drawn.input.extend(names[item] for item in node.inputs)

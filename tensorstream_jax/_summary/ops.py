@@ -1,7 +1,5 @@
 """Ops whose value is a serialized `Summary` message."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any

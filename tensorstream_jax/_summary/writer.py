@@ -1,7 +1,5 @@
 """The event file that TensorBoard reads."""
 
-from __future__ import annotations
-
 import operator
 import secrets
 import struct

@@ -1,7 +1,5 @@
 """Cutting a data set into batches, on the device where it fits there."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple

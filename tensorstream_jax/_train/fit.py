@@ -1,7 +1,5 @@
 """A whole training loop in one call."""
 
-from __future__ import annotations
-
 import functools
 import sys
 from collections.abc import Mapping

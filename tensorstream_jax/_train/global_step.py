@@ -1,7 +1,5 @@
 """The variable that counts training steps."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tensorstream_jax import errors

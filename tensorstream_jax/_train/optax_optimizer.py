@@ -1,7 +1,5 @@
 """Any Optax optimizer as one of ours."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """What all optimizers share: gradients, slots, and counting steps."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary

@@ -1,7 +1,5 @@
 """The gem's six optimizers. In the formulas, `g` is the gradient."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

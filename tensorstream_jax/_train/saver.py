@@ -1,7 +1,5 @@
 """Saving variables to a folder, and restoring them."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar

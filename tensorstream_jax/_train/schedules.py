@@ -1,7 +1,5 @@
 """Learning rates that change with the global step."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,8 +1,8 @@
 """Random programs give equal values and gradients eagerly, under `ts.function`, and in a graph."""
 
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import pytest
+from hypothesis import given, settings, strategies as st
 
 import tensorstream_jax as ts
 from tests.checks import assert_same, run
@@ -44,6 +44,7 @@ def interpret(program, x, w):
 
 @settings(max_examples=8)
 @given(programs, matrices, matrices)
+@pytest.mark.slow
 def test_the_three_modes_agree(program, x_value, w_value):
     with ts.Graph().as_default():
         ts.set_random_seed(1)

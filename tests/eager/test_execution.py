@@ -260,6 +260,7 @@ def test_threads_update_one_variable():
     assert int(v) == 200
 
 
+@pytest.mark.slow
 def test_memory_stays_flat():
     optimizer = ts.train.AdamOptimizer(0.1)
 

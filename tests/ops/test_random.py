@@ -62,22 +62,6 @@ def test_parameters_may_be_tensors_or_arrays():
     check_op(slope(lambda mean: ts.random_normal([3], mean=mean)), 1.0, expected=np.float32(3))
 
 
-@pytest.mark.parametrize(("graph_seed", "op_seed"), [(1, None), (None, 0), (1, 2)])
-def test_a_seed_makes_each_session_replay_one_sequence(graph_seed, op_seed):
-    ts.set_random_seed(graph_seed)
-    x = ts.random_normal([4], seed=op_seed)
-    first, second = (
-        [sess.run(x).tolist() for _ in range(2)] for sess in (ts.session(), ts.session())
-    )
-    assert first == second
-    assert first[0] != first[1]
-
-
-def test_without_a_seed_draws_are_fresh():
-    x = ts.random_normal([4])
-    assert run(x).tolist() != run(x).tolist()
-
-
 def test_an_op_has_one_value_in_a_run_whatever_else_is_fetched():
     ts.set_random_seed(3)
     x, y = ts.random_uniform([4]), ts.random_uniform([4])

@@ -106,6 +106,7 @@ def test_an_interrupt_in_a_first_call_loses_nothing(sess, monkeypatch):
     assert (v.read_value() == 1).all()
 
 
+@pytest.mark.slow
 def test_a_chain_of_100000_nodes_is_differentiated_and_run(sess):
     y = x = ts.placeholder("float32", [])
     for _ in range(100_000):
@@ -114,6 +115,7 @@ def test_a_chain_of_100000_nodes_is_differentiated_and_run(sess):
     assert sess.run(y, *ts.gradients(y, [x]), feed_dict={x: 3.0}) == [9, 6]
 
 
+@pytest.mark.slow
 def test_5000_arithmetic_ops_are_differentiated_and_run(sess):
     y = x = ts.placeholder("float64", [])
     for _ in range(2500):

@@ -4,8 +4,6 @@ Each source is tapped by adding a zero to it, and the derivative is taken in tho
 serves variables and intermediate tensors alike, and nests. XLA removes the additions.
 """
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterable, Sequence
 
 import jax

@@ -1,7 +1,5 @@
 """The rewrite that keeps the gradient of an embedding table as a few rows."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import jax.numpy as jnp

@@ -1,7 +1,5 @@
 """Tangents for integers, which a graph differentiates and JAX does not."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax

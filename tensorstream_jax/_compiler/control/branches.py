@@ -4,8 +4,6 @@ A known choice just continues the walk. A traced one becomes `lax.switch` if tha
 the same result. Otherwise the choice is fetched to the host, which makes it known.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Generator, Sequence
 from typing import Any

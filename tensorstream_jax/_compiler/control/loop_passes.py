@@ -1,7 +1,5 @@
 """What each pass of a loop starts from, however the loop is lowered."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Loops in the graph, lowered to `lax.while_loop` and `lax.scan`, or failing that unrolled."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Generator, Sequence

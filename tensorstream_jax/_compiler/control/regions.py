@@ -1,7 +1,5 @@
 """Parts of a plan that run inside XLA's control flow: a branch, or a loop's body."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Loops that XLA cannot express: shapes change from pass to pass, or the host is involved."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import Any

@@ -5,8 +5,6 @@ what it does not need. Nothing is committed before the last, so derivatives, bra
 transactions need not know about stages.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Collection, Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Under which conditions each instruction is certain to be needed."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import TypeAlias
 

@@ -1,7 +1,5 @@
 """The effects of a compiled loop, of which there is no knowing how many there will be."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -17,12 +17,7 @@ from tensorstream_jax._compiler.walk.guards import ALWAYS, Guard, find_guards
 from tensorstream_jax._compiler.walk.journal import Journal
 from tensorstream_jax._compiler.walk.order import Order
 from tensorstream_jax._compiler.walk.replay import Replay
-from tensorstream_jax._compiler.walk.values import (
-    Event,
-    HostRequest,
-    NeedsHost,
-    is_known,
-)
+from tensorstream_jax._compiler.walk.values import Event, HostRequest, NeedsHost, is_known
 from tensorstream_jax._core.registry import Value
 
 

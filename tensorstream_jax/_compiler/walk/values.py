@@ -1,7 +1,5 @@
 """What passes through a walk beside arrays, and how it crosses the edge of a traced function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """A checkpoint file: a YAML mapping of variable names to shapes and packed elements."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

@@ -1,7 +1,5 @@
 """A Saver folder: checkpoints by step, the graph, and `model.meta`, which says which is current."""
 
-from __future__ import annotations
-
 import json
 import re
 import threading

@@ -1,7 +1,5 @@
 """The ops that the gem's Saver leaves in a graph. Loaders see that the filename is a feed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

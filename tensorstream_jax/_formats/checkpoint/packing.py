@@ -1,7 +1,5 @@
 """One variable's elements as base64 of a zlib stream, a piece at a time to spare memory."""
 
-from __future__ import annotations
-
 import binascii
 import math
 import zlib
@@ -32,10 +30,10 @@ def pack(array: HostArray) -> Iterator[bytes]:
         items = [str(item) if isinstance(item, str) else item for item in array.flat]
         text = yaml.safe_dump(items, explicit_start=True, default_style='"')
         return _base64([zlib.compress(text.encode(), zlib.Z_NO_COMPRESSION)])
-    return _base64(_deflated(array.reshape(-1), _element(dtype)))
+    return _base64(_deflated(array.reshape(-1), stored_dtype(dtype)))
 
 
-def _element(dtype: Types) -> np.dtype[Any]:
+def stored_dtype(dtype: Types) -> np.dtype[Any]:
     """How the elements of a type are stored."""
     narrow = dtype in (Types.float16, Types.bfloat16)
     return (Types.float32 if narrow else dtype).as_numpy_dtype.newbyteorder("<")
@@ -70,15 +68,15 @@ def unpack(text: Bytes, shape: tuple[int, ...], dtype: Types, *, deflated: bool)
     """The array that base64 text holds. It is never inflated beyond what `shape` can take."""
     count = math.prod(shape)
     is_text = dtype == Types.string
-    limit = max(_TEXT_BYTES, len(text)) if is_text else count * _element(dtype).itemsize
+    limit = max(_TEXT_BYTES, len(text)) if is_text else count * stored_dtype(dtype).itemsize
     data = _decoded(text, limit, deflated)
     if is_text:
         if len(data) > limit:
             raise errors.ValueError(f"its strings inflate to more than {limit} bytes")
         return _strings(data, shape)
-    element = _element(dtype)
+    element = stored_dtype(dtype)
     if dtype == Types.float64 and len(data) == 4 * count:
-        element = _element(Types.float32)  # The gem packs every slot so.
+        element = stored_dtype(Types.float32)  # The gem packs every slot so.
     elif len(data) != limit:
         held = "more" if len(data) > limit else len(data)
         raise errors.ValueError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,13 +11,14 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.names import abridged
 from tensorstream_jax._formats.checkpoint.file import Checkpoint, NotSaved
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.tensor import dims_of
 from tensorstream_jax._graph.variable import Variable, cell_of, variable_of, variables_of
 
-_NAMES_SHOWN = 8
+_listed = functools.partial(abridged, shown=8)
 
 
 def snapshot(graph: Graph, variables: Mapping[str, Variable]) -> dict[str, HostArray]:
@@ -84,8 +86,3 @@ def _without_outer_scopes(name: str) -> set[str]:
     """The gem keeps only the innermost variable scope: `b/v` for `a/b/v`."""
     parts = name.split("/")
     return {"/".join(parts[start:]) for start in range(1, len(parts) - 1)}
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + (f" and {more} more" if more > 0 else "")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from jax import lax
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Size, normalize_axis
@@ -107,5 +108,4 @@ def contract(operands: Sequence[Tensor], terms: Sequence[Sequence[Any]], result:
 
 def window_margins(size: int, window: int, stride: int, padding: str) -> tuple[int, int]:
     """The padding before and after an axis."""
-    total = max((-(-size // stride) - 1) * stride + window - size, 0) if padding == "SAME" else 0
-    return total // 2, total - total // 2
+    return lax.padtype_to_pads([size], [window], [stride], padding)[0]

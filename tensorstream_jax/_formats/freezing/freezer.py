@@ -1,7 +1,5 @@
 """Turning a Saver folder into one graph file, with constants for variables."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -3,8 +3,6 @@
 Each rule takes a node's inputs and attrs, and gives `None` if the node is fine as it is.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any

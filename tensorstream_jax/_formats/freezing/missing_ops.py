@@ -1,7 +1,5 @@
 """Ops that the gem lacks, in terms of ops that it has. Rules take a node's inputs and attrs."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Sequence

@@ -9,6 +9,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.literals import to_array
+from tensorstream_jax._core.names import abridged
 from tensorstream_jax._formats.freezing.gem_faults import WORKAROUNDS
 from tensorstream_jax._formats.freezing.missing_ops import REWRITES
 from tensorstream_jax._formats.yaml_graph.gem_ops import RUNS_IN_GEM
@@ -37,16 +38,14 @@ def make_portable(graph: Graph, names: Sequence[str]) -> Graph:
         if not rewriter.changed:
             break
     if rewriter.refusals:
-        listed = "; ".join(_refusal(*item) for item in rewriter.refusals.items())
+        refusals = rewriter.refusals.items()
+        listed = "; ".join(
+            f"{what}, in {abridged(nodes, _NODES_SHOWN)}" for what, nodes in refusals
+        )
         raise NotPortable(
             f"the gem cannot run {listed}. If you do not need those nodes, name the outputs"
         )
     return graph
-
-
-def _refusal(what: str, names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NODES_SHOWN} more" if len(names) > _NODES_SHOWN else ""
-    return f"{what}, in {', '.join(map(repr, names[:_NODES_SHOWN]))}{more}"
 
 
 class _Rewriter:

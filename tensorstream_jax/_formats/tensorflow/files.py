@@ -1,7 +1,5 @@
 """TensorFlow's GraphDef, as text and in binary."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -4,8 +4,6 @@ A row lists types, then their inputs and attrs, as `signature.py` explains. `Sum
 that is simply one of our ops. The others are built in `from_tf`.
 """
 
-from __future__ import annotations
-
 from tensorstream_jax._formats.tensorflow.signature import Signature
 
 _SLICE_MASKS = "begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask"

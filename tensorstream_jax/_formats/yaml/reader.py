@@ -3,8 +3,6 @@
 Values are built straight from libyaml's events, which is several times as fast as `yaml.load`.
 """
 
-from __future__ import annotations
-
 import base64
 import math
 import re

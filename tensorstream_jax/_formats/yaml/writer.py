@@ -1,7 +1,5 @@
 """Writing plain data as YAML that both Ruby's parser and ours read back exactly."""
 
-from __future__ import annotations
-
 import base64
 import math
 import re

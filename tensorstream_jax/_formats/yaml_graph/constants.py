@@ -13,6 +13,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.literals import HostArray, to_array
+from tensorstream_jax._formats.checkpoint.packing import stored_dtype
 from tensorstream_jax._formats.yaml.reader import read_document
 
 MAX_ELEMENTS = 2**28
@@ -46,19 +47,14 @@ def _require_small(count: int) -> None:
 
 def packed(array: HostArray) -> bytes:
     """The `value` of a constant of numbers in the oldest form, which is by far the fastest."""
-    return array.astype(_packed_dtype(as_dtype(array.dtype)), copy=False).tobytes()
-
-
-def _packed_dtype(dtype: Types) -> np.dtype[Any]:
-    narrow = dtype in (Types.float16, Types.bfloat16)
-    return np.dtype(np.float32 if narrow else dtype.as_numpy_dtype).newbyteorder("<")
+    return array.astype(stored_dtype(as_dtype(array.dtype)), copy=False).tobytes()
 
 
 def _unpacked(value: str | bytes, dtype: Types) -> HostArray:
     if dtype == Types.string:
         return _strings(read_document(value, "its :value"))
     content = value.encode("latin-1") if isinstance(value, str) else value
-    stored = _packed_dtype(dtype)
+    stored = stored_dtype(dtype)
     if len(content) % stored.itemsize:
         raise errors.ValueError(f"{len(content)} bytes are no whole number of {dtype} values")
     return to_array(np.frombuffer(content, stored), dtype)

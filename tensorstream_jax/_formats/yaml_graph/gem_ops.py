@@ -1,7 +1,5 @@
 """The ops that the gem knows, as its files spell them."""
 
-from __future__ import annotations
-
 import sys
 from typing import NamedTuple
 

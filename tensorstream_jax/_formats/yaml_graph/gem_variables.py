@@ -1,7 +1,5 @@
 """What the gem's files leave unsaid about variables: their nodes, initializers and slots."""
 
-from __future__ import annotations
-
 from tensorstream_jax._core.registry import OPS
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, TAKE_A_SHAPE
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Record

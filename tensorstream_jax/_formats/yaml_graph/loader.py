@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.names import NameCounter
+from tensorstream_jax._core.names import FreeNames
 from tensorstream_jax._core.registry import Kind
 from tensorstream_jax._formats.disk import PathLike
 from tensorstream_jax._formats.yaml.reader import read_document, read_file
@@ -16,12 +15,7 @@ from tensorstream_jax._formats.yaml_graph.gem_variables import link_variables, s
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Header, Record, parse
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.variable import (
-    add_variable,
-    as_variable,
-    set_initializer,
-    variable_of,
-)
+from tensorstream_jax._graph.variable import add_variable, as_variable, set_initializer, variable_of
 
 
 class YamlLoader:
@@ -151,17 +145,12 @@ def _apply_header(header: Header, drafts: Mapping[str, Draft], graph: Graph) -> 
         graph.collections.setdefault(key, []).extend(map(member_of, members))
 
 
-class _Renaming:
+class _Renaming(FreeNames):
     """Finds free names, without handing out one that a later node of the file will want."""
 
-    def __init__(self, wanted: Collection[str], existing: Mapping[str, Any]) -> None:
-        self._existing, self._counter = existing, NameCounter()
-        self._taken = ChainMap(dict.fromkeys(wanted), existing)  # type: ignore[arg-type]
+    def __init__(self, wanted: Iterable[str], existing: Iterable[str]) -> None:
+        self._existing = set(existing)
+        super().__init__([*wanted, *self._existing])
 
     def kept(self, name: str) -> str:
         return self.new(name) if name in self._existing else name
-
-    def new(self, name: str) -> str:
-        name = self._counter.unique(name, self._taken)
-        self._taken[name] = None
-        return name

@@ -1,7 +1,5 @@
 """The entries of a YAML graph: checked, in one spelling, and in an order fit for building."""
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Container, Iterator
 from contextlib import contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import element_count
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._core.names import NameCounter
+from tensorstream_jax._core.names import FreeNames
 from tensorstream_jax._core.registry import OPS, Kind
 from tensorstream_jax._core.support import logger
 from tensorstream_jax._formats.disk import PathLike, as_path, write_files
@@ -102,7 +102,7 @@ class _Entries:
     """The entries for some nodes. The gem needs a few that our graphs do without."""
 
     def __init__(self, graph: Graph, nodes: Mapping[str, Operation]) -> None:
-        self._nodes, self._taken, self._names = nodes, set(graph.nodes), NameCounter()
+        self._nodes, self._names = nodes, FreeNames(graph.nodes)
 
     def __iter__(self) -> Iterator[Entry]:
         for node in self._nodes.values():
@@ -144,9 +144,7 @@ class _Entries:
         return {**entry, "attrs": attrs, "inputs": [item.name for item in inputs]}
 
     def _name(self, user: Entry, role: str) -> str:
-        name = self._names.unique(f"{user['name']}/{role}", self._taken)
-        self._taken.add(name)
-        return name
+        return self._names.new(f"{user['name']}/{role}")
 
     def _last_input(
         self, user: Entry, value: Any, shape: list[int], dtype: Types = Types.int32

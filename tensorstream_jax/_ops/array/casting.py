@@ -1,7 +1,5 @@
 """Converting between dtypes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax.numpy as jnp

@@ -1,7 +1,5 @@
 """Tensors made from a shape: zeros, ones, ranges."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import Any

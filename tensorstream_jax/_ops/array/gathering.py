@@ -1,7 +1,5 @@
 """Picking elements by index or by condition."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`tensor[...]`, with NumPy's basic indexing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

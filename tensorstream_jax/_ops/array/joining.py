@@ -1,7 +1,5 @@
 """Joining tensors, and taking them apart again."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Sequence
 from itertools import accumulate

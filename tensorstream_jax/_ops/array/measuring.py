@@ -1,7 +1,5 @@
 """Shapes as tensors. Their values are known while compiling, so arithmetic on them is free."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from itertools import zip_longest

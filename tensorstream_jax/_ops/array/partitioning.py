@@ -3,8 +3,6 @@
 The host works out which rows go where, and the device moves them, so gradients flow as usual.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable
 from typing import Any

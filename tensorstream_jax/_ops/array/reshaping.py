@@ -1,7 +1,5 @@
 """Rearranging one tensor's elements."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

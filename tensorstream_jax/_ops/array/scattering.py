@@ -1,7 +1,5 @@
 """Sending rows to the places that indices name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

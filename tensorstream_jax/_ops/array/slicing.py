@@ -1,7 +1,5 @@
 """Contiguous and strided parts of a tensor. A fed offset never causes a compilation."""
 
-from __future__ import annotations
-
 import builtins
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The gem's public checks and conversions of arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Checks of the arguments that stay plain Python values, made where the user's call is at hand."""
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Iterable
 from numbers import Integral, Real

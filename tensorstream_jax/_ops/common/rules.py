@@ -1,7 +1,5 @@
 """Dtype and shape rules, and pieces of lowerings, that many ops share."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

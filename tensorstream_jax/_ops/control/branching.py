@@ -1,7 +1,5 @@
 """Choosing between computations. Only the chosen one runs."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Printing and checking values as they are computed."""
 
-from __future__ import annotations
-
 import builtins
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`gradients`: one node for all the derivatives of a sum, which JAX works out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Loops. In a graph the body is built once, on nodes that stand for the values of any pass."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any

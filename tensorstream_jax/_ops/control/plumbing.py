@@ -1,7 +1,5 @@
 """Ops that only pass values on, or only order other ops."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

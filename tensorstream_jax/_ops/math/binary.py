@@ -1,7 +1,5 @@
 """Element-wise functions of two tensors, which broadcast as in NumPy."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Container, Iterable
 from typing import Any, Protocol

@@ -1,7 +1,5 @@
 """Sums of products over any axes."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Finding the largest and smallest elements."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, Protocol
 

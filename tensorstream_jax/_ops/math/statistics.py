@@ -1,7 +1,5 @@
 """Summaries of a tensor that take several reductions, and normalising by them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tensorstream_jax._core.dtypes import Types

@@ -1,7 +1,5 @@
 """Element-wise functions of one tensor."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container
 from typing import Any, Protocol
 

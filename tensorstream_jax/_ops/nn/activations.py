@@ -1,7 +1,5 @@
 """The activations of `nn`, biases and dropout."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

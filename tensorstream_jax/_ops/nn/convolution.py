@@ -1,7 +1,5 @@
 """Two-dimensional convolutions."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any

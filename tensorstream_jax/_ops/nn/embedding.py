@@ -1,7 +1,5 @@
 """Looking up rows in a table that may be split into shards."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

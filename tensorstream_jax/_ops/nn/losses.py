@@ -1,7 +1,5 @@
 """Cross-entropies, computed stably from logits."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax

@@ -1,7 +1,5 @@
 """Summarising each window of an image by one number."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Recipes for variables' first values. A variable's own shape and dtype win over a recipe's."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tensorstream_jax import errors

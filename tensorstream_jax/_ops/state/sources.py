@@ -1,7 +1,5 @@
 """Constants and placeholders."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tensorstream_jax import errors

@@ -1,7 +1,5 @@
 """The optimizers' update rules. Each takes the variable and its slots, then its other inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container
 from typing import Any
 

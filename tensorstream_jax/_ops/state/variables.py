@@ -1,7 +1,5 @@
 """Making, initialising and assigning variables."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 

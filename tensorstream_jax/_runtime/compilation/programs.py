@@ -1,7 +1,5 @@
 """Compiled code, cached by the structure of its plan."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar

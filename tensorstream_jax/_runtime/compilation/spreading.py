@@ -4,8 +4,6 @@ One XLA program runs on one device, so the traced stage is cut wherever the devi
 carries each op's tag over to its derivative, which therefore runs on the same device.
 """
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Sequence

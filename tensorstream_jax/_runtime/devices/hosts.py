@@ -1,7 +1,5 @@
 """What the processes of a multi-host session must agree on. Each call is a collective."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

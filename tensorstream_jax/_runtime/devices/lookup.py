@@ -1,7 +1,5 @@
 """Which devices there are, and what device strings mean."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple, TypeAlias
 

@@ -1,7 +1,5 @@
 """Turning what went wrong in a run into an error for users."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import jax

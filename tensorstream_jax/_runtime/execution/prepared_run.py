@@ -1,7 +1,5 @@
 """One kind of `run`, made ready to be repeated."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 

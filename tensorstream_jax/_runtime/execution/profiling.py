@@ -1,7 +1,5 @@
 """Looking at the values and times of single nodes."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Each random op's sequence of keys within a session."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """What one session keeps about one graph."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 from weakref import WeakValueDictionary

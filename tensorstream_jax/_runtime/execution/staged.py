@@ -1,7 +1,5 @@
 """The general way through a run: stage by stage, with the host's work in between."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 

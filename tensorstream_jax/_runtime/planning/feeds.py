@@ -1,7 +1,5 @@
 """Resolving and converting what users feed."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax

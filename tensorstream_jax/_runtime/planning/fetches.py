@@ -1,7 +1,5 @@
 """Flattening what users fetch, and giving the results the same structure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The rewrite that runs many steps as one compiled loop."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -60,11 +58,7 @@ class FusedLoop:
     """
 
     def __init__(
-        self,
-        bound: BoundProgram,
-        compiled: CompiledStage,
-        arguments: Sequence[Value],
-        roles: Roles,
+        self, bound: BoundProgram, compiled: CompiledStage, arguments: Sequence[Value], roles: Roles
     ) -> None:
         self._compiled, self._stage, self._roles = compiled, compiled.stage, roles
         self._first_feed = compiled.stage.spec.first_feed

@@ -1,7 +1,5 @@
 """Checking the arguments of `run_steps`, before any step runs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any

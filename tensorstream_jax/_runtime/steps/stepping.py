@@ -1,7 +1,5 @@
 """Repeating a run step after step, fused where that is faster and singly where not."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Updating variables in place without ever losing them to Ctrl-C."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, repeat, starmap
 from typing import Any, NoReturn

@@ -1,7 +1,5 @@
 """TensorFlow's arithmetic, where it is not simply ours."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from tensorstream_jax._core.dims import require_rank

@@ -1,7 +1,5 @@
 """TensorFlow's ops on shapes and arrangements, where they are not simply ours."""
 
-from __future__ import annotations
-
 from itertools import accumulate
 from typing import Any
 

@@ -1,7 +1,5 @@
 """TensorFlow's op types, built from this package's ops, in a graph or an eager context alike."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import as_dims
-from tensorstream_jax._core.names import NameCounter
+from tensorstream_jax._core.names import FreeNames
 from tensorstream_jax._core.registry import OPS, Kind, Lowering, Spec, define
 from tensorstream_jax._formats.tensorflow.from_tf import building as tensorflow
 from tensorstream_jax._formats.tensorflow.from_tf.table import find
@@ -203,12 +203,11 @@ class _Importer:
 
     def finish(self) -> Graph:
         """Give the nodes the file's names, and the inner nodes names that do not clash."""
-        taken, counter = set(self._names.values()), NameCounter()
+        free = FreeNames(self._names.values())
         for node in self.graph.nodes.values():
-            node.name = self._names.get(node) or counter.unique(node.name, taken)
+            node.name = self._names.get(node) or free.new(node.name)
             inner = node not in self._names
             redefine(node, node_def(node)._replace(given_name=node.name, internal=inner))
-            taken.add(node.name)
         self.graph.nodes = {node.name: node for node in self.graph.nodes.values()}
         if self._causes:
             warn(f"some nodes of {self._source} will fail if run: {'; '.join(self._causes)}")

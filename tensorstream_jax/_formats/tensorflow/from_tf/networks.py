@@ -1,7 +1,5 @@
 """TensorFlow's ops for neural networks, where they are not simply ours."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

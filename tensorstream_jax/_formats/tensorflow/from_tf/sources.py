@@ -1,7 +1,5 @@
 """TensorFlow's constants, placeholders, variables and random draws, and its checks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from tensorstream_jax._core.dtypes import Types

@@ -1,7 +1,5 @@
 """How each of TensorFlow's op types is built from this package's ops."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar

@@ -1,7 +1,5 @@
 """GraphDef messages to and from text and bytes, by the `protobuf` library."""
 
-from __future__ import annotations
-
 import json
 import warnings
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The gem's view of a GraphDef: plain lists and dicts, whose scalars are spelled as in the text."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

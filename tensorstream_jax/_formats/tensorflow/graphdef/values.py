@@ -1,7 +1,5 @@
 """Attribute values, such as dtypes, shapes and tensors, to and from their messages."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

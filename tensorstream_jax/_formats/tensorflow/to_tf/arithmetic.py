@@ -13,6 +13,7 @@ from tensorstream_jax._formats.tensorflow.to_tf.table import declared, same_shap
 from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import spec_of
+from tensorstream_jax._ops.math.contractions import einsum_terms
 
 spells("sec")(lambda w, node, x: w("Reciprocal", w("Cos", x)))
 spells("add")(lambda w, node, a, b: w("Add" if a.dtype == Types.string else "AddV2", a, b))
@@ -86,15 +87,12 @@ def _mat_mul(
 @spells("einsum")
 def _einsum(w: Writer, node: Operation, *inputs: Ref, equation: str) -> Ref:
     """TensorFlow's op takes two inputs at most, and wants its result spelled out."""
-    left, arrow, result = equation.replace("...", ".").partition("->")
-    if not arrow:
-        once = sorted(label for label in left if label.isalpha() and left.count(label) == 1)
-        result = "." * ("." in left) + "".join(once)
+    terms, result = einsum_terms(equation, len(inputs))
 
     def contract(operands: Sequence[Ref], terms: Sequence[str], into: str) -> Ref:
         return w("Einsum", operands, equation=f"{','.join(terms)}->{into}".replace(".", "..."))
 
-    operands, terms = list(inputs), left.split(",")
+    operands = list(inputs)
     while len(operands) > 2:
         needed = "".join(terms[2:]) + result
         kept = "".join(label for label in dict.fromkeys(terms[0] + terms[1]) if label in needed)

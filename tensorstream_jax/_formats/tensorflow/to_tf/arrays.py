@@ -1,7 +1,5 @@
 """Ops that make, rearrange, join, cut and index tensors."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Sequence

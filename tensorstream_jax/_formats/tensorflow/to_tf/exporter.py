@@ -5,8 +5,6 @@ order, the nodes concerned are written a second time, with control edges that en
 first copy keeps the node's name, and can be fetched by itself.
 """
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -97,7 +95,7 @@ class _Exporter:
             except errors.NotImplementedError as error:
                 self.left_out[node] = f"in {node.name!r}, {error}"
                 del writer.message.node[count:]
-        if initializers and "init" not in writer.taken:
+        if initializers and "init" not in writer.names.taken:
             with writer.within(writer.reserve("init"), ()):
                 steps = self._in_order([node for node in initializers if node in self._refs])
                 writer.name(writer("NoOp", after=steps), Spec(None))

@@ -1,7 +1,5 @@
 """The ops of gradient graphs that were built by hand: the gem's, and those read from TensorFlow."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Activations, losses, convolutions and the optimizers' updates."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tensorstream_jax import errors

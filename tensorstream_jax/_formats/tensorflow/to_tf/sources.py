@@ -1,7 +1,5 @@
 """Constants, placeholders, random draws, and the ops that print and check."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tensorstream_jax import errors

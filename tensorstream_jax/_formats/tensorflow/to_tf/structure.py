@@ -1,7 +1,5 @@
 """What an export must know of a whole graph: what each branch holds, and what touches state."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple

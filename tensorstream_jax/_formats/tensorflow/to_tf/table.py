@@ -1,7 +1,5 @@
 """The table of spellings. An op without an entry is written as `op_types` declares."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 

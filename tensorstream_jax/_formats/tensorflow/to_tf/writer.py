@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from tensorstream_jax._core.dims import Dims
 from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.literals import HostArray, to_array
-from tensorstream_jax._core.names import NameCounter
+from tensorstream_jax._core.names import FreeNames
 from tensorstream_jax._core.registry import Spec
 from tensorstream_jax._formats.tensorflow.graphdef.messages import Message, schema
 from tensorstream_jax._formats.tensorflow.graphdef.values import write_attr
@@ -58,21 +58,14 @@ class Writer:
 
     def __init__(self) -> None:
         self.message = schema("graph").GraphDef(versions={"producer": _PRODUCER})
-        self._taken: set[str] = set()
-        self._counter = NameCounter()
+        self.names = FreeNames()
         self._unused = ""  # The latest node, while it is free to be renamed.
         self.scope = ""
         self._controls: Sequence[Ref] = ()
 
     def reserve(self, name: str) -> str:
         """A name like `name` that nothing else has."""
-        unique = self._counter.unique(legal_name(name), self._taken)
-        self._taken.add(unique)
-        return unique
-
-    @property
-    def taken(self) -> Container[str]:
-        return self._taken
+        return self.names.new(legal_name(name))
 
     @contextmanager
     def within(self, scope: str, controls: Iterable[Ref]) -> Iterator[None]:

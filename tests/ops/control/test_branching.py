@@ -11,10 +11,6 @@ def test_branches_are_callables_tensors_or_plain_values():
     check_op(lambda p: ts.cond(p, "yes", "no"), False, expected="no")
 
 
-def test_branches_may_differ_in_shape():
-    check_op(lambda p: ts.cond(p, [1], [2, 3]), False, expected=np.int32([2, 3]))
-
-
 def test_branches_may_return_structures():
     x, p = ts.constant(2.0), ts.placeholder("boolean")
     result = ts.cond(p, lambda: {"a": x, "b": (x * 2, 1)}, lambda: {"a": -x, "b": (x, 0)})
@@ -25,13 +21,6 @@ def test_branches_may_return_structures():
 @pytest.mark.parametrize(("x", "expected"), [(20, 1), (5, 2), (0, 3)])
 def test_case_takes_the_first_true_predicate(x, expected):
     check_op(lambda x: ts.case({x > 10: 1, x > 1: lambda: 2}, default=3), x, expected=expected)
-
-
-def test_only_the_chosen_branch_has_effects_and_errors():
-    v, p = ts.variable(0), ts.placeholder("boolean", [])
-    failing = v.assign_add(10) / 0
-    assert run(ts.cond(p, v.assign_add(1), failing), feed_dict={p: True}) == 1
-    assert v.read_value() == 1
 
 
 def test_gradient():

@@ -2,8 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import tensorstream_jax as ts
 from tensorstream_jax._formats.yaml.reader import MAX_DEPTH, Symbol, read_document

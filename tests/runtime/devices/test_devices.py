@@ -10,7 +10,7 @@ from tensorstream_jax._graph.variable import cell_of
 from tensorstream_jax._runtime.compilation import spreading
 from tensorstream_jax._runtime.devices.lookup import resolve
 from tensorstream_jax._runtime.session import prepare_run
-from tests.checks import assert_same
+from tests.checks import assert_same, sampled
 
 CPUS = ["cpu:0", "cpu:1", "cpu:2", "cpu:3"]
 
@@ -155,6 +155,7 @@ def test_a_failed_run_across_devices_changes_nothing():
     assert_same(w1.read_value(), before, 0)
 
 
+@pytest.mark.slow
 def test_the_example_runs(capsys):
     multi_device.main()
     assert capsys.readouterr().out.count("loss 0.0") == 3
@@ -170,7 +171,7 @@ def test_log_device_placement(capsys):
 
 
 @pytest.mark.parametrize("how", ["run", "run_steps", "fit"])
-@pytest.mark.parametrize("rows", [8, 7])
+@pytest.mark.parametrize("rows", sampled([7, 8], 2))
 def test_data_parallel_results_equal_one_devices(how, rows):
     expected, _ = trained(how, rows, devices="cpu")
     actual, weights = trained(how, rows, devices=CPUS)

@@ -9,7 +9,7 @@ import pytest
 
 import tensorstream_jax as ts
 from tests.checks import assert_same
-from tests.runtime import host_process
+from tests.runtime.devices import host_process
 
 
 def launch(scenario, folder):
@@ -60,6 +60,7 @@ def test_two_processes_train_as_one_does_on_the_joined_batch(sess, tmp_path):
     assert restored(tmp_path / "process0") == first["values"]
 
 
+@pytest.mark.slow
 def test_when_one_dies_the_other_fails_and_the_checkpoint_is_whole(tmp_path):
     (status, report, errors), (killed, _, _) = launch("die", tmp_path)
     assert killed == 9

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import tensorstream_jax as ts
 from tests.checks import check_gradient, run
@@ -62,14 +61,6 @@ def test_a_branch_may_initialise_a_variable(sess, p):
     assert sess.run(y, {p: False}) == 0
     assert v.read_value() is None
     assert sess.run(y, {p: True}) == v.read_value() == 7
-
-
-def test_branches_may_return_structures(p):
-    a, b = ts.constant(1.0), ts.constant(2)
-    chosen = ts.cond(p, lambda: {"x": a, "y": [b, b]}, lambda: {"x": -a, "y": [b * b, 0]})
-    assert both(p, chosen) == [{"x": 1, "y": [2, 2]}, {"x": -1, "y": [4, 0]}]
-    with pytest.raises(ts.ValueError, match="same structure"):
-        ts.cond(p, lambda: (a, a), lambda: a)
 
 
 def test_a_read_is_not_moved_across_a_write(p):

@@ -8,8 +8,7 @@ import zlib
 import numpy as np
 import pytest
 import yaml
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import tensorstream_jax as ts
 from tests.checks import assert_same

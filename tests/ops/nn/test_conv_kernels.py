@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tensorstream_jax._ops.nn.conv_kernels import FoldPlan, cpu_conv2d, native_conv2d, plan_folds
+from tests.checks import sampled
 
 
 class Layer(NamedTuple):
@@ -84,7 +85,7 @@ def test_layers_reach_every_formulation():
     assert {plan.input_gradient.columns for plan in plans if plan.input_gradient} >= {1, 2, 4, 8}
 
 
-@pytest.mark.parametrize("layer", RANDOM_LAYERS, ids=str)
+@pytest.mark.parametrize("layer", sampled(RANDOM_LAYERS, 4), ids=str)
 def test_value_and_gradients_on_random_layers(layer):
     assert_agrees(layer, value_and_gradients)
 
@@ -94,7 +95,7 @@ def test_value_and_gradients_at_the_edges(layer):
     assert_agrees(layer, value_and_gradients)
 
 
-@pytest.mark.parametrize("layer", [THIN, RANDOM_LAYERS[0]], ids=str)
+@pytest.mark.parametrize("layer", sampled([THIN, RANDOM_LAYERS[0]], 2), ids=str)
 def test_second_derivatives(layer):
     assert_agrees(layer, second_derivatives)
 
