@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.plan import Instruction
-from tensorstream_jax._compiler.walk.journal import with_host_values
+from tensorstream_jax._compiler.walk.journal import for_callback
 from tensorstream_jax._compiler.walk.state import Walk
 from tensorstream_jax._compiler.walk.values import (
     Event,
@@ -69,8 +69,8 @@ class OpLowering:
             return
         walk.order.note_effect(self._index)
         if walk.given.options.embedded:
-            traced = [value for value in values if isinstance(value, jax.Array)]
-            jax.debug.callback(with_host_values(action, values), *traced, ordered=True)
+            act, traced = for_callback(action, values)
+            jax.debug.callback(act, *traced, ordered=True)
         elif walk.journal is not None:
             walk.journal.record(self._index, action, values, any_check_failed(walk.events))
         else:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import show
 from tensorstream_jax._core.dtypes import Types, as_dtype
-from tensorstream_jax._core.support import traced_error
+from tensorstream_jax._core.support import as_package_error, traced_error
 
 HostArray: TypeAlias = NDArray[Any]
 
@@ -61,14 +61,31 @@ def fit_to_shape(array: HostArray, shape: tuple[int, ...]) -> HostArray:
     return np.concatenate([flat, flat[-1:].repeat(missing)]).reshape(shape)
 
 
+def computed(value: Any) -> Any:
+    """`value`, once a device has finished with it. NumPy aborts on reading one that has failed."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "block_until_ready"):
+        return value
+    try:
+        return value.block_until_ready()
+    except RuntimeError as error:
+        failure = as_package_error(error)
+    raise failure
+
+
+def to_host(value: Any) -> HostArray:
+    """`np.asarray` for what may be on a device."""
+    return np.asarray(computed(value))
+
+
 def to_result(array: HostArray) -> Any:
     """What users get for an array: a scalar at rank 0, else a copy of their own."""
+    array = computed(array)
     return np.array(array) if array.ndim else np.asarray(array)[()]
 
 
 def _dense(value: Any) -> HostArray:
     try:
-        array = np.asarray(value)
+        array = to_host(value)
     except errors.TensorStreamError:
         raise
     except jax.errors.TracerArrayConversionError:

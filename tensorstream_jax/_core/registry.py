@@ -211,6 +211,14 @@ class OpDef:
     slow_in_cpu_loops: bool = False
     aliases: tuple[str, ...] = ()
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """An op of the table is copied by name."""
+        return (
+            (_named, (self.name,))
+            if OPS.get(self.name) is self
+            else super().__reduce_ex__(protocol)
+        )
+
     def written(self, input_count: int) -> int:
         """How many leading inputs are variables that the op writes."""
         return input_count - 1 if self.writes is None else self.writes
@@ -276,6 +284,10 @@ class HostLowering:
 
 
 OPS: dict[str, OpDef] = {}
+
+
+def _named(name: str) -> OpDef:
+    return OPS[name]
 
 
 def _registering(make: Callable[P, OpDef]) -> Callable[P, OpDef]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import repeat
 from typing import Any
 
-from tensorstream_jax._core.literals import to_result
+from tensorstream_jax._core.literals import to_host, to_result
 from tensorstream_jax._core.support import untraced
 
 
@@ -31,6 +31,13 @@ class Cell:
         self.supplier.supply(self)
         return self.value
 
+    def __getstate__(self) -> tuple[Store, Any]:
+        with self.store.lock:
+            return self.store, None if self.value is None else to_host(self.value).copy()
+
+    def __setstate__(self, state: tuple[Store, Any]) -> None:
+        (self.store, self.value), self.supplier = state, None
+
     def read(self) -> Any:
         """A NumPy copy of the value, or None before initialisation."""
         with self.store.lock:  # A run in another thread may donate the array.
@@ -51,6 +58,9 @@ class Store:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.layout = object()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, ()
 
     def write(self, cells: Iterable[Cell], values: Iterable[Any]) -> None:
         """Replace all the values or, if interrupted, none. The arrays are not copied."""

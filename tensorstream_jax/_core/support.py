@@ -2,11 +2,13 @@
 
 import importlib
 import logging
+import re
 from collections import OrderedDict
 from collections.abc import Hashable
 from contextlib import AbstractContextManager
 from types import ModuleType
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import jax
 
@@ -31,6 +33,10 @@ REFUSALS = (
 logger = logging.getLogger("tensorstream_jax")
 
 
+class DeviceError(errors.TensorStreamError):
+    """A device failed for another reason than memory."""
+
+
 def import_extra(module: str, *, package: str, purpose: str) -> ModuleType:
     """Import an optional dependency, or say what to install."""
     try:
@@ -46,6 +52,12 @@ def reworded(error: Exception, message: str) -> Exception:
     return again
 
 
+def is_from_device(error: Exception) -> bool:
+    """Where dispatch is synchronous, as on a GPU, XLA's status arrives as a plain `ValueError`."""
+    status = type(error) is ValueError and re.match(r"[A-Z_]{7,}: ", str(error))
+    return bool(status) or isinstance(error, jax.errors.JaxRuntimeError | DeviceError | MemoryError)
+
+
 def as_package_error(error: Exception) -> Exception:
     """What JAX or NumPy object to, in one line. The cause has their whole text, but no frames."""
     if isinstance(error, errors.TensorStreamError):
@@ -54,8 +66,8 @@ def as_package_error(error: Exception) -> Exception:
     converted: Exception = errors.ValueError(line)
     if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in line:
         converted = errors.ResourceExhaustedError(f"out of memory: {line}")
-    elif isinstance(error, jax.errors.JaxRuntimeError):
-        converted = errors.TensorStreamError(f"the device reported: {line}")
+    elif is_from_device(error) and "deleted or donated" not in line:
+        converted = DeviceError(f"the device reported: {line}")
     error.__cause__ = error.__context__ = None
     converted.__cause__ = error.with_traceback(None)
     return converted
@@ -83,6 +95,23 @@ def x64_restored() -> AbstractContextManager[object]:
     """
     block: AbstractContextManager[object] = jax.enable_x64(jax.enable_x64.value)
     return block
+
+
+class _CopiedByItems:
+    """Python's weak dicts cannot be pickled, and their deep copies share keys or values."""
+
+    __deepcopy__: Any = None
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        return type(self), (), None, None, iter(list(self.items()))
+
+
+class WeakKeys(_CopiedByItems, WeakKeyDictionary[K, V]):
+    pass
+
+
+class WeakValues(_CopiedByItems, WeakValueDictionary[K, V]):
+    pass
 
 
 class RecentlyUsed(Generic[K, V]):

@@ -8,7 +8,7 @@ import numpy as np
 from tensorstream_jax._compiler.plan import Instruction, Plan
 from tensorstream_jax._compiler.tracing.program import ProgramSpec
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.literals import HostArray, to_host
 from tensorstream_jax._core.registry import OPS, SMALL, Kind, OpDef, Outputs, Spec, Value
 from tensorstream_jax._graph.handle import TensorHandle, array_of, array_signature
 from tensorstream_jax._graph.tensor import dims_of
@@ -36,7 +36,7 @@ class Call(NamedTuple):
         arrays = {
             index: input_array(self.inputs[index]) for index in self.plan.of_kind(Kind.CONSTANT)
         }
-        return {index: np.asarray(array) for index, array in arrays.items() if array.size <= SMALL}
+        return {index: to_host(array) for index, array in arrays.items() if array.size <= SMALL}
 
     def arguments(self, spec: ProgramSpec) -> list[Value]:
         keys = [input_array(self.inputs[index]) for index in self.plan.of_kind(Kind.RANDOM)]

@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 import jax
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.literals import computed
 from tensorstream_jax._core.names import join
 from tensorstream_jax._eager.calls import Several
 from tensorstream_jax._eager.executor import Executor
@@ -193,7 +194,8 @@ class Context:
         """Wait for the work that was dispatched since `start_step`."""
         self._observe(self._note_result, False)
         latest, self._latest = self._latest, {}
-        jax.block_until_ready(list(latest.values()))
+        for array in latest.values():
+            computed(array)
 
     def _observe(self, observer: Callable[[str, TensorHandle, float], None], on: bool) -> None:
         others = [other for other in self._executor.observers if other != observer]
@@ -202,7 +204,7 @@ class Context:
     def _record_op(self, op_type: str, result: TensorHandle, started: float) -> None:
         if not self._thread.is_executing:  # `execute` reports one op, whatever that is made of.
             parts = _parts(result)
-            jax.block_until_ready([array_of(part) for part in parts])
+            jax.tree.map(computed, list(map(array_of, parts)))
             self.run_metadata.append(
                 OpRecord(op_type, parts[0].device, time.perf_counter() - started)
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
+import sys
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -76,6 +77,11 @@ class _Arguments(NamedTuple):
         return self.structure, *self.parameters, *map(_static_key, others)
 
 
+class _BoundMethods(dict[Any, Any]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _BoundMethods, ()  # A copy of the instance traces its methods itself.
+
+
 class TracedFunction:
     """What `function` returns."""
 
@@ -92,15 +98,24 @@ class TracedFunction:
         """As a method, it has traces for each instance, which are freed with that."""
         if instance is None:
             return self
-        methods = vars(instance).setdefault("_traced_methods", {})
+        methods = vars(instance).setdefault("_traced_methods", _BoundMethods())
         if self not in methods or methods[self][0] is not instance:  # A copy has its own.
             bound = TracedFunction(self._fn.__get__(instance, owner), self._signature)
-            methods = vars(instance)["_traced_methods"] = {**methods, self: (instance, bound)}
+            methods = vars(instance)["_traced_methods"] = _BoundMethods(
+                {**methods, self: (instance, bound)}
+            )
         method: TracedFunction = methods[self][1]
         return method
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Like a function, by name where it has one; else it is made anew, without its traces."""
+        module = sys.modules.get(self.__module__)
+        if getattr(module, self._name, None) is self:
+            return str(self._name)
+        return TracedFunction, (self._fn, self._signature)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        builder = _builder(jax.tree.leaves((args, kwargs)))
+        builder = _builder(_flattened(args, kwargs)[0])
         arguments = self._arguments(builder, args, kwargs)
         if isinstance(
             builder, FunctionBuilder
@@ -124,7 +139,7 @@ class TracedFunction:
         with entered(builder):
             if self._signature is not None:
                 args, kwargs = self._fitted(self._signature, args, kwargs), {}
-            leaves, structure = jax.tree.flatten((args, kwargs))
+            leaves, structure = _flattened(args, kwargs)
             leaves = [convert_to_tensor(leaf) if _is_input(leaf) else leaf for leaf in leaves]
         if self._signature is not None:
             return _Arguments(leaves, structure, dict(enumerate(self._signature)))
@@ -197,6 +212,14 @@ class TracedFunction:
                 f"but its input_signature describes {len(signature)}"
             )
         return signature
+
+
+def _flattened(args: Any, kwargs: Any) -> tuple[list[Any], Any]:
+    try:
+        return jax.tree.flatten((args, kwargs))
+    except (TypeError, ValueError) as error:
+        cause = f"the keys of a dict among a function's arguments must be of one kind: {error}"
+        raise errors.TypeError(cause) from None
 
 
 def _is_input(leaf: Any) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.plan import Plan
 from tensorstream_jax._compiler.walk.values import InstructionError, Output, is_text
-from tensorstream_jax._core.literals import HostArray, to_array
+from tensorstream_jax._core.literals import HostArray, to_array, to_host
 from tensorstream_jax._core.registry import OPS, SMALL, Kind, OpDef, Spec, Value
 from tensorstream_jax._core.support import RecentlyUsed, as_package_error, reworded, x64_restored
 from tensorstream_jax._eager import recording
@@ -26,6 +26,7 @@ from tensorstream_jax._eager.calls import (
 from tensorstream_jax._eager.draws import Draws
 from tensorstream_jax._eager.routines import ROUTINES_PER_CONTEXT, Routine, Routines, placement_on
 from tensorstream_jax._formats.tensorflow.op_types import tensorflow_type
+from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.builders import Builder
 from tensorstream_jax._graph.comparison import settled
 from tensorstream_jax._graph.graph import Graph, builder_of, scopes_of
@@ -40,10 +41,12 @@ from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor, needs_run, spec_of
 from tensorstream_jax._graph.variable import Variable, cell_of, variable_of
 from tensorstream_jax._runtime.compilation.programs import fingerprint
+from tensorstream_jax._runtime.devices import process
 from tensorstream_jax._runtime.devices.lookup import resolve
+from tensorstream_jax._runtime.execution.failures import RUN_ERRORS
 from tensorstream_jax._runtime.execution.staged import play
 
-_FAILURES = (InstructionError, errors.TensorStreamError, jax.errors.JaxRuntimeError, MemoryError)
+_FAILURES = (*RUN_ERRORS, errors.TensorStreamError)
 _NEEDS_A_GRAPH = {
     Kind.PLACEHOLDER: "eager execution has no placeholders; pass values, or use ts.function",
     Kind.GRADIENT: "eager ops leave no graph to differentiate; use ts.GradientTape",
@@ -69,6 +72,10 @@ class Executor(Builder[Tensor]):
         self.observers: list[Callable[[str, TensorHandle, float], None]] = []
         self.forget_code()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of a graph that executes eagerly does so in the default context."""
+        return hooks.functions["executor_of"], ()
+
     def forget_code(self) -> None:
         self._routines = Routines()
         self._plans: RecentlyUsed[Hashable, Plan] = RecentlyUsed(ROUTINES_PER_CONTEXT)
@@ -83,6 +90,8 @@ class Executor(Builder[Tensor]):
     def emit(
         self, op: OpDef, inputs: Sequence[Tensor], attrs: Mapping[str, Any], name: str | None
     ) -> TensorHandle:
+        if process.is_forked:
+            raise process.fork_error()
         device = scopes_of(Graph.get_default_graph()).device
         key = (op, device, *map(signature_of, inputs), *attrs.items())
         fast_path = self._fast_paths.get(key)
@@ -180,6 +189,8 @@ class Executor(Builder[Tensor]):
             routine, outcome = self._routines.run(call, device, on_host)
             play(outcome.events)
             if outcome.stored:
+                if routine.spec.options.tuned_for_cpu:  # Only there can a call fail later.
+                    jax.block_until_ready(outcome.stored)
                 cells = [cell_of(variables[position]) for position in outcome.stored]
                 cells[0].store.write(cells, outcome.stored.values())
         result = self.wrap(outcome.results[0])
@@ -199,7 +210,7 @@ class Executor(Builder[Tensor]):
                 )
                 traits.append(spec_of(operand)[:2])
             elif position in op.static:
-                inputs[position] = value = np.asarray(array_of(operand))
+                inputs[position] = value = to_host(array_of(operand))
                 traits.append((signature_of(operand), fingerprint(value)))
             else:
                 inputs[position] = operand

@@ -17,7 +17,7 @@ from tensorstream_jax._eager.calls import Call
 from tensorstream_jax._graph.handle import array_signature, copy_of
 from tensorstream_jax._runtime.compilation.jit import jit
 from tensorstream_jax._runtime.compilation.programs import fingerprint
-from tensorstream_jax._runtime.devices.lookup import JaxDevice, resolve
+from tensorstream_jax._runtime.devices.lookup import JaxDevice, default_device, resolve
 from tensorstream_jax._runtime.devices.placement import Placement
 
 ROUTINES_PER_CONTEXT = 1024
@@ -109,7 +109,7 @@ class Routines:
 
 @functools.cache
 def placement_on(device: JaxDevice | None) -> Placement:
-    return Placement((device or jax.local_devices()[0],))
+    return Placement((device or default_device(),))
 
 
 def _first_device(arguments: Sequence[Value]) -> Any:

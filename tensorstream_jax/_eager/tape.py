@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import jax
 
@@ -22,6 +23,9 @@ from tensorstream_jax._graph.variable import Variable, variable_of
 from tensorstream_jax._ops.array.filling import zeros_like
 from tensorstream_jax._ops.control.differentiation import gradients
 from tensorstream_jax._ops.control.plumbing import identity
+
+# The zeros that tapes have given for sources which do not influence the target, by their `id`.
+UNREACHED: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
 
 
 class GradientTape:
@@ -97,7 +101,7 @@ class GradientTape:
         if not self._persistent:
             self._is_spent, self._record, self._section = True, Record(), None
         return jax.tree.unflatten(
-            structure, [grads[x] if x in grads else zeros_like(x) for x in xs]
+            structure, [grads[x] if x in grads else _unreached(x) for x in xs]
         )
 
     def _read(self, variable: Variable) -> Tensor:
@@ -151,6 +155,11 @@ class _Section:
         outside, nodes = used.difference(recorded), self._builder.graph.nodes.values()
         stops = [node for node in dependants(map(own, xs), nodes) if node in outside]
         return dict(zip(xs, gradients(targets, xs, stop_gradients=stops)))
+
+
+def _unreached(source: Tensor) -> Tensor:
+    zeros = zeros_like(source)
+    return UNREACHED.setdefault(id(zeros), zeros)
 
 
 def _is_trainable(tensor: Tensor) -> bool:

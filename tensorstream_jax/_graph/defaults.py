@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
+
 from tensorstream_jax import errors
 from tensorstream_jax._graph.build import graph_of, tensors_in
 from tensorstream_jax._graph.graph import Graph, GraphKeys, default_builder
@@ -37,7 +39,11 @@ def name_scope(
     The first of the three names that is not `None` counts. `values`, if they hold tensors,
     select the graph.
     """
-    tensors = list(tensors_in([values] if isinstance(values, Tensor) else values or ()))
+    if not isinstance(values, Iterable | None):
+        raise errors.TypeError(f"the values of a name scope are a list, not {values!r}")
+    tensors = list(
+        tensors_in([values] if isinstance(values, Tensor | np.ndarray | None) else values)
+    )
     if len({graph_of(tensor) for tensor in tensors}) > 1:
         raise errors.ValueError("the values of a name scope belong to different graphs")
     chosen = next((item for item in (name, default_name, default) if item is not None), None)

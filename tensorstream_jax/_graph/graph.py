@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from numbers import Integral
 from operator import attrgetter
 from typing import Any
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.names import NameCounter, join
 from tensorstream_jax._core.registry import OPS, SOURCE_KINDS, Kind, OpDef, Spec, constant_spec
 from tensorstream_jax._core.store import Store
+from tensorstream_jax._core.support import WeakValues
 from tensorstream_jax._graph import builders, hooks
 from tensorstream_jax._graph.builders import Builder, entered
 from tensorstream_jax._graph.nodes import (
@@ -35,6 +36,7 @@ from tensorstream_jax._graph.tensor import Tensor, home_of, needs_run, node_def,
 _NODE_CLASSES = {Kind.CONSTANT: Constant, Kind.PLACEHOLDER: Placeholder}
 _DEFAULT_NAMES = {Kind.CONSTANT: "Const", Kind.PLACEHOLDER: "Placeholder"}
 UNCONTROLLED = (*SOURCE_KINDS, Kind.LOOP_ARGUMENT)
+_NOT_COPIED = ("_naming", "recordings", "run_caches", "programs", "draws")
 _FOLDABLE = (Kind.CONSTANT, Kind.PURE, Kind.BRANCH, Kind.GRADIENT)
 
 
@@ -251,23 +253,37 @@ class GraphBuilder(Builder[Tensor]):
         self.graph, graph._builder = graph, self
         self.store = Store()
         self._naming = threading.Lock()
-        self.variables: WeakValueDictionary[str, Any] = WeakValueDictionary()
+        self.variables: WeakValues[str, Any] = WeakValues()
         self.recordings: dict[int, list[Operation]] = {}
 
     def reset(self) -> None:
         cells = [node_def(variable).cell for variable in self.variables.values()]
         self.store.write(cells, [None] * len(cells))
-        self.variables = WeakValueDictionary()
-        self.eager_variables: WeakValueDictionary[str, Tensor] = WeakValueDictionary()
-        self.eager_members: dict[str, WeakValueDictionary[str, Tensor]] = {}
+        self.variables = WeakValues()
+        self.eager_variables: WeakValues[str, Tensor] = WeakValues()
+        self.eager_members: dict[str, WeakValues[str, Tensor]] = {}
         self.node_names, self.variable_names = NameCounter(), NameCounter()
         self.scope_names = NameCounter()
         self.variable_scopes: dict[str, Any] = {}  # By full path.
         self.scopes = OpenScopes()
         self.random_ops = 0
+        self._forget_caches()
+
+    def _forget_caches(self) -> None:
         self.run_caches: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
         self.programs: Any = None
         self.draws: Any = None
+
+    def __getstate__(self) -> tuple[dict[str, Any], list[Any]]:
+        """All but locks, compiled code and the positions of random streams."""
+        kept = {key: value for key, value in vars(self).items() if key not in _NOT_COPIED}
+        return kept, [(node, node_def(node), node.name) for node in self.graph.nodes.values()]
+
+    def __setstate__(self, state: tuple[dict[str, Any], list[Any]]) -> None:
+        vars(self).update(state[0], _naming=threading.Lock(), recordings={})
+        self._forget_caches()
+        for node, *fields in state[1]:
+            Operation.__init__(node, *fields)
 
     def route(self, tensors: Iterator[Tensor]) -> Builder[Tensor]:
         builder: Builder[Tensor] = self

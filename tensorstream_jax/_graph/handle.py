@@ -14,7 +14,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import DTypeLike, Types, as_dtype, optional_dtype
-from tensorstream_jax._core.literals import to_array, to_result
+from tensorstream_jax._core.literals import HostArray, to_array, to_host, to_result
 from tensorstream_jax._core.registry import OPS, Spec, Value
 from tensorstream_jax._core.support import untraced, x64_restored
 from tensorstream_jax._core.tensor_shape import TensorShape
@@ -103,7 +103,7 @@ class TensorHandle(Readable):
 
     @property
     def _known_value(self) -> Any:
-        return None if self._array is None else np.asarray(self._array)
+        return None if self._array is None else to_host(self._array)
 
     @property
     def dtype(self) -> Types | None:
@@ -161,7 +161,7 @@ class TensorHandle(Readable):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles hold just the value, and belong to the default context."""
-        return TensorHandle.from_value, (None, np.array(self))
+        return _restored, (None if self._array is None else np.array(self),)
 
     def __len__(self) -> int:
         if not self._signature.spec.dims:
@@ -174,6 +174,12 @@ class TensorHandle(Readable):
     def __repr__(self) -> str:
         spec = self._signature.spec
         return f"<TensorHandle shape={show(spec.dims)} dtype={spec.dtype} value={self.value}>"
+
+
+def _restored(array: HostArray | None) -> TensorHandle:
+    executor = hooks.functions["executor_of"]()
+    handle: TensorHandle = executor.wrap(None) if array is None else executor.constant(array)
+    return handle
 
 
 array_of: Callable[[TensorHandle], Value] = attrgetter("_array")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from tensorstream_jax._core.literals import to_result
 from tensorstream_jax._core.registry import OpDef, Spec
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from tensorstream_jax._graph.graph import GraphBuilder
 
 
+_WARNED: dict[str, dict[Any, Any]] = {}
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
@@ -26,6 +28,12 @@ def users_line() -> tuple[str, int]:
     while frame.f_code.co_filename.startswith(_PACKAGE_FOLDER) and frame.f_back:
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
+
+
+def warn(text: str) -> None:
+    """Warn at the user's line; once for each, unless the filters say otherwise."""
+    file, line = users_line()
+    warnings.warn_explicit(text, UserWarning, file, line, registry=_WARNED.setdefault(file, {}))
 
 
 class NodeDef(NamedTuple):
@@ -56,6 +64,21 @@ class Operation(Tensor):
 
     def __init__(self, definition: NodeDef, name: str) -> None:
         self._def, self.name = definition, name
+
+    def __getstate__(self) -> Any:
+        """A node of the graph only names its builder, which holds all definitions in a flat list.
+
+        Following inputs instead would recurse as deep as the graph is.
+        """
+        listed = self.graph.nodes.get(self.name) is self
+        return self._def.builder, None if listed else (self._def, self.name)
+
+    def __setstate__(self, state: Any) -> None:
+        if state[1] is not None:
+            self._def, self.name = state[1]
+
+    def __copy__(self) -> Self:
+        return self
 
     @property
     def op(self) -> Operation:

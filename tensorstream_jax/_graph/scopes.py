@@ -16,6 +16,9 @@ class OpenScopes(threading.local):
         self.variables: Any = None  # A `VariableScope`, which a later layer defines.
         self.internal = False
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OpenScopes, ()  # No block is open on a copy.
+
     @contextmanager
     def changed(self, **scopes: Any) -> Iterator[None]:
         outer = {key: getattr(self, key) for key in scopes}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import jax
 import numpy as np
@@ -23,6 +23,8 @@ from tensorstream_jax._graph.formula import formula
 if TYPE_CHECKING:
     from tensorstream_jax._graph.graph import Graph, GraphBuilder
     from tensorstream_jax._graph.nodes import NodeDef, Operation
+
+N = TypeVar("N", int, float)
 
 op_functions: Mapping[str, Callable[..., Tensor]] = hooks.functions
 
@@ -188,11 +190,18 @@ class Tensor:
 
     def to_f(self) -> float:
         """The value of a scalar as a Python float."""
-        return float(self._only_element())
+        return self._as(float, self._only_element())
 
     def to_i(self) -> int:
         """The value of a scalar as a Python int."""
-        return int(self._only_element())
+        return self._as(int, self._only_element())
+
+    def _as(self, kind: type[N], element: Any) -> N:
+        try:
+            return kind(element)
+        except (OverflowError, TypeError, ValueError):
+            cause = f"{self.name!r} is {element!r}, which is no {kind.__name__}"
+            raise errors.ValueError(cause) from None
 
     def _only_element(self) -> Any:
         value = np.asarray(self.eval())
@@ -367,10 +376,10 @@ class Tensor:
         self._refuse_value()
 
     def __float__(self) -> float:
-        return float(self._element())
+        return self._as(float, self._element())
 
     def __int__(self) -> int:
-        return int(self._element())
+        return self._as(int, self._element())
 
     def __format__(self, format_spec: str) -> str:
         return format(self._element(), format_spec) if format_spec else str(self)

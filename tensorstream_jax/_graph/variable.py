@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
 from typing import Any
-from weakref import WeakValueDictionary
 
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
@@ -13,6 +12,7 @@ from tensorstream_jax._core.dtypes import DTypeLike, Types, optional_dtype
 from tensorstream_jax._core.names import join
 from tensorstream_jax._core.registry import OPS, Spec
 from tensorstream_jax._core.store import Cell
+from tensorstream_jax._core.support import WeakValues
 from tensorstream_jax._graph.build import apply, convert_to_tensor, graph_of, value_dtype
 from tensorstream_jax._graph.builders import entered
 from tensorstream_jax._graph.graph import (
@@ -126,7 +126,7 @@ class Variable(Readable):
         standard = [GraphKeys.GLOBAL_VARIABLES, *[GraphKeys.TRAINABLE_VARIABLES] * self.trainable]
         for key in dict.fromkeys([*standard, *collections]):
             if eager:
-                builder.eager_members.setdefault(key, WeakValueDictionary())[self.name] = self
+                builder.eager_members.setdefault(key, WeakValues())[self.name] = self
             else:
                 builder.graph.add_to_collection(key, self)
 

@@ -93,6 +93,17 @@ class VariableScope:
         return variable
 
 
+class _ScopePath(str):
+    """What `with variable_scope(...)` binds: the full path, which also stands for the scope."""
+
+    scope: VariableScope
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "scope":
+            raise AttributeError(name)
+        return getattr(self.scope, name)
+
+
 class _ScopeBlock(VariableScope):
     """A scope that `with` can open."""
 
@@ -106,7 +117,9 @@ class _ScopeBlock(VariableScope):
         self._open.append(stack := ExitStack())
         stack.enter_context(scopes_of(self._graph).changed(variables=self))
         stack.enter_context(self._graph.name_scope(self._label))
-        return self.name
+        path = _ScopePath(self.name)
+        path.scope = self
+        return path
 
     def __exit__(self, *_: object) -> None:
         self._open.pop().close()
@@ -136,10 +149,16 @@ def variable_scope(
 
     Without `scope`, `default_name` is numbered to be unique in the enclosing scope. `reuse`
     and `initializer` are inherited by inner scopes. The result is itself a `VariableScope`.
+    Given one of those, or a path that a block has bound, this reopens that scope from anywhere.
     """
     graph, outer = Graph.get_default_graph(), get_variable_scope()
     if isinstance(scope, VariableScope):
         outer, path, label = scope, scope.name, ""
+    elif isinstance(scope, _ScopePath):
+        path, reuse = str(scope), reuse or scope.scope.reuse
+        inside = not outer.name or path.startswith(f"{outer.name}/")
+        label = path.removeprefix(outer.name).lstrip("/") if inside else path.rpartition("/")[2]
+        initializer = scope.scope.initializer if initializer is None else initializer
     else:
         path = join(outer.name, scope or default_name)
         if not scope and default_name:
@@ -150,7 +169,9 @@ def variable_scope(
     inherited = outer.initializer if initializer is None else initializer
     block = _ScopeBlock(graph, path, label, reuse or outer.reuse, inherited)
     if path:
-        block.used_names = builder_of(graph).variable_scopes.setdefault(path, block).used_names
+        block.used_names = (
+            builder_of(graph).variable_scopes.setdefault(path, VariableScope(path)).used_names
+        )
     return block
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
+from enum import Enum, auto
 from typing import Any
 
 import jax
@@ -20,7 +21,12 @@ from tensorstream_jax._graph.tensor import Tensor, dims_of
 # Sizes tried for those that are unknown. What all of them give a result's shape is its static one.
 _TRIAL_SIZES = (1, 24, 48)
 _SIGNATURES_PER_FUNCTION = 256
-_TENSOR = object()
+
+
+class _Slot(Enum):
+    """Where an array goes among the arguments. Unlike a plain object, this survives pickling."""
+
+    TENSOR = auto()
 
 
 class JaxFunction:
@@ -48,7 +54,7 @@ class JaxFunction:
         # A 64-bit tensor elsewhere in the graph must not change what the function computes.
         with x64_restored(), jax.enable_x64(self._wide):
             supply = map(jnp.asarray, arrays, self._dtypes)
-            leaves = [next(supply) if leaf is _TENSOR else leaf for _, leaf in self._leaves]
+            leaves = [next(supply) if leaf is _Slot.TENSOR else leaf for _, leaf in self._leaves]
             args, kwargs = jax.tree.unflatten(self._nesting, leaves)
             return jax.tree.map(jnp.asarray, self._function(*args, **kwargs))
 
@@ -117,7 +123,7 @@ def from_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
         if any(spec.dtype == Types.string for spec in inputs):
             raise errors.ValueError("a JAX function cannot take strings")
         # With their types, since 1, 1.0 and True are equal.
-        plain = tuple((object, _TENSOR) if _is_data(x) else (type(x), x) for x in leaves)
+        plain = tuple((object, _Slot.TENSOR) if _is_data(x) else (type(x), x) for x in leaves)
         hashable = all(isinstance(leaf, Hashable) for _, leaf in plain)
         make: Callable[..., JaxFunction] = specialised if hashable else specialised.__wrapped__
         function = make(nesting, plain, inputs, jax.enable_x64.value)

@@ -18,7 +18,7 @@ from tensorstream_jax._compiler.tracing.program import ProgramSpec
 from tensorstream_jax._compiler.walk.values import Event, InstructionError
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dtypes import Types, is_number
-from tensorstream_jax._core.literals import to_array, to_result
+from tensorstream_jax._core.literals import to_result
 from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.support import x64_restored
 from tensorstream_jax._graph.graph import builder_of
@@ -180,7 +180,7 @@ def _converted(node: Operation, instruction: Instruction, value: Any) -> Value:
         if isinstance(value, jax.Array):
             array: Value = jnp.asarray(value, _numpy_dtype(instruction))
         else:
-            array = to_array(value, instruction.dtype)
+            array = feeding.fed_array(node, value, instruction.dtype)
         shapes.merge(instruction.dims, array.shape)
     except errors.TensorStreamError as error:
         raise blame(node, type(error)(f"cannot take this value: {error}")) from None

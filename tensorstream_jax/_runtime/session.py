@@ -6,6 +6,7 @@ import functools
 import os
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from operator import attrgetter
 from typing import Any, Self
 from weakref import WeakSet
@@ -37,8 +38,9 @@ class Session:
     """Runs any graph. Variable values belong to the graph, and are shared by all sessions.
 
     Args:
-        evaluator: Accepted for the gem's sake; changes nothing.
-        thread_pool_class: Likewise.
+        evaluator: The gem's names of evaluators change nothing. A `Graph` here is where fetched
+            names are looked up, and is the default inside `with`.
+        thread_pool_class: Accepted for the gem's sake; changes nothing.
         log_device_placement: Print each node's device when a run is first planned.
         profile_enabled: Run op by op, keeping each node's value and time. This is slow.
         devices: A device string, a list of them, or `"all"`. By default the first accelerator,
@@ -66,6 +68,8 @@ class Session:
         if precision not in _PRECISIONS:
             raise errors.ValueError(f"precision must be one of {_PRECISIONS}, not {precision!r}")
         self.closed = False
+        self._graph = evaluator if isinstance(evaluator, Graph) else None
+        self._blocks = ExitStack()
         soft = bool(allow_soft_placement)
         self._placement = Placement(select(devices, soft=soft), precision, soft)
         self._entropy = secrets.randbits(63)
@@ -137,7 +141,7 @@ class Session:
             their shape changes from step to step.
         """
         wanted = fetches[0] if len(fetches) == 1 else list(fetches)
-        tensors = fetching.leaves(wanted)
+        tensors = fetching.leaves(wanted, self._graph)
         runner, count = plan_steps(
             functools.partial(prepare_run, self),
             tensors,
@@ -153,7 +157,7 @@ class Session:
     def make_callable(self, fetches: Any, feed_list: Sequence[Any] = ()) -> Callable[..., Any]:
         """A function that runs `fetches`, given the values of `feed_list` by position."""
         keys = tuple(feed_list)
-        if tensors := tuple(fetching.leaves(fetches)):
+        if tensors := tuple(fetching.leaves(fetches, self._graph)):
             prepare_run(self, tensors, keys)  # Mistakes show now, not at the first call.
 
         def call(*values: Any) -> Any:
@@ -165,7 +169,7 @@ class Session:
 
     def _run_any(self, fetches: tuple[Any, ...], feed_dict: Mapping[Any, Any] | None) -> Any:
         wanted, feed = fetching.split_feed(fetches, feed_dict)
-        tensors = tuple(fetching.leaves(wanted))
+        tensors = tuple(fetching.leaves(wanted, self._graph))
         require_open(self)
         values: list[Any] = []
         if tensors:
@@ -185,10 +189,29 @@ class Session:
             builder_of(graph).run_caches.pop(self, None)
 
     def __enter__(self) -> Self:
+        if self._graph is not None:
+            self._blocks.enter_context(self._graph.as_default())
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._blocks.close()
         self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is a new session with the same settings."""
+        placement = self._placement
+        settings: dict[str, Any] = {
+            "log_device_placement": self._logs_placement,
+            "profile_enabled": self._profile is not None,
+            "devices": "all" if placement.spans_hosts else list(map(describe, placement.devices)),
+            "allow_soft_placement": placement.soft,
+            "precision": placement.precision,
+        }
+        return (
+            functools.partial(Session, **settings),
+            (),
+            {"_graph": self._graph, "closed": self.closed},
+        )
 
     def clear_session_cache(self) -> None:
         """Drop the plans and compiled code of the graphs that this session has run."""
@@ -230,6 +253,7 @@ class Session:
         return _shared_session()
 
 
+graph_of_names: Callable[[Session], Graph | None] = attrgetter("_graph")
 placement_of: Callable[[Session], Placement] = attrgetter("_placement")
 
 

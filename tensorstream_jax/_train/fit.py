@@ -17,7 +17,7 @@ from tensorstream_jax._ops.common.options import optional_whole
 from tensorstream_jax._runtime.devices import hosts
 from tensorstream_jax._runtime.planning import fetches as fetching
 from tensorstream_jax._runtime.planning.feeds import resolve_placeholder
-from tensorstream_jax._runtime.session import Session, placement_of, prepare_run
+from tensorstream_jax._runtime.session import Session, graph_of_names, placement_of, prepare_run
 from tensorstream_jax._runtime.steps.step_feeds import plan_steps
 from tensorstream_jax._train.batches import Batches
 
@@ -58,7 +58,7 @@ def fit(
         raise errors.TypeError(f"data maps placeholders to arrays, but is a {type(data).__name__}")
     metrics = metrics or {}
     _check(batch_size, epochs, metrics)
-    tensors = [*metrics.values(), *fetching.leaves(train_op)]
+    tensors = [*metrics.values(), *fetching.leaves(train_op, graph_of_names(session))]
     if not tensors or not data:
         raise errors.ValueError("fit needs an op to run, and data to run it on")
     graph, placement = tensors[0].graph, placement_of(session)

@@ -1,8 +1,9 @@
 """Any Optax optimizer as one of ours."""
 
 import functools
+import pickle
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +16,48 @@ from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._interop.from_jax import from_jax
 from tensorstream_jax._ops.control.plumbing import group
 from tensorstream_jax._train.optimizer import Optimizer, state_variable
+from tensorstream_jax._train.unused import unused_variables
 
 Arrays = Mapping[str, jax.Array]  # By the name of their variable.
+
+
+class _Rule:
+    """A transformation as pure functions of arrays."""
+
+    def __init__(self, transformation: Any) -> None:
+        self._transformation = transformation
+        self.step_op = from_jax(self.step)  # Made once, so that eager steps share their code.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Optax makes its optimizers of closures, which `pickle` cannot take."""
+        cloudpickle = import_extra("cloudpickle", package="cloudpickle", purpose="copying Optax")
+        return _unpickled_rule, (cloudpickle.dumps(self._transformation),)
+
+    def __deepcopy__(self, _: Any) -> Self:
+        return self
+
+    def first_state(self, params: Arrays) -> dict[tuple[int, str], jax.Array]:
+        """Each array of the state, by its position and path. A random key is kept as its data."""
+        leaves = jax.tree.leaves_with_path(self._transformation.init(params))
+        return {
+            (position, jax.tree_util.keystr(path, simple=True, separator="/")): _storable(leaf)
+            for position, (path, leaf) in enumerate(leaves)
+        }
+
+    def step(self, params: Arrays, stored: Sequence[jax.Array], gradients: Arrays) -> Any:
+        first, structure = jax.tree.flatten(self._transformation.init(params))
+        state = jax.tree.unflatten(structure, map(_revived, stored, first))
+        updates, state = self._transformation.update(gradients, state, params)
+        leaves = zip(map(_storable, jax.tree.leaves(state)), stored)
+        return _optax().apply_updates(params, updates), [x.astype(s.dtype) for x, s in leaves]
+
+
+def _unpickled_rule(pickled: bytes) -> _Rule:
+    return _Rule(pickle.loads(pickled))
+
+
+def _optax() -> Any:
+    return import_extra("optax", package="optax", purpose="OptaxOptimizer")
 
 
 class OptaxOptimizer(Optimizer):
@@ -27,43 +68,28 @@ class OptaxOptimizer(Optimizer):
     """
 
     def __init__(self, transformation: Any, name: str = "Optax") -> None:
-        self._optax = import_extra("optax", package="optax", purpose="OptaxOptimizer")
+        _optax()
         if not all(callable(getattr(transformation, part, None)) for part in ("init", "update")):
             raise errors.TypeError(
                 f"expected an Optax optimizer such as optax.adam(1e-3), not {transformation!r}"
             )
         super().__init__(None, name)
-        self._transformation = transformation
+        self._rule = _Rule(transformation)
         self._states: dict[frozenset[Variable], list[Variable]] = {}
-        self._start, self._step = from_jax(self._first_state), from_jax(self._optax_step)
-
-    def _first_state(self, params: Arrays) -> dict[tuple[int, str], jax.Array]:
-        """Each array of the state, by its position and path. A random key is kept as its data."""
-        leaves = jax.tree.leaves_with_path(self._transformation.init(params))
-        return {
-            (position, jax.tree_util.keystr(path, simple=True, separator="/")): _storable(leaf)
-            for position, (path, leaf) in enumerate(leaves)
-        }
-
-    def _optax_step(self, params: Arrays, stored: Sequence[jax.Array], gradients: Arrays) -> Any:
-        first, structure = jax.tree.flatten(self._transformation.init(params))
-        state = jax.tree.unflatten(structure, map(_revived, stored, first))
-        updates, state = self._transformation.update(gradients, state, params)
-        leaves = zip(map(_storable, jax.tree.leaves(state)), stored)
-        return self._optax.apply_updates(params, updates), [x.astype(s.dtype) for x, s in leaves]
+        self._owners: dict[Variable, Variable] = {}  # The parameter that each slot belongs to.
 
     def _make_state(self, variables: Sequence[Variable]) -> None:
         if frozenset(variables) in self._states:
             return
         params = {variable.name: variable for variable in variables}
         # Deferred, since a variable works out its first value in a context of its own.
-        first = functools.cache(lambda: self._start(params))
+        first = functools.cache(lambda: from_jax(self._rule.first_state)(params))
         examples = {
             name: jax.ShapeDtypeStruct(_full_shape(v), value_dtype(v).as_numpy_dtype)
             for name, v in params.items()
         }
         state = self._states[frozenset(variables)] = []
-        for key in jax.eval_shape(self._first_state, examples):
+        for key in jax.eval_shape(self._rule.first_state, examples):
             path = f"/{key[1]}"
             owner = max(
                 (name for name in params if path.endswith(f"/{name}")), key=len, default=None
@@ -74,6 +100,7 @@ class OptaxOptimizer(Optimizer):
             if owner is not None:
                 slot = path.removesuffix(f"/{owner}").rpartition("/")[2]
                 self._slots.setdefault(beside, {})[slot] = state[-1]
+                self._owners[state[-1]] = beside
 
     def _updates(self, pairs: Sequence[tuple[Tensor, Variable]]) -> list[Tensor]:
         params = {variable.name: variable for _, variable in pairs}
@@ -81,9 +108,10 @@ class OptaxOptimizer(Optimizer):
         state = self._states[frozenset(params.values())]
         # The step starts from what the variables hold then, even if the run has written them.
         with pairs[0][1].graph.control_dependencies([group(list(gradients.values()))]):
-            new_params, new_state = self._step(params, tuple(state), gradients)
+            new_params, new_state = self._rule.step_op(params, tuple(state), gradients)
         written = [*zip(params.values(), map(new_params.get, params)), *zip(state, new_state)]
-        return [variable.assign(value) for variable, value in written]
+        unused = unused_variables(pairs)  # Weight decay must not wear these down.
+        return [v.assign(value) for v, value in written if self._owners.get(v, v) not in unused]
 
 
 def _full_shape(variable: Variable) -> Any:

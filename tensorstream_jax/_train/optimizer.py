@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types, is_number
 from tensorstream_jax._core.literals import to_array
-from tensorstream_jax._core.support import logger
+from tensorstream_jax._core.support import WeakKeys, logger
 from tensorstream_jax._eager.tape import GradientTape
 from tensorstream_jax._graph.build import apply, composite, operands
 from tensorstream_jax._graph.graph import GraphKeys, runs_in_order, scopes_of
@@ -41,7 +40,7 @@ class Optimizer:
         self.name, self.learning_rate = name, learning_rate
         self._other_settings = settings
         self._slot_starts: dict[str, float] = {}  # Each slot's initial value.
-        self._slots: WeakKeyDictionary[Variable, dict[str, Variable]] = WeakKeyDictionary()
+        self._slots: WeakKeys[Variable, dict[str, Variable]] = WeakKeys()
 
     def minimize(
         self,

@@ -44,3 +44,17 @@ def test_arguments_in_tensorflows_order_point_to_keywords():
         ts.random_normal([2], 0.0, 1.0)
     with pytest.raises(ts.ValueError, match="pass it by keyword"):
         ts.get_variable("w", [2, 3])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda: ts.name_scope("a", values=3), "are a list, not 3"),
+        (lambda: ts.constant("a").to_f(), "is 'a', which is no float"),
+        (lambda: ts.constant(float("nan")).to_i(), "is nan, which is no int"),
+        (lambda: ts.function(lambda d: 0)({1: 1.0, "a": 2.0}), "keys of a dict"),
+    ],
+)
+def test_mistakes_get_our_errors(mistake, cause):
+    with pytest.raises(ts.TensorStreamError, match=cause):
+        mistake()

@@ -83,3 +83,18 @@ def test_the_gems_constructor(sess):
     )
     sess.run(ts.Variable.global_variables_initializer())
     assert other.read_value() == 1
+
+
+@pytest.mark.parametrize("elsewhere", ["m", "other", None])
+def test_a_bound_scope_reopens_from_anywhere(elsewhere):
+    with ts.variable_scope("m"), ts.variable_scope("D") as scope:
+        v = ts.get_variable("v", shape=[1])
+    with ts.variable_scope(elsewhere), ts.variable_scope(scope, reuse=True) as again:
+        assert (again, ts.get_variable("v") is v) == ("m/D", True)
+
+
+def test_a_bound_scope_can_start_reusing():
+    with ts.variable_scope("D") as scope:
+        v = ts.get_variable("v", shape=[1])
+        scope.reuse_variables()
+        assert (ts.get_variable("v") is v, scope.name, scope.reuse) == (True, "D", True)

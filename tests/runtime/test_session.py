@@ -172,3 +172,24 @@ def test_a_feed_by_position_may_be_keyed_by_names_or_empty(sess):
 def test_a_fetched_function_is_named_in_full(sess):
     with pytest.raises(ts.TypeError, match="cannot fetch <function global_variables_initializer"):
         sess.run(ts.global_variables_initializer)
+
+
+def test_a_session_given_a_graph_looks_names_up_there_and_makes_it_the_default():
+    ts.constant(1, name="c")
+    with ts.graph().as_default() as graph:
+        ts.constant(2, name="c")
+        v = ts.variable(3)
+    assert ts.Session(graph).run("c") == 2
+    with ts.Session(graph) as sess:
+        sess.run(ts.global_variables_initializer())
+        assert sess.run(v) == 3
+    assert ts.get_default_graph() is not graph
+
+
+@pytest.mark.parametrize("fed", [1.5, [1, 2.5], np.float16([0.5])])
+def test_fractions_fed_as_integers_draw_a_warning(sess, fed):
+    n = ts.placeholder("int32", name="n")
+    with pytest.warns(UserWarning, match="'n' is int32, so the fractions") as caught:
+        assert_same(sess.run(n, {n: fed}), np.int32(fed))
+    assert caught[0].filename == __file__
+    assert sess.run(n, {n: 2.0}) == 2

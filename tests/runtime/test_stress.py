@@ -96,11 +96,10 @@ def test_an_interrupt_in_a_first_call_loses_nothing(sess, monkeypatch):
     v = ts.variable(np.ones(100, "f"))
     sess.run(v.initializer)
 
-    def interrupted(jitted, arguments, cells):
-        jitted(*arguments)
+    def interrupt(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("tensorstream_jax._runtime.storage.donation.call_and_store", interrupted)
+    monkeypatch.setattr("tensorstream_jax._runtime.storage.donation.computed", interrupt)
     with pytest.raises(KeyboardInterrupt):
         sess.run(v.assign_add(1.0))
     assert (v.read_value() == 1).all()

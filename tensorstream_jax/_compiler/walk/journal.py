@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,16 +12,29 @@ from tensorstream_jax._core.literals import to_result
 from tensorstream_jax._core.registry import Value
 
 
-def with_host_values(action: Callable[..., object], values: Sequence[Value]) -> Callable[..., None]:
-    """`action(*values)` as a function of the traced ones among them, which a callback supplies."""
-    untraced = [None if isinstance(value, jax.Array) else value for value in values]
-    traced = [isinstance(value, jax.Array) for value in values]
+def for_callback(
+    action: Callable[..., object], values: Sequence[Value]
+) -> tuple[Callable[..., None], list[Value]]:
+    """`action(*values)` as a callback, and the traced arrays to give it.
+
+    A callback's thread is outside `enable_x64`, so 64-bit elements travel as pairs of words.
+    """
+    dtypes = [value.dtype if isinstance(value, jax.Array) else None for value in values]
+    untraced = [value if dtype is None else None for value, dtype in zip(values, dtypes)]
+
+    def packed(value: Value) -> Value:
+        wide = value.dtype.itemsize == 8
+        return jax.lax.bitcast_convert_type(value, np.uint32) if wide else value
+
+    def unpacked(array: Value, dtype: Any) -> Value:
+        array = np.array(array, order="C")
+        return to_result(array.view(dtype)[..., 0] if dtype.itemsize == 8 else array)
 
     def act(*arrays: Value) -> None:
-        supplied = (to_result(np.asarray(array)) for array in arrays)
-        action(*(next(supplied) if is_traced else v for is_traced, v in zip(traced, untraced)))
+        supply = iter(arrays)
+        action(*(v if d is None else unpacked(next(supply), d) for v, d in zip(untraced, dtypes)))
 
-    return act
+    return act, [packed(value) for value in values if isinstance(value, jax.Array)]
 
 
 class Journal(NamedTuple):
@@ -49,13 +62,12 @@ class Journal(NamedTuple):
         failed: Value,
     ) -> None:
         self.recorders.append(instruction)
-        entries, act = self.entries, with_host_values(action, values)
+        entries, (act, traced) = self.entries, for_callback(action, values)
 
         def keep(muted: Value, *arrays: Value) -> None:
             if not muted:
                 entries.append(functools.partial(act, *map(np.array, arrays)))
 
-        traced = [value for value in values if isinstance(value, jax.Array)]
         io_callback(keep, None, self.muted | failed, *traced, ordered=True)
 
     def play(self, _: Value) -> None:

@@ -18,6 +18,7 @@ from tensorstream_jax._compiler.walk.journal import Journal
 from tensorstream_jax._compiler.walk.order import Order
 from tensorstream_jax._compiler.walk.replay import Replay
 from tensorstream_jax._compiler.walk.values import Event, HostRequest, NeedsHost, is_known
+from tensorstream_jax._core.literals import to_host
 from tensorstream_jax._core.registry import Value
 
 
@@ -112,6 +113,6 @@ class Walk:
         if request.key not in answers:
             if not (self.runs_at_once or all(map(is_known, request.values))):
                 raise NeedsHost(request)
-            answer = request.function(*map(np.asarray, request.values))
+            answer = request.function(*map(to_host, request.values))
             answers[request.key] = jax.tree.map(np.asarray, answer)
         return answers[request.key]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import jax
 
 from tensorstream_jax import errors
+from tensorstream_jax._runtime.devices import process
 
 JaxDevice: TypeAlias = Any
 
@@ -31,11 +32,17 @@ class Device(NamedTuple):
 
 def local_devices() -> list[JaxDevice]:
     """This process's CPU devices, then its accelerators."""
+    process.note_start()
     default = jax.local_devices()
     try:
         return list(dict.fromkeys([*jax.local_devices(backend="cpu"), *default]))
     except RuntimeError:  # JAX_PLATFORMS leaves the CPU out.
         return list(default)
+
+
+def default_device() -> JaxDevice:
+    process.note_start()
+    return jax.local_devices()[0]
 
 
 def _number(device: JaxDevice) -> int:
@@ -86,7 +93,7 @@ def resolve(spelling: str, *, soft: bool = False) -> JaxDevice | None:
 
 def select(devices: Any, *, soft: bool) -> tuple[JaxDevice, ...]:
     """The devices for a session's `devices` argument."""
-    default = jax.local_devices()[0]
+    default = default_device()
     if devices is None:
         return (default,)
     if devices == "all":

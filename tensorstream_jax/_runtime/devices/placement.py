@@ -18,7 +18,7 @@ from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.support import untraced, x64_restored
 from tensorstream_jax._graph.nodes import Operation, blame
 from tensorstream_jax._graph.tensor import dims_of, node_def
-from tensorstream_jax._runtime.devices import hosts
+from tensorstream_jax._runtime.devices import hosts, process
 from tensorstream_jax._runtime.devices.lookup import JaxDevice, resolve
 
 
@@ -85,6 +85,8 @@ class Placement:
 
     def place(self, value: Value, node: Operation | None = None) -> Value:
         """`value` where `node` runs; the very same array if it is there already."""
+        if process.is_forked:
+            raise process.fork_error()
         sharding = self.sharding
         if self.spread and node is not None:
             sharding = make_single_device_sharding(*self.devices_of(node))

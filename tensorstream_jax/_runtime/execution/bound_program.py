@@ -7,13 +7,14 @@ import numpy as np
 
 from tensorstream_jax._compiler.tracing.program import lay_out
 from tensorstream_jax._compiler.walk.values import is_text
-from tensorstream_jax._core.literals import to_result
+from tensorstream_jax._core.literals import to_host, to_result
 from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.store import Cell
 from tensorstream_jax._graph.graph import builder_of
 from tensorstream_jax._graph.nodes import Operation, Placeholder
 from tensorstream_jax._graph.variable import as_variable, cell_of, initializer_of
 from tensorstream_jax._runtime.compilation.programs import Program
+from tensorstream_jax._runtime.devices import process
 from tensorstream_jax._runtime.execution.randomness import Stream, next_keys
 from tensorstream_jax._runtime.planning import feeds as feeding
 
@@ -60,6 +61,8 @@ class BoundProgram:
 
     def convert(self, fed: Iterable[Any]) -> tuple[list[Value], Hashable]:
         """The needed feeds as arrays, and their signature."""
+        if process.is_forked:
+            raise process.fork_error()
         feeds, signature = [], []
         for conversion, value in zip(self._conversions, fed):
             if conversion is None:
@@ -116,7 +119,7 @@ class BoundProgram:
         cells, placed = [], []
         for position, value in zip(written, values):
             if is_text(value) or self.placement.spans_hosts:
-                value = np.array(value)
+                value = to_host(value).copy()
             cells.append(self.cells[position])
             placed.append(self._placed(value, self.variables[position]))
         if cells:

@@ -6,7 +6,13 @@ import jax
 
 from tensorstream_jax._compiler.walk.values import InstructionError
 from tensorstream_jax._core.registry import Value
-from tensorstream_jax._core.support import as_package_error, reworded, traced_error
+from tensorstream_jax._core.support import (
+    DeviceError,
+    as_package_error,
+    is_from_device,
+    reworded,
+    traced_error,
+)
 from tensorstream_jax._graph.graph import builder_of
 from tensorstream_jax._graph.nodes import Operation, blame
 from tensorstream_jax._graph.variable import cell_of, variable_of
@@ -16,7 +22,10 @@ RUN_ERRORS = (
     InstructionError,
     jax.errors.JaxRuntimeError,
     jax.errors.TracerArrayConversionError,
+    DeviceError,
+    FloatingPointError,  # Of `jax_debug_nans`.
     MemoryError,
+    ValueError,
 )
 
 
@@ -26,6 +35,8 @@ def explain(error: Exception, nodes: Sequence[Operation]) -> Exception:
         return blame(nodes[error.index], error.error)
     if isinstance(error, jax.errors.TracerArrayConversionError):
         return traced_error()
+    if isinstance(error, ValueError) and not is_from_device(error):
+        return error
     failure = as_package_error(error)
     store = builder_of(nodes[0].graph).store
     with store.lock:

@@ -4,10 +4,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import jax
-import numpy as np
-from jax.core import Tracer
 
 from tensorstream_jax._compiler.walk.values import Output, fill
+from tensorstream_jax._core.literals import to_host
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.support import x64_restored
 from tensorstream_jax._runtime.compilation.programs import STAGES_PER_PROGRAM
@@ -15,7 +14,6 @@ from tensorstream_jax._runtime.execution.bound_program import BoundProgram
 from tensorstream_jax._runtime.execution.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.execution.randomness import advance
 from tensorstream_jax._runtime.execution.staged import StagedRun, result_of
-from tensorstream_jax._runtime.storage.donation import call_and_store, undo_traced_call
 
 
 class PreparedRun(BoundProgram):
@@ -30,16 +28,14 @@ class PreparedRun(BoundProgram):
                 path = self._fast_paths.get(signature) if self._layout is store.layout else None
                 if path is None:
                     return self._run_by_stages(feeds, signature, self.may_donate)
-                stage, jitted, cells, written, needs_x64 = path
+                stage, function, cells, written, needs_x64 = path
                 arguments = self.arguments(feeds, cells)
                 if needs_x64:
                     with x64_restored(), jax.enable_x64(True):
-                        outputs = call_and_store(jitted, arguments, written)
+                        outputs = function.call(arguments, written)
                 else:
-                    outputs = call_and_store(jitted, arguments, written)
-                if written and isinstance(written[0].value, Tracer):
-                    undo_traced_call(cells, arguments)
-                if stage.has_checks and np.asarray(outputs[-1]):
+                    outputs = function.call(arguments, written)
+                if stage.has_checks and to_host(outputs[-1]):
                     return self._run_by_stages(feeds, signature, donate=False)
                 if self.streams:
                     advance(self.streams)

@@ -8,6 +8,7 @@ import numpy as np
 
 from tensorstream_jax._compiler.tracing.interpreter import interpret
 from tensorstream_jax._compiler.walk.values import is_text
+from tensorstream_jax._core.literals import to_host
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.rows import dense
 from tensorstream_jax._core.support import x64_restored
@@ -41,7 +42,7 @@ class Profile:
                 results, stored = result_of(outcome.results), outcome.stored
                 play(outcome.events)
                 # Copies, since an assigned value may be a feed or another variable's array.
-                bound.commit(stored, [np.array(value) for value in stored.values()])
+                bound.commit(stored, [to_host(value).copy() for value in stored.values()])
                 advance(bound.streams)
                 return list(results)
         except RUN_ERRORS as error:

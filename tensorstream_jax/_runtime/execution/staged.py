@@ -14,12 +14,13 @@ from tensorstream_jax._compiler.walk.values import (
     InstructionError,
     fill,
 )
-from tensorstream_jax._core.literals import to_result
+from tensorstream_jax._core.literals import computed, to_host, to_result
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.store import Cell
 from tensorstream_jax._core.support import REFUSALS, as_package_error
 from tensorstream_jax._runtime.compilation.programs import CompiledStage, fingerprint
 from tensorstream_jax._runtime.execution.bound_program import BoundProgram
+from tensorstream_jax._runtime.storage.donation import DonatingFunction
 from tensorstream_jax._runtime.storage.packing import updater
 
 
@@ -32,7 +33,7 @@ def result_of(value: Value, deliver: Callable[[Value], Any] = to_result) -> Any:
 def play(events: Iterable[Event]) -> None:
     """Carry out the effects that happened, up to the first check that failed."""
     for event in events:
-        if event.happened:
+        if computed(event.happened):
             outcome = event.action(*map(result_of, event.values))
             if event.is_check:
                 raise InstructionError(event.instruction, outcome)
@@ -42,7 +43,7 @@ class FastPath(NamedTuple):
     """All that a repeated run needs."""
 
     stage: Stage
-    jitted: Any
+    function: DonatingFunction
     cells: list[Cell]
     written: list[Cell]
     needs_x64: bool
@@ -92,15 +93,13 @@ class StagedRun:
         packs = self.is_direct and not bound.placement.is_parallel
         function, cells = updater(self.last, bound.variables, arguments, packs)
         arguments[: len(cells)] = [cell.value for cell in cells]
-        outputs = function(arguments, cells)
         written = [cells[position] for position in function.written]
+        outputs = function.call(arguments, written)
         # JAX may still be reading the feeds, which users are free to edit once `run` returns.
         jax.block_until_ready([cell.value for cell in written])
         if self.is_direct:
-            self.fast_path = FastPath(
-                stage, function.jitted, cells, written, stage.spec.plan.needs_x64
-            )
-        return None if stage.has_checks and np.asarray(outputs[-1]) else outputs
+            self.fast_path = FastPath(stage, function, cells, written, stage.spec.plan.needs_x64)
+        return None if stage.has_checks and to_host(outputs[-1]) else outputs
 
     def _compute(self, compiled: CompiledStage) -> list[Value]:
         if not compiled.stage.output_count:

@@ -7,13 +7,14 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
-from tensorstream_jax._core.literals import to_array
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.literals import HostArray, to_array
 from tensorstream_jax._core.registry import Value
-from tensorstream_jax._core.support import untraced, x64_restored
+from tensorstream_jax._core.support import reworded, untraced, x64_restored
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.handle import TensorHandle, array_of
-from tensorstream_jax._graph.nodes import Placeholder, blame
+from tensorstream_jax._graph.nodes import Operation, Placeholder, blame, warn
 from tensorstream_jax._graph.tensor import Tensor, dims_of
 
 
@@ -42,17 +43,29 @@ def convert(placeholder: Placeholder, value: Any) -> Value:
         value = array_of(value)
     elif isinstance(value, Tensor):
         raise TensorFed
-    if isinstance(untraced(value), jax.Array) and not dtype.as_numpy_dtype.hasobject:
-        if value.dtype == dtype.as_numpy_dtype and not value.weak_type:
-            return value
-        # Only the host can tell whether the values fit a narrower integer type.
-        if not dtype.is_integer or np.can_cast(value.dtype, dtype.as_numpy_dtype):
-            with x64_restored(), jax.enable_x64(True):
-                return jax.lax.convert_element_type(value, dtype.as_numpy_dtype)
     try:
-        return to_array(value, dtype)
-    except errors.TensorStreamError as error:
-        raise blame(placeholder, type(error)(f"cannot feed this value: {error}")) from None
+        if isinstance(untraced(value), jax.Array) and not dtype.as_numpy_dtype.hasobject:
+            if value.is_deleted():
+                raise errors.ValueError("the array has been deleted, or donated to a JAX function")
+            if value.dtype == dtype.as_numpy_dtype and not value.weak_type:
+                return value
+            # Only the host can tell whether the values fit a narrower integer type.
+            if not dtype.is_integer or np.can_cast(value.dtype, dtype.as_numpy_dtype):
+                with x64_restored(), jax.enable_x64(True):
+                    return jax.lax.convert_element_type(value, dtype.as_numpy_dtype)
+        return fed_array(placeholder, value, dtype)
+    except errors.ValueError as error:
+        raise blame(placeholder, reworded(error, f"cannot feed this value: {error}")) from None
+
+
+def fed_array(node: Operation, value: Any, dtype: Types | None) -> HostArray:
+    """`to_array`, with a warning if that cuts fractions off."""
+    array = to_array(value, dtype)
+    if dtype and dtype.is_integer and (given := np.asarray(value)).dtype.kind not in "biuO":
+        fractions = given[given != np.trunc(given)]
+        if fractions.size:
+            warn(f"{node.name!r} is {dtype}, so the fractions fed to it are cut off")
+    return array
 
 
 def check_shape(placeholder: Placeholder, shape: tuple[int, ...]) -> None:

@@ -8,15 +8,15 @@ from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.tensor import Tensor
 
 
-def leaves(fetches: Any) -> list[Tensor]:
-    """The tensors in nested lists, tuples and dicts, from left to right."""
+def leaves(fetches: Any, graph: Graph | None = None) -> list[Tensor]:
+    """The tensors in nested lists, tuples and dicts, from left to right. Names are `graph`'s."""
     if isinstance(fetches, Tensor):
         return [fetches]
     if isinstance(fetches, list | tuple | Mapping):
         items = fetches.values() if isinstance(fetches, Mapping) else fetches
-        return [leaf for item in items for leaf in leaves(item)]
+        return [leaf for item in items for leaf in leaves(item, graph)]
     if isinstance(fetches, str):
-        return [Graph.get_default_graph().get_tensor_by_name(fetches)]
+        return [(graph or Graph.get_default_graph()).get_tensor_by_name(fetches)]
     raise errors.TypeError(
         f"cannot fetch {fetches!r}: a fetch is a tensor, a name, or a list, tuple or dict of them"
     )

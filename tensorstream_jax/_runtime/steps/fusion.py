@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax._compiler.walk.values import fill
+from tensorstream_jax._core.literals import to_host
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._runtime.compilation.programs import CompiledStage
 from tensorstream_jax._runtime.execution.bound_program import BoundProgram
@@ -103,9 +104,11 @@ class FusedLoop:
                 rows = _window(rows, start, count, capacity)
             arguments[self._first_feed + position] = rows
         function = self._function(capacity, tuple(resident))
-        began, warm = time.perf_counter(), function.warm
-        status, *outputs = function([*arguments, np.array([start, count], np.int32)], bound.cells)
-        done, failed = np.asarray(status).tolist()
+        arguments.append(np.array([start, count], np.int32))
+        cells = [bound.cells[position] for position in function.written]
+        began, warm = time.perf_counter(), bool(function.versions)
+        status, *outputs = function.call(arguments, cells)
+        done, failed = to_host(status).tolist()
         advance(bound.streams, done)
         if warm and not failed:
             self._adjust_pace(done, time.perf_counter() - began)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.literals import to_host
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.support import reworded, x64_restored
 from tensorstream_jax._graph.tensor import Tensor, dims_of
@@ -85,7 +86,7 @@ class Steps:
             )
         for i, placeholder in enumerate(prepared.feeds):
             if placeholder is not None and i in self._carried:
-                self._fed[i] = np.asarray(feeding.convert(placeholder, self._fed[i]))
+                self._fed[i] = to_host(feeding.convert(placeholder, self._fed[i]))
         try:
             feeds, signature = prepared.convert(self._fed)
             with prepared.store.lock, x64_restored(), prepared.program.spec.number_mode():

@@ -1,48 +1,35 @@
 """Updating variables in place without ever losing them to Ctrl-C."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, repeat, starmap
-from typing import Any, NoReturn
+from typing import Any
 
 import jax
 from jax.core import Tracer
 
+from tensorstream_jax._core.literals import computed
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.store import Cell
-from tensorstream_jax._core.support import traced_error
+from tensorstream_jax._core.support import traced_error, untraced
 from tensorstream_jax._runtime.compilation.jit import jit
 
 _VALUE = repeat("value")
+_OLDER_VERSIONS = 3
 
 
-def call_and_store(jitted: Any, arguments: Sequence[Value], cells: Iterable[Cell]) -> list[Value]:
-    """Call a warm `jitted`, put its first outputs in `cells`, and return the rest.
-
-    The call consumes the cells' arrays, so a Ctrl-C before the store would lose them. Python
-    delivers signals only between bytecodes, and these iterators run wholly in C.
-    """
-    outputs = chain.from_iterable(starmap(jitted, (arguments,)))
-    try:
-        any(map(setattr, cells, _VALUE, outputs))
-        return list(outputs)
-    except ValueError as error:
-        if "nested jit" not in str(error):
-            raise
-    raise traced_error()  # Under a user's `jax.jit`, JAX refuses a call with compiler options.
-
-
-def undo_traced_call(cells: Sequence[Cell], arguments: Sequence[Value]) -> NoReturn:
-    """Under a user's `jax.jit` a call stores tracers. It donates nothing, so it can be undone."""
-    cells[0].store.write(cells, arguments[: len(cells)])
-    raise traced_error()
+class _Retraced(Exception):
+    """JAX has dropped its caches, or runs under other settings. Nothing has been donated yet."""
 
 
 class DonatingFunction:
     """A function whose first outputs take over the memory of the arguments at `written`.
 
+    A Ctrl-C between such a call and the storing of its outputs would lose the variables. Python
+    delivers signals only between bytecodes, so only a call that JAX makes wholly in C is given the
+    variables themselves. That is a call that needs no tracing, so each version is traced once.
+
     Attributes:
-        jitted: For `call_and_store`, once `warm`.
-        warm: It has run before, so JAX now calls it without running any Python.
+        versions: One for each of JAX's settings that it has lately been called under.
     """
 
     def __init__(
@@ -52,21 +39,47 @@ class DonatingFunction:
         sharding: Any,
         compiler_options: dict[str, Any] | None = None,
     ) -> None:
-        self.jitted = jit(function, sharding, written, compiler_options)
-        self.written, self.warm = written, False
+        self._function, self.written = function, written
+        self._options = sharding, written, compiler_options
+        self.versions: list[Callable[..., Any]] = []
 
-    def __call__(self, arguments: Sequence[Value], cells: Sequence[Cell]) -> list[Value]:
-        """The remaining outputs. `cells` are those of the first arguments."""
-        given, arguments = arguments, list(arguments)
-        if not self.warm:
-            # A first call goes through Python, where Ctrl-C can strike, so it consumes copies.
-            for position in self.written:
-                arguments[position] = _copy(arguments[position])
-        written = [cells[position] for position in self.written]
-        outputs = call_and_store(self.jitted, arguments, written)
-        if written and isinstance(written[0].value, Tracer):
-            undo_traced_call(written, [given[position] for position in self.written])
-        self.warm = True
+    def call(self, arguments: Sequence[Value], cells: Sequence[Cell]) -> list[Value]:
+        """Put the first outputs in `cells`, and return the rest."""
+        for version in (*self.versions, self._first_call):
+            outputs = chain.from_iterable(starmap(version, (arguments,)))
+            try:
+                any(map(setattr, cells, _VALUE, outputs))
+                if not (cells and isinstance(cells[0].value, Tracer)):
+                    return list(outputs)
+                # Under a user's `jax.jit` a call gives tracers, and donates nothing.
+                cells[0].store.write(cells, [arguments[position] for position in self.written])
+            except _Retraced:
+                continue
+            except ValueError as error:
+                if "nested jit" not in str(error):  # There JAX refuses compiler options.
+                    raise
+            break
+        raise traced_error()
+
+    def _first_call(self, *arguments: Value) -> list[Value]:
+        is_finished = False
+
+        def step(*arguments: Value) -> Any:
+            if is_finished:
+                raise _Retraced
+            return function(*arguments)
+
+        def on_copies(*given: Value) -> list[Value]:
+            copies = [_copy(x) if i in written else x for i, x in enumerate(given)]
+            return [computed(untraced(output)) for output in jitted(*copies)]
+
+        function, written = self._function, set(self.written)
+        jitted: Any = jit(step, *self._options)
+        has_callbacks = jitted.trace(*arguments).jaxpr.effects
+        outputs, is_finished = on_copies(*arguments), True
+        # JAX runs Python around each call of a program with callbacks, and while it looks for NaN.
+        in_python = jax.debug_nans.value or jax.debug_infs.value or has_callbacks
+        self.versions = [on_copies if in_python else jitted, *self.versions[:_OLDER_VERSIONS]]
         return outputs
 
 

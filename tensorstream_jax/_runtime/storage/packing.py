@@ -16,6 +16,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tensorstream_jax import errors
+from tensorstream_jax._core.literals import to_host
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.store import Cell
 from tensorstream_jax._graph.nodes import Operation
@@ -113,7 +115,7 @@ class Pack:
     def gather(self) -> None:
         values = [cell.value for cell in self._cells]
         self._shapes = [value.shape for value in values]
-        flat = np.concatenate([np.asarray(value).ravel() for value in values])
+        flat = np.concatenate([to_host(value).ravel() for value in values])
         for cell in self._cells:
             cell.supplier = self
         _move(self._cells, [self.whole], [_beside(values[0], flat)])
@@ -121,8 +123,10 @@ class Pack:
     def _dissolve(self) -> None:
         whole = self.whole.value
         try:
-            values = _beside(whole, _split(np.array(whole), self._shapes))
-        except RuntimeError:  # It went down with a device's error, and each slot with it.
+            values = _beside(whole, _split(to_host(whole), self._shapes))
+        except (
+            errors.TensorStreamError
+        ):  # It went down with a device's error, and each slot with it.
             values = [whole] * len(self._cells)
         _move([self.whole], self._cells, values)
 

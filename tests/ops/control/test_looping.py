@@ -336,3 +336,11 @@ class TestOutsideAGraph:
             [y.numpy(), tape.gradient(y, x).numpy()], [np.float32([6, 3]), np.float32([3, 3])]
         )
         assert products(x[:0]).shape == [0]
+
+
+@pytest.mark.parametrize("value", [np.float64(1 + 2**-40), np.int64([2**40 + 1, -1])])
+def test_a_loop_prints_all_64_bits(sess, capsys, value):
+    x = ts.placeholder(value.dtype, value.shape)
+    _, last = ts.while_loop(lambda i, _: i < 30, lambda i, y: (i + 1, y.print("y")), [0, x])
+    sess.run(last, {x: value})
+    assert capsys.readouterr().out == f"y {value.tolist()}\n" * 30
