@@ -100,9 +100,8 @@ class Session:
             tensors = fetches
         feed = _NO_FEED if feed_dict is None else feed_dict
         try:
-            prepared = (
-                node_def(tensors[0]).builder.run_caches[self].runs.get((tensors, *feed.keys()))
-            )
+            runs = node_def(tensors[0]).builder.run_caches[self].runs
+            prepared = runs.get((tensors, *feed.keys()))
         except (AttributeError, LookupError, TypeError):
             prepared = None
         if prepared is None or self._profile is not None:

@@ -1,6 +1,6 @@
 """What decides a program, and the one order of its arguments."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
@@ -58,7 +58,7 @@ class ProgramSpec(NamedTuple):
 
 
 def lay_out(
-    variables: Sequence[Value], feeds: Sequence[Value], constants: Sequence[Value], keys: Value
+    variables: Iterable[Value], feeds: Sequence[Value], constants: Sequence[Value], keys: Value
 ) -> list[Value]:
     """A program's arguments. What the host computes between stages is appended to them.
 

@@ -1,6 +1,7 @@
 """A program tied to one graph's variables, constants and placeholders."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from tensorstream_jax._runtime.compilation.programs import Program
 from tensorstream_jax._runtime.devices import process
 from tensorstream_jax._runtime.execution.randomness import Stream, next_keys
 from tensorstream_jax._runtime.planning import feeds as feeding
+
+_VALUE = attrgetter("value")
 
 
 class Delivery(NamedTuple):
@@ -94,7 +97,7 @@ class BoundProgram:
         keys = next_keys(self.streams) if self.streams else None
         if keys is not None and self.placement.spans_hosts:
             keys = self.placement.place(keys)
-        return lay_out([cell.value for cell in cells or self.cells], feeds, self.constants, keys)
+        return lay_out(map(_VALUE, cells or self.cells), feeds, self.constants, keys)
 
     def prepare(self, feeds: Sequence[Value]) -> None:
         """Check the feeds' shapes, and see that the variables are on their devices."""

@@ -33,7 +33,8 @@ def explain(error: Exception, nodes: Sequence[Operation]) -> Exception:
     """The error to raise. Variables that went down with a device's error become uninitialised."""
     if isinstance(error, InstructionError):
         return blame(nodes[error.index], error.error)
-    if isinstance(error, jax.errors.TracerArrayConversionError):
+    # Under a user's `jax.jit`, JAX refuses a call with compiler options.
+    if isinstance(error, jax.errors.TracerArrayConversionError) or "nested jit" in str(error):
         return traced_error()
     if isinstance(error, ValueError) and not is_from_device(error):
         return error

@@ -39,14 +39,16 @@ class PreparedRun(BoundProgram):
                     return self._run_by_stages(feeds, signature, donate=False)
                 if self.streams:
                     advance(self.streams)
-            results, deliver = [], self.delivery.computed
+            results = []
             for item in stage.results:
                 if type(item) is Output:
-                    results.append(deliver(outputs[item.position]))
+                    results.append(self.delivery.computed(outputs[item.position]))
                 elif item is None:
                     results.append(None)
                 else:
-                    results.append(result_of(fill(item, outputs, arguments), deliver))
+                    results.append(
+                        result_of(fill(item, outputs, arguments), self.delivery.computed)
+                    )
             return results
         except RUN_ERRORS as error:
             failure = explain(error, self.nodes)

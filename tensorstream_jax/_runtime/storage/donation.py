@@ -45,21 +45,19 @@ class DonatingFunction:
 
     def call(self, arguments: Sequence[Value], cells: Sequence[Cell]) -> list[Value]:
         """Put the first outputs in `cells`, and return the rest."""
-        for version in (*self.versions, self._first_call):
+        for version in self.versions:
             outputs = chain.from_iterable(starmap(version, (arguments,)))
             try:
                 any(map(setattr, cells, _VALUE, outputs))
-                if not (cells and isinstance(cells[0].value, Tracer)):
-                    return list(outputs)
-                # Under a user's `jax.jit` a call gives tracers, and donates nothing.
-                cells[0].store.write(cells, [arguments[position] for position in self.written])
             except _Retraced:
                 continue
-            except ValueError as error:
-                if "nested jit" not in str(error):  # There JAX refuses compiler options.
-                    raise
-            break
-        raise traced_error()
+            if cells and isinstance(cells[0].value, Tracer):  # Such a call donates nothing.
+                cells[0].store.write(cells, [arguments[position] for position in self.written])
+                raise traced_error()
+            return list(outputs)
+        results = self._first_call(*arguments)
+        any(map(setattr, cells, _VALUE, results))
+        return results[len(cells) :]
 
     def _first_call(self, *arguments: Value) -> list[Value]:
         is_finished = False

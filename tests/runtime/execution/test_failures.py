@@ -151,7 +151,7 @@ def test_jaxs_search_for_nan_loses_no_variable(sess):
     with jax.debug_nans(True):
         sess.run(v.initializer)
         sess.run(step, {x: 1.0})
-        with pytest.raises(ts.TensorStreamError, match="nan.*in log"):
+        with pytest.raises(ts.TensorStreamError, match=r"nan.*in log"):
             sess.run(step, {x: -1.0})
     assert v.read_value() == 1
 
