@@ -193,7 +193,7 @@ def test_each_device_works_on_its_share_of_the_batch(monkeypatch, rows, fused):
             programs.append(jitted.lower(*arguments).compile().as_text())
             return jitted(*arguments)
 
-        call.lower = jitted.lower
+        call.trace = jitted.trace
         return call
 
     loss, train, _ = model()
