@@ -126,10 +126,10 @@ def eye(
     return apply("eye", rows, columns, data_type=as_dtype(dtype), name=name)
 
 
-def _progression(*bounds: Value) -> tuple[Any, Any, int]:
-    """The first element, the step and the length of a range."""
+def _progression(*bounds: Value, literal: bool) -> tuple[Any, Any, int]:
+    """The first element, the step and the length. Unless `literal`, a limit of 0 may mean none."""
     start, limit, delta = (bound.item() for bound in bounds)
-    if limit == 0 and start * delta > 0:
+    if not literal and limit == 0 and start * delta > 0:
         start, limit = 0, start
     endless = delta == 0 or (
         isinstance(delta, float) and not math.isfinite((limit - start) / delta)
@@ -143,20 +143,22 @@ def _progression(*bounds: Value) -> tuple[Any, Any, int]:
     return start, delta, math.ceil((number(limit) - number(start)) / number(delta))
 
 
-def _range_shape(*bounds: Spec, **_: Any) -> Dims:
+def _range_shape(*bounds: Spec, literal: bool = False, **_: Any) -> Dims:
     if any(shapes.element_count(bound.dims) not in (None, 1) for bound in bounds):
         raise errors.ValueError("start, limit and delta must be scalars")
     values = [bound.value for bound in bounds]
     if any(value is None or value.dtype == object for value in values):
         return (None,)
     try:
-        return (_progression(*values)[2],)
+        return (_progression(*values, literal=literal)[2],)
     except errors.InvalidArgumentError:
         return (None,)  # It fails if it runs.
 
 
-def _range(ctx: Lowering, start: Value, limit: Value, delta: Value, **_: Any) -> Value:
-    first, step, length = _progression(start, limit, delta)
+def _range(
+    ctx: Lowering, start: Value, limit: Value, delta: Value, literal: bool = False, **_: Any
+) -> Value:
+    first, step, length = _progression(start, limit, delta, literal=literal)
     if isinstance(length, int) and length and np.issubdtype(ctx.dtype, np.integer):
         to_array([first, first + step * (length - 1)], as_dtype(ctx.dtype))  # Both ends must fit.
     return first + step * ctx.xp.arange(

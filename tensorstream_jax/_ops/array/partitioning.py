@@ -148,7 +148,7 @@ def setdiff1d(
 
 
 def _unique(ctx: Lowering, x: Value, out_idx: Types = Types.int32) -> tuple[Value, Value]:
-    _, firsts, groups = np.unique(x, return_index=True, return_inverse=True)
+    _, firsts, groups = np.unique(x, return_index=True, return_inverse=True, equal_nan=False)
     return x[np.sort(firsts)], firsts.argsort().argsort()[groups].astype(out_idx.as_numpy_dtype)
 
 

@@ -29,17 +29,23 @@ def _reshape_shape(x: Spec, shape: Spec) -> Dims:
     if count is None or None in sizes:
         return tuple(None if size == -1 else size for size in sizes)
     given = math.prod(size for size in sizes if size is not None and size != -1)
-    if (given == 0 or count % given) if -1 in sizes else count != given:
+    if -1 in sizes and given == count == 0:
+        # Any size would fit. TensorFlow leaves the zeros out, so an empty batch keeps its width.
+        count = math.prod(size for size in x.dims or () if size)
+        given = math.prod(size for size in sizes if size and size != -1)
+    elif (given == 0 or count % given) if -1 in sizes else count != given:
         raise misfit
     return tuple(count // given if size == -1 else size for size in sizes)
 
 
-define(
-    "reshape",
-    lambda ctx, x, shape: ctx.xp.reshape(x, ints(shape)),
-    shape=_reshape_shape,
-    **_REARRANGES,
-)
+def _reshape(ctx: Lowering, x: Value, shape: Value) -> Value:
+    sizes = ints(shape)
+    if 0 in sizes:  # NumPy cannot work out a -1 beside a zero.
+        return ctx.xp.reshape(x, _reshape_shape(Spec(None, x.shape), Spec(None, entries=sizes)))
+    return ctx.xp.reshape(x, sizes)
+
+
+define("reshape", _reshape, shape=_reshape_shape, **_REARRANGES)
 
 
 @hooks.provide
@@ -83,7 +89,7 @@ def _squeeze_shape(x: Spec, axis: int | Sequence[int] = ()) -> Dims:
 
 define(
     "squeeze",
-    lambda ctx, x, axis=(): ctx.xp.squeeze(x, ints(axis) or None),
+    lambda ctx, x, axis=(): ctx.xp.squeeze(x, tuple({a % x.ndim for a in ints(axis)}) or None),
     shape=_squeeze_shape,
     folds=True,
 )

@@ -9,12 +9,19 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, show
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define, first_dtype
 from tensorstream_jax._core.rows import Rows
 from tensorstream_jax._graph.build import apply, integers, operands
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable
-from tensorstream_jax._ops.common.rules import check_range, ints, numeric
+from tensorstream_jax._ops.common.rules import (
+    as_indices,
+    check_range,
+    ints,
+    numeric,
+    requested_shape,
+)
 
 
 def _segment_shape(data: Spec, ids: Spec, count: Spec) -> Dims:
@@ -31,8 +38,12 @@ def _segment_shape(data: Spec, ids: Spec, count: Spec) -> Dims:
 
 def _segment_sum(ctx: Lowering, data: Value, ids: Value, count: Value) -> Value:
     (count,) = ints(count)
-    check_range(ctx, jnp.maximum(ids, 0), 0, count, "segment id")
     sums = jnp.zeros((count, *data.shape[ids.ndim :]), data.dtype)
+    if count == 0:
+        stray = errors.InvalidArgumentError("there are no segments, but an id is not negative")
+        ctx.check((ids < 0).all(), lambda: stray)
+        return sums
+    check_range(ctx, jnp.maximum(ids, 0), 0, count, "segment id")
     return sums.at[ids].add(data, mode="drop", wrap_negative_indices=False)
 
 
@@ -52,6 +63,44 @@ def unsorted_segment_sum(
     """Row `i` is the sum of the slices of `data` whose id is `i`. Negative ids are left out."""
     inputs = integers(segment_ids, data, num_segments), integers(num_segments, data, segment_ids)
     return apply("unsorted_segment_sum", data, *inputs, name=name)
+
+
+def _scatter_nd_shape(indices: Spec, updates: Spec, sizes: Spec) -> Dims:
+    dims = requested_shape(sizes)
+    if indices.dims == ():
+        raise errors.ValueError("the indices need an axis of coordinates")
+    if dims is not None and indices.dims is not None and (depth := indices.dims[-1]) is not None:
+        wanted = (*indices.dims[:-1], *dims[depth:])
+        if depth > len(dims) or not shapes.compatible(wanted, updates.dims):
+            raise errors.ValueError(
+                f"indices of shape {show(indices.dims)} cannot send "
+                f"updates of shape {show(updates.dims)} into shape {show(dims)}"
+            )
+    return dims
+
+
+def _scatter_nd(ctx: Lowering, indices: Value, updates: Value, sizes: Value) -> Value:
+    blank, indices = jnp.zeros(ints(sizes), updates.dtype), as_indices(indices)
+    coordinates = [indices[..., axis] for axis in range(indices.shape[-1])]
+    for size, along_axis in zip(blank.shape, coordinates):
+        check_range(ctx, along_axis, 0, size)
+    if blank.size == 0:
+        return blank
+    # The extra axis gives every update an index, even if there are no coordinates.
+    cells = blank[None].at[(np.zeros(indices.shape[:-1], np.int32), *coordinates)]
+    return (cells.max(updates) if updates.dtype == bool else cells.add(updates))[0]
+
+
+define(
+    "scatter_nd",
+    _scatter_nd,
+    dtype=lambda _, updates, __: (
+        updates.dtype if updates.dtype == Types.boolean else numeric(updates)
+    ),
+    shape=_scatter_nd_shape,
+    static=(2,),
+    differentiable=(1,),
+)
 
 
 def _scatter_shape(ref: Spec, indices: Spec, updates: Spec) -> Dims:

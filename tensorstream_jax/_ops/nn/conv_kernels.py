@@ -45,7 +45,12 @@ class FoldPlan(NamedTuple):
 
 
 def native_conv2d(
-    images: Array, filter: Array, strides: Strides, padding: str, precision: lax.PrecisionLike
+    images: Array,
+    filter: Array,
+    strides: Strides,
+    padding: str,
+    precision: lax.PrecisionLike,
+    groups: int = 1,
 ) -> Array:
     """Convolve with XLA's own kernel."""
     return lax.conv_general_dilated(
@@ -54,6 +59,7 @@ def native_conv2d(
         strides,
         padding,
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        feature_group_count=groups,
         precision=precision,
     )
 

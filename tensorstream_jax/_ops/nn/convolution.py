@@ -64,7 +64,7 @@ def window_count(size: Size, window: Size, stride: int, padding: str) -> Size:
     return None if window is None else (size - window) // stride + 1
 
 
-def conv2d_shape(images: Spec, filter: Spec, strides: Sequence[int], padding: str) -> Dims:
+def _ungrouped_shape(images: Spec, filter: Spec, strides: Sequence[int], padding: str) -> Dims:
     batch, *area, channels = shapes.require_rank(images.dims, 4, "the images")
     *window, expected, features = shapes.require_rank(filter.dims, 4, "the filter")
     if not shapes.compatible((channels,), (expected,)):
@@ -76,10 +76,28 @@ def conv2d_shape(images: Spec, filter: Spec, strides: Sequence[int], padding: st
     return batch, *(window_count(*axis, padding) for axis in zip(area, window, steps)), features
 
 
+def _groups(images: Dims, filter: Dims) -> int:
+    """Among how many groups of channels a filter that takes fewer than all divides its features."""
+    channels = shapes.require_rank(images, 4, "the images")[3]
+    *_, taken, features = shapes.require_rank(filter, 4, "the filter")
+    if not channels or not taken or channels % taken or (features or 0) % (channels // taken):
+        return 1
+    return channels // taken
+
+
+def conv2d_shape(images: Spec, filter: Spec, strides: Sequence[int], padding: str) -> Dims:
+    if (groups := _groups(images.dims, filter.dims)) != 1:
+        *window, taken, features = filter.dims or ()
+        filter = Spec(None, (*window, taken and taken * groups, features))
+    return _ungrouped_shape(images, filter, strides, padding)
+
+
 def lower_conv2d(
     ctx: Lowering, images: Value, filter: Value, strides: Sequence[int], padding: str
 ) -> Value:
-    kernel = cpu_conv2d if ctx.tuned_for_cpu else native_conv2d
+    kernel: Callable[..., Value] = cpu_conv2d if ctx.tuned_for_cpu else native_conv2d
+    if (groups := _groups(images.shape, filter.shape)) != 1:
+        kernel = functools.partial(native_conv2d, groups=groups)
     convolve = functools.partial(kernel, strides=spatial(strides, "strides"), padding=padding)
     return ctx.product(convolve, images, filter)
 
@@ -94,7 +112,8 @@ def conv2d(
 
     Args:
         input: Of shape `[batch, height, width, channels]`.
-        filter: Of shape `[height, width, channels, features]`.
+        filter: Of shape `[height, width, channels, features]`. With a whole fraction of the
+            channels, each group of that many makes its own share of the features.
         strides: `[1, down, across, 1]`.
         padding: `"SAME"` pads with zeros so that only the strides shrink the image; `"VALID"`
             does not pad.
@@ -108,7 +127,7 @@ def _transposed_shape(
     sizes: Spec, filter: Spec, value: Spec, strides: Sequence[int], padding: str
 ) -> Dims:
     wanted = shapes.require_rank(shapes.as_dims(sizes.sizes()), 4, "the output")
-    convolved = conv2d_shape(Spec(None, wanted), filter, strides, padding)
+    convolved = _ungrouped_shape(Spec(None, wanted), filter, strides, padding)
     if not shapes.compatible(convolved, value.dims):
         raise errors.ValueError(
             f"convolving an output of shape {show(wanted)} gives {show(convolved)}, "
@@ -176,7 +195,7 @@ def _depthwise_shape(
     rates = spatial(dilations, "rate")
     reach = [size and (size - 1) * rate + 1 for size, rate in zip(window, rates)]
     features = channels and multiplier and channels * multiplier
-    return conv2d_shape(images, Spec(None, (*reach, channels, features)), strides, padding)
+    return _ungrouped_shape(images, Spec(None, (*reach, channels, features)), strides, padding)
 
 
 def _depthwise(

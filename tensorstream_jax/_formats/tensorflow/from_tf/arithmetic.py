@@ -2,23 +2,55 @@
 
 from collections.abc import Callable
 
-from tensorstream_jax._core.dims import require_rank
+from tensorstream_jax import errors
+from tensorstream_jax._core.dims import broadcast, require_rank
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._formats.tensorflow.from_tf.arrays import select
 from tensorstream_jax._formats.tensorflow.from_tf.table import known, op_type
-from tensorstream_jax._graph.build import value_dtype
+from tensorstream_jax._graph.build import apply, value_dtype
 from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.array.filling import zeros_like
+from tensorstream_jax._ops.control.plumbing import identity
 from tensorstream_jax._ops.math.binary import add, div, equal, logical_and, mod, not_equal
 from tensorstream_jax._ops.math.linalg import mat_mul
-from tensorstream_jax._ops.math.ranking import argmax, argmin
+from tensorstream_jax._ops.math.ranking import argmax, argmin, top_k
 from tensorstream_jax._ops.math.reductions import cumprod, cumsum
-from tensorstream_jax._ops.math.unary import erf, reciprocal, square
+from tensorstream_jax._ops.math.unary import is_nan, reciprocal, square
+from tensorstream_jax._ops.state.sources import constant
 
 op_type("Add")(add)
 op_type("Inv")(reciprocal)
-op_type("Erfc")(lambda x: 1 - erf(x))
+op_type("Round")(lambda x: identity(x) if value_dtype(x).is_integer else apply("round", x))
+
+# TensorFlow rounds all other casts, whatever `Truncate` says.
+_TRUNCATED = {
+    (Types.float64, Types.float32),
+    (Types.float64, Types.float16),
+    (Types.float32, Types.float16),
+    (Types.float32, Types.bfloat16),
+}
+
+
+@op_type("Cast")
+def _cast(x: Tensor, *, data_type: Types, truncate: bool = False) -> Tensor:
+    truncates = truncate and (x.dtype, data_type) in _TRUNCATED
+    return apply("truncating_cast" if truncates else "cast", x, data_type=data_type)
+
+
+def _equality(name: str, op: str, of_misfits: bool) -> None:
+    @op_type(name)
+    def make(a: Tensor, b: Tensor, *, incompatible_shape_error: bool = True) -> Tensor:
+        try:
+            broadcast(dims_of(a), dims_of(b))
+        except errors.ValueError:
+            if not incompatible_shape_error:
+                return constant(of_misfits)
+        return apply(op, a, b)
+
+
+_equality("Equal", "equal", False)
+_equality("NotEqual", "not_equal", True)
 
 
 def _floor_overshoots(a: Tensor, b: Tensor) -> Tensor:
@@ -34,6 +66,8 @@ def _div(a: Tensor, b: Tensor) -> Tensor:
 
 @op_type("Mod", "TruncateMod")
 def _truncated_mod(a: Tensor, b: Tensor) -> Tensor:
+    if value_dtype(a).is_floating:
+        return apply("truncate_mod", a, b)
     return mod(a, b) - b * cast(_floor_overshoots(a, b), value_dtype(a))
 
 
@@ -58,14 +92,27 @@ def _mat_mul(
 
 
 @op_type("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
-def _batch_mat_mul(a: Tensor, b: Tensor, *, adj_x: bool = False, adj_y: bool = False) -> Tensor:
+def _batch_mat_mul(
+    a: Tensor, b: Tensor, *, adj_x: bool = False, adj_y: bool = False, dtype: Types | None = None
+) -> Tensor:
+    if dtype is not None:
+        a, b = cast(a, dtype), cast(b, dtype)
     return mat_mul(a, b, adj_x, adj_y)
+
+
+@op_type("TopKV2")
+def _top_k(
+    x: Tensor, k: Tensor, *, sorted: bool = True, index_type: Types = Types.int32
+) -> list[Tensor]:
+    values, indices = top_k(x, k, sorted)
+    return [values, cast(indices, index_type)]
 
 
 def _arg_extreme(name: str, function: Callable[..., Tensor]) -> None:
     @op_type(name)
     def make(x: Tensor, axis: Tensor, *, output_type: Types = Types.int64) -> Tensor:
-        return function(x, axis, output_type=output_type)
+        numbers = cast(x, Types.int32) if x.dtype == Types.boolean else x
+        return function(numbers, axis, output_type=output_type)
 
 
 _arg_extreme("ArgMax", argmax)
@@ -81,9 +128,15 @@ def _accumulation(name: str, function: Callable[..., Tensor]) -> None:
 _accumulation("Cumprod", cumprod)
 _accumulation("Cumsum", cumsum)
 
+
+def _chained(g: Tensor, product: Tensor) -> Tensor:
+    """`product`, but as in TensorFlow a zero in `g` outweighs an infinite or undefined slope."""
+    return select(logical_and(equal(g, 0), is_nan(product)), g, product)
+
+
 # These take the output `y` of the function that they differentiate.
 op_type("TanhGrad")(lambda y, g: g * (1 - square(y)))
 op_type("SigmoidGrad")(lambda y, g: g * y * (1 - y))
-op_type("SqrtGrad")(lambda y, g: g * 0.5 / y)
-op_type("RsqrtGrad")(lambda y, g: g * -0.5 * y * square(y))
-op_type("ReciprocalGrad", "InvGrad")(lambda y, g: -g * square(y))
+op_type("SqrtGrad")(lambda y, g: _chained(g, g * 0.5 / y))
+op_type("RsqrtGrad")(lambda y, g: _chained(g, g * -0.5 * y * square(y)))
+op_type("ReciprocalGrad", "InvGrad")(lambda y, g: _chained(g, -g * square(y)))

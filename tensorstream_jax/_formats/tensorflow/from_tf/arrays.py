@@ -16,11 +16,10 @@ from tensorstream_jax._ops.array.indexing import index, subscript_of
 from tensorstream_jax._ops.array.joining import concat, split
 from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.array.partitioning import dynamic_stitch
-from tensorstream_jax._ops.array.reshaping import pad, reshape, transpose
-from tensorstream_jax._ops.array.scattering import unsorted_segment_sum
+from tensorstream_jax._ops.array.reshaping import pad, transpose
 from tensorstream_jax._ops.array.slicing import slice as block
 from tensorstream_jax._ops.control.plumbing import identity
-from tensorstream_jax._ops.math.reductions import cumprod, reduce_prod, reduce_sum
+from tensorstream_jax._ops.math.binary import maximum, minimum
 
 op_type("Snapshot", "PreventGradient")(lambda x, *, message="": identity(x))
 op_type("IdentityN")(lambda *values: [identity(value) for value in values])
@@ -43,19 +42,12 @@ def _gather(params: Tensor, indices: Tensor, axis: Tensor) -> Tensor:
 
 @op_type("Range")
 def _range(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
-    return filling.range(start, limit, delta, dtype=start.dtype)
+    return apply("range", start, limit, delta, dtype=start.dtype, literal=True)
 
 
 @op_type("DynamicStitch", "ParallelDynamicStitch")
 def _stitch(*inputs: Tensor) -> Tensor:
     return dynamic_stitch(inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :])
-
-
-@op_type("ScatterNd")
-def _scatter_nd(indices: Tensor, updates: Tensor, sizes: Tensor) -> Tensor:
-    leading = sizes[: shape(indices)[-1]]
-    rows = reduce_sum(indices * cumprod(leading, exclusive=True, reverse=True), -1)
-    return reshape(unsorted_segment_sum(updates, rows, reduce_prod(leading)), sizes)
 
 
 @op_type("PadV2")
@@ -79,6 +71,13 @@ def _concat_offsets(axis: Tensor, *sizes: Tensor) -> list[Tensor]:
     return [end * along for end in accumulate(sizes[:-1], initial=filling.zeros_like(sizes[0]))]
 
 
+def _as_int32(bound: Tensor) -> Tensor:
+    """A huge bound means "to the end", so it must not wrap around."""
+    if bound.dtype == Types.int64:
+        bound = maximum(minimum(bound, 2**31 - 1), 1 - 2**31)
+    return cast(bound, Types.int32)
+
+
 def _selection(bounds: tuple[Tensor, ...], masks: dict[str, int]) -> tuple[Any, ...]:
     """The Python subscript that a `StridedSlice` encodes."""
     counts = (shapes.require_rank(dims_of(bound), 1, "a bound") for bound in bounds)
@@ -92,7 +91,7 @@ def _selection(bounds: tuple[Tensor, ...], masks: dict[str, int]) -> tuple[Any, 
 
         def number(bound: Tensor) -> Any:
             value = (spec_of(bound).sizes() or ())[at : at + 1]
-            return value[0] if value and value[0] is not None else cast(bound[at], Types.int32)
+            return value[0] if value and value[0] is not None else _as_int32(bound[at])
 
         begin, end, strides = bounds
         if masked("ellipsis") or masked("new_axis"):

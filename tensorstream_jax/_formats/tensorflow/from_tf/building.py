@@ -13,7 +13,12 @@ from tensorstream_jax._formats.tensorflow.from_tf import (
 from tensorstream_jax._formats.tensorflow.from_tf.table import find, options
 from tensorstream_jax._graph.build import composite
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops import gem_gradients, tensorflow_gradients  # noqa: F401
+from tensorstream_jax._ops import (  # noqa: F401
+    gem_gradients,
+    tensorflow_arithmetic,
+    tensorflow_gradients,
+)
+from tensorstream_jax._ops.array import scattering  # noqa: F401
 from tensorstream_jax._ops.state import updates  # noqa: F401
 
 
@@ -22,12 +27,18 @@ def is_supported(op_type: str) -> bool:
 
 
 def build(
-    op_type: str, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None = None
+    op_type: str,
+    inputs: Sequence[Any],
+    attrs: Mapping[str, Any],
+    name: str | None = None,
+    vetted: bool = False,
 ) -> list[Tensor]:
     """The outputs of a TensorFlow op; for one that has none, the op itself.
 
     `inputs` are in TensorFlow's order, a list-valued one being one nested list, and `attrs` are
     plain values under TensorFlow's names. The nodes are made in the scope `name`.
+
+    `vetted` says that TensorFlow accepted the op, so what our rules refuse is a limit of ours.
     """
     found = find(op_type)
     if found is None:
@@ -35,5 +46,11 @@ def build(
     signature, make = found
     given = {key: value for key, value in attrs.items() if value is not None}
     with composite(name, *inputs):
-        result = make(*signature.tensors(inputs, given), **options(signature, given))
+        tensors, keywords = signature.tensors(inputs, given), options(signature, given)
+        try:
+            result = make(*tensors, **keywords)
+        except (errors.ValueError, errors.InvalidArgumentError) as error:
+            if not vetted:
+                raise
+            raise errors.NotImplementedError(f"in {op_type}, {error}") from None
     return result if isinstance(result, list) else [result]

@@ -20,7 +20,7 @@ from tensorstream_jax._formats.tensorflow.graphdef.messages import MAX_BYTES, Me
 from tensorstream_jax._graph.build import apply
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor, node_def, redefine
+from tensorstream_jax._graph.tensor import Tensor, node_def, redefine, spec_of
 from tensorstream_jax._graph.variable import add_variable, set_initializer, variable_of
 from tensorstream_jax._ops.control.branching import case
 from tensorstream_jax._ops.control.plumbing import NO_VALUE, identity
@@ -33,6 +33,8 @@ _ASSIGNS = ("Assign", "AssignVariableOp")
 _SWITCHES, _MERGES = ("Switch", "RefSwitch"), ("Merge", "RefMerge")
 # TensorFlow adds one of these to every variable, whether or not anything uses it.
 _UNREMARKABLE = "VarIsInitializedOp"
+# Up to this version of the format, a placeholder's empty shape meant an unknown one.
+_LAST_WITHOUT_SCALAR_SHAPES = 21
 
 # What must hold for a tensor to have a value: predicates, each with its outcome.
 Conditions = Mapping[tuple[Operation, bool], None]
@@ -63,7 +65,7 @@ class _Output(NamedTuple):
 
 def import_graph(message: Message, source: str) -> Graph:
     """A new graph with a node of the same name for each of the message's."""
-    importer = _Importer(source)
+    importer = _Importer(source, message.versions.producer)
     with importer.graph.as_default():
         for node, edges in importer.in_order(message.node):
             with importer.blaming(node):
@@ -72,8 +74,10 @@ def import_graph(message: Message, source: str) -> Graph:
 
 
 class _Importer:
-    def __init__(self, source: str) -> None:
-        self.graph, self._source = Graph(), source
+    def __init__(self, source: str, producer: int) -> None:
+        self.graph, self._source, self._producer = Graph(), source, producer
+        self._storage: dict[tuple[Any, ...], Operation] = {}  # Variables, by what they share.
+        self._merges: set[str] = set()
         self._outputs: dict[str, list[_Output]] = {}
         self._names: dict[Operation, str] = {}
         self._originals: dict[Operation, Operation] = {}  # What each `Identity` stands for.
@@ -86,7 +90,7 @@ class _Importer:
             yield
         # An attr of the wrong kind can upset an op's rules in any of these ways.
         except (errors.TensorStreamError, ArithmeticError, LookupError, TypeError, ValueError) as e:
-            raise self._error(node, re.sub(r" \(in .*, made at .*\)$", "", str(e))) from None
+            raise self._error(node, _cause(e)) from None
 
     def _error(self, node: Message, cause: str) -> Exception:
         return errors.ValueError(f"cannot load {self._source}: node {node.name!r}: {cause}")
@@ -125,9 +129,9 @@ class _Importer:
                 self._outputs[node.name] = self._build(node, edges)
                 return
             except errors.NotImplementedError as error:
-                cause = f"cannot run {node.name!r}: {error}"
+                cause = f"cannot run {node.name!r}: {_cause(error)}"
                 if node.op != _UNREMARKABLE:
-                    self._causes[str(error)] = None
+                    self._causes[_cause(error)] = None
         self._unsupported[node.name] = cause
         self._names[apply("unsupported", cause=cause).op] = node.name
 
@@ -145,6 +149,7 @@ class _Importer:
                 outputs = self._switch(tensors, conditions, bool(awaited))
             elif node.op in _MERGES:
                 outputs = [_merge(inputs)]
+                self._merges.add(node.name)
             elif node.op == "Identity" and _passes_handle(node):
                 outputs = [_Output(value, conditions) for value in tensors]
             else:
@@ -157,6 +162,8 @@ class _Importer:
 
     def _output(self, edge: _Edge) -> _Output:
         outputs = self._outputs[edge.node]
+        if edge.output == 1 and edge.node in self._merges:
+            raise errors.NotImplementedError("the second output of a Merge is not supported")
         if (edge.output or 0) >= len(outputs):
             raise errors.ValueError(f"its input {edge.node!r} has no output {edge.output}")
         if edge.output is None:  # A `Switch` itself runs whichever side is taken.
@@ -169,7 +176,14 @@ class _Importer:
         found = find(node.op)
         if found is None:
             raise errors.NotImplementedError(f"the op type {node.op} is not supported")
-        results = tensorflow.build(node.op, found[0].nest(inputs), _attrs(node))
+        attrs = _attrs(node)
+        if "dtype" in node.attr and node.attr["dtype"].type == values.RESOURCE:
+            raise errors.NotImplementedError("the only supported resources are variables")
+        legacy = node.op == "Placeholder" and self._producer <= _LAST_WITHOUT_SCALAR_SHAPES
+        if legacy and attrs.get("shape") == ():
+            del attrs["shape"]
+        # A file that names its producer was checked as it was built.
+        results = tensorflow.build(node.op, found[0].nest(inputs), attrs, vetted=self._producer > 0)
         if waits:  # A constant, or an input that is handed back, has not waited.
             results = [
                 identity(r) if r.op in self._names or node_def(r.op).op.kind is Kind.CONSTANT else r
@@ -187,11 +201,21 @@ class _Importer:
         attrs = _attrs(node)
         if not attrs.get("dtype"):
             raise errors.ValueError("a variable needs the attr 'dtype'")
-        spec = Spec(values.read_dtype(node.attr["dtype"].type), as_dims(attrs.get("shape")))
+        dims = as_dims(attrs.get("shape"))
+        if node.op == "Variable" and not dims:  # The oldest type cannot tell scalar from unknown.
+            dims = None
+        spec = Spec(values.read_dtype(node.attr["dtype"].type), dims)
+        place = attrs.get("container") or "", attrs.get("shared_name") or node.name
+        key = (node.op == "VarHandleOp", *map(str, place))
+        if (shared := self._storage.get(key)) is not None:
+            if spec_of(shared) != spec:
+                raise errors.NotImplementedError("variables that share a name must be alike")
+            return shared
         definition = builder_of(self.graph).describe(
             OPS["variable_v2"], (), {"var_name": node.name}, spec
         )
-        return add_variable(definition, None, trainable=attrs["dtype"].is_floating).op
+        self._storage[key] = add_variable(definition, None, trainable=attrs["dtype"].is_floating).op
+        return self._storage[key]
 
     def _switch(self, inputs: Sequence[Operation], given: Conditions, waits: bool) -> list[_Output]:
         """Both outputs are the data. The `case` that a `Merge` becomes runs only one side."""
@@ -212,6 +236,11 @@ class _Importer:
         if self._causes:
             warn(f"some nodes of {self._source} will fail if run: {'; '.join(self._causes)}")
         return self.graph
+
+
+def _cause(error: Exception) -> str:
+    """The message, without the inner node that it names."""
+    return re.sub(r" \(in .*, made at .*\)$", "", str(error))
 
 
 def _attrs(node: Message) -> dict[str, Any]:

@@ -5,11 +5,12 @@ from typing import Any
 
 from tensorstream_jax._formats.tensorflow.from_tf.table import op_type
 from tensorstream_jax._graph.build import apply, value_dtype
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.array.filling import zeros
 from tensorstream_jax._ops.array.gathering import where
-from tensorstream_jax._ops.array.measuring import size
+from tensorstream_jax._ops.array.joining import concat
+from tensorstream_jax._ops.array.measuring import shape, size
 from tensorstream_jax._ops.math.binary import logical_and, maximum
 from tensorstream_jax._ops.math.reductions import reduce_mean, reduce_sum
 from tensorstream_jax._ops.math.unary import rsqrt, sigmoid, square
@@ -23,7 +24,7 @@ op_type("Relu")(relu)
 op_type("Softmax")(softmax)
 op_type("LogSoftmax")(log_softmax)
 op_type("LeakyRelu")(lambda x, *, alpha=0.2: leaky_relu(x, alpha))
-op_type("L2Loss")(lambda x: reduce_sum(square(x)) / 2)
+op_type("L2Loss")(lambda x: reduce_sum(square(x) * 0.5))
 op_type("ReluGrad")(lambda g, x: where(x > 0, g, 0))
 op_type("Relu6Grad")(lambda g, x: where(logical_and(x > 0, x < 6), g, 0))
 op_type("LeakyReluGrad")(lambda g, x, *, alpha=0.2: where(x > 0, g, g * alpha))
@@ -62,6 +63,13 @@ def _blank(sizes: Tensor, like: Tensor) -> Tensor:
     return zeros(sizes, value_dtype(like))
 
 
+def _with_all_sizes(sizes: Tensor, filter: Tensor, g: Tensor) -> tuple[Tensor, ...]:
+    """The images may be given by their height and width alone."""
+    if dims_of(sizes) == (2,):
+        sizes = concat([shape(g)[:1], sizes, shape(filter)[2:3]], 0)
+    return sizes, filter, g
+
+
 def _kernel_gradient(name: str, op: str, inputs: Any) -> None:
     """Register a gradient of a convolution. `inputs` turns TensorFlow's inputs into the op's."""
 
@@ -76,7 +84,7 @@ def _pool_gradient(name: str, op: str, inputs: Any) -> None:
         return apply(f"{op}_grad", *inputs(*given), ksize=ksize, strides=strides, padding=padding)
 
 
-_kernel_gradient("Conv2DBackpropInput", "conv2d_backprop_input", lambda *xs: xs)
+_kernel_gradient("Conv2DBackpropInput", "conv2d_backprop_input", _with_all_sizes)
 _kernel_gradient("Conv2DBackpropFilter", "conv2d_backprop_filter", lambda *xs: xs)
 _kernel_gradient(
     "DepthwiseConv2dNativeBackpropInput",

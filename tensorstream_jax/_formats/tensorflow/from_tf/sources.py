@@ -1,5 +1,6 @@
 """TensorFlow's constants, placeholders, variables and random draws, and its checks."""
 
+import math
 from collections.abc import Callable
 
 from tensorstream_jax._core.dtypes import Types
@@ -7,10 +8,11 @@ from tensorstream_jax._formats.tensorflow.from_tf.table import apply_all, op_typ
 from tensorstream_jax._graph.build import apply, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
-from tensorstream_jax._ops.array.gathering import gather
+from tensorstream_jax._ops.array.gathering import gather, where
 from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.control.debugging import assert_equal
 from tensorstream_jax._ops.control.plumbing import group, identity
+from tensorstream_jax._ops.math.unary import is_finite
 from tensorstream_jax._ops.random import (
     multinomial,
     random_normal,
@@ -80,7 +82,8 @@ def _multinomial(
     seed: int = 0,
     seed2: int = 0,
 ) -> Tensor:
-    return multinomial(logits, count, _op_seed(seed, seed2), output_dtype=output_dtype)
+    possible = where(is_finite(logits), logits, -math.inf)  # TensorFlow draws no other class.
+    return multinomial(possible, count, _op_seed(seed, seed2), output_dtype=output_dtype)
 
 
 op_type("RandomShuffle")(lambda x, *, seed=0, seed2=0: random_shuffle(x, _op_seed(seed, seed2)))

@@ -19,21 +19,20 @@ from tensorstream_jax._ops.control.plumbing import group
 Make = Callable[..., Tensor | list[Tensor]]
 M = TypeVar("M", bound=Make)
 
-DTYPE_ATTRS = frozenset({"dtype", "DstT", "out_idx", "out_type", "output_type"})
+DTYPE_ATTRS = frozenset(
+    {"dtype", "DstT", "Tout", "index_type", "out_idx", "out_type", "output_type"}
+)
 
-# These attrs repeat what the inputs say, or steer only TensorFlow's own kernels.
+# These attrs repeat what the inputs say, or steer only TensorFlow's own kernels, checks and logs.
 _IGNORED = frozenset(
     [
         "N",
-        "Truncate",
         "container",
         "first_n",
         "grad_a",
         "grad_b",
         "grad_x",
         "grad_y",
-        "incompatible_shape_error",
-        "index_type",
         "name",
         "shared_name",
         "summarize",
@@ -45,20 +44,18 @@ _IGNORED = frozenset(
         "debug_name",
         "dtype",
         "out_type",
-        "Tout",
-        "num_split",
     ]
 )
-# An op type that does not take one of these attrs supports only this value of it.
-_NEUTRAL = {
-    "bad_indices_policy": "",
-    "batch_dims": 0,
-    "data_format": "NHWC",
-    "dilations": (1, 1, 1, 1),
-    "explicit_paddings": (),
-    "exponential_avg_factor": 1,
-    "update_slots": True,
-    "use_nesterov": False,
+# An op type that does not take one of these attrs supports only these values of it.
+_NEUTRAL: dict[str, list[Any]] = {
+    "bad_indices_policy": ["", "DEFAULT", "ERROR"],
+    "batch_dims": [0],
+    "data_format": ["NHWC"],
+    "dilations": [(1, 1, 1, 1)],
+    "explicit_paddings": [()],
+    "exponential_avg_factor": [1],
+    "update_slots": [True],
+    "use_nesterov": [False],
 }
 
 
@@ -96,7 +93,7 @@ def options(signature: Signature, attrs: Mapping[str, Any]) -> dict[str, Any]:
         raise errors.ValueError(f"{name} needs the attr {min(missing)!r}")
     moot = _IGNORED | {item.dtype for item in signature.inputs}
     for key in attrs.keys() - taken.keys() - moot:
-        if key not in _NEUTRAL or frozen(attrs[key]) != _NEUTRAL[key]:
+        if frozen(attrs[key]) not in _NEUTRAL.get(key, ()):
             raise errors.NotImplementedError(f"{name} does not support {key}={attrs[key]!r}")
     return {
         ours: as_dtype(attrs[key]) if key in DTYPE_ATTRS else attrs[key]

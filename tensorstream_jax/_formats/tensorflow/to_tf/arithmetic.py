@@ -41,6 +41,11 @@ def _cast(w: Writer, node: Operation, x: Ref, data_type: Types) -> Ref:
     return w.cast(x, data_type)
 
 
+@spells("truncating_cast")
+def _truncating_cast(w: Writer, node: Operation, x: Ref, data_type: Types) -> Ref:
+    return w("Cast", x, DstT=data_type, Truncate=True, gives=data_type)
+
+
 @spells("sum", "prod", "mean", "reduce_max", "reduce_min", "reduce_any", "reduce_all")
 def _reduction(w: Writer, node: Operation, x: Ref, axes: Ref | None = None, **attrs: Any) -> Ref:
     if x.rank == 0:

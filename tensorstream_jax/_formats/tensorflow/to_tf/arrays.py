@@ -75,12 +75,12 @@ def _eye(w: Writer, node: Operation, rows: Ref, columns: Ref, **_: Any) -> Ref:
 
 
 @spells("range")
-def _range(w: Writer, node: Operation, *bounds: Ref, **_: Any) -> Ref:
+def _range(w: Writer, node: Operation, *bounds: Ref, literal: bool = False, **_: Any) -> Ref:
     dtype = bounds[0].dtype
     if dtype not in (Types.int32, Types.float64):
         dtype = Types.float32 if dtype.is_floating else Types.int64
     start, limit, delta = (w.cast(w("Squeeze", b) if b.rank else b, dtype) for b in bounds)
-    if bounds[1].spec.value is None or not bounds[1].spec.value.any():
+    if not literal and (bounds[1].spec.value is None or not bounds[1].spec.value.any()):
         # The gem reads `range(n, 0)` as `range(0, n)`.
         forward = w("Greater", w("Mul", start, delta), 0, gives=Types.boolean)
         swap = w("LogicalAnd", w("Equal", limit, 0, gives=Types.boolean), forward)
