@@ -21,7 +21,7 @@ from tensorstream_jax._ops.array.slicing import slice as block
 from tensorstream_jax._ops.control.plumbing import identity
 from tensorstream_jax._ops.math.binary import maximum, minimum
 
-op_type("Snapshot", "PreventGradient")(lambda x, *, message="": identity(x))
+op_type("Snapshot", "DeepCopy", "PreventGradient")(lambda x, *, message="": identity(x))
 op_type("IdentityN")(lambda *values: [identity(value) for value in values])
 op_type("EnsureShape")(lambda x, *, shape: apply("ensure_shape", x, shape=shapes.as_dims(shape)))
 op_type("Transpose")(transpose)

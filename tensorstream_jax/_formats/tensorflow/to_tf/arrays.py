@@ -34,6 +34,35 @@ def _concat(w: Writer, parts: Sequence[Any], axis: Any = 0) -> Ref:
     return w("ConcatV2", parts, axis) if len(parts) > 1 else w("Identity", parts[0])
 
 
+@spells("gather_nd")
+def _gather_nd(w: Writer, node: Operation, x: Ref, indices: Ref, batch_dims: int = 0) -> Ref:
+    """TensorFlow's op has no batch axes, so each index gets the coordinates of its batch."""
+    indices = index(w, indices)
+    if not batch_dims:
+        return w("GatherNd", x, indices)
+    outer = w("StridedSlice", w.shape(indices), [0], [-1], [1])
+    cells = w("Where", w("Fill", outer, True), gives=Types.int64)
+    batches = w.cast(w("Slice", cells, [0, 0], [-1, batch_dims]), indices.dtype)
+    batches = w("Reshape", batches, _concat(w, [outer, [batch_dims]]))
+    return w("GatherNd", x, _concat(w, [batches, indices], -1))
+
+
+@spells("coordinates")
+def _coordinates(w: Writer, node: Operation, x: Ref) -> Ref:
+    if x.dtype != Types.boolean:
+        x = w("NotEqual", x, "" if x.dtype == Types.string else 0, gives=Types.boolean)
+    return w("Where", x, gives=Types.int64)
+
+
+@spells("setdiff1d")
+def _setdiff1d(w: Writer, node: Operation, *lists: Ref, **attrs: Any) -> list[Ref]:
+    dtype = lists[0].dtype
+    x, y = (w.cast(item, Types.int32) if dtype == Types.boolean else item for item in lists)
+    kept = w("ListDiff", x, y, out_idx=Types.int64)
+    places = w.cast(kept.at(1, Types.int64), attrs.get("index_dtype", Types.int32))
+    return [w.cast(kept, dtype), places]
+
+
 @spells("one_hot")
 def _one_hot(
     w: Writer, node: Operation, indices: Ref, depth: Ref, on: Ref, off: Ref, axis: int = -1
@@ -163,15 +192,23 @@ def _slice(
     return w("Slice", x, w.integers(begin, 1), lengths)
 
 
+def _clipped(w: Writer, position: Ref) -> Ref:
+    """A position beyond int32 is past the end, and must not wrap around in a cast."""
+    if position.dtype != Types.int64:
+        return position
+    within = w("Maximum", w("Minimum", position, 2**31 - 1), 1 - 2**31)
+    return within._replace(spec=position.spec._replace(value=None, entries=None))
+
+
 @spells("strided_slice")
 def _strided_slice(w: Writer, node: Operation, x: Ref, *bounds: Ref) -> Ref:
-    begin, end, *strides = (w.integers(bound, 1) for bound in bounds)
+    begin, end, *strides = (w.integers(_clipped(w, bound), 1) for bound in bounds)
     return w("StridedSlice", x, begin, end, strides[0] if strides else w("OnesLike", begin))
 
 
 @spells("index")
 def _index(w: Writer, node: Operation, x: Ref, position: Ref) -> Ref:
-    position, known = w.integers(position), position.spec.ints()
+    position, known = w.integers(_clipped(w, position)), position.spec.ints()
     if known is None or min(known, default=0) < 0:
         backward = w("Less", position, 0, gives=Types.boolean)
         length = w("GatherV2", w.shape(x), 0, 0)

@@ -137,7 +137,7 @@ class _Exporter:
                 inputs = self._inputs(node)
             result = spell(writer, node, inputs)
             if any(self._structure.updates[variable] > 1 for variable in written(node)):
-                result = writer("Snapshot", result)  # TensorFlow's value follows later writes.
+                result = self._snapshot(result)  # TensorFlow's value follows later writes.
             return writer.name(result, spec_of(node))
 
     def _inputs(self, node: Operation) -> list[Ref]:
@@ -157,9 +157,14 @@ class _Exporter:
 
     def _read(self, variable: Operation, after: Iterable[Ref] = ()) -> Ref:
         # `Identity` shares the variable's memory, but unlike `Snapshot` it has a gradient.
-        op_type = "Snapshot" if self._structure.updates[variable] else "Identity"
-        read = self.writer(op_type, self._handles[variable], after=after)
+        if self._structure.updates[variable]:
+            read = self._snapshot(self._handles[variable], after)
+        else:
+            read = self.writer("Identity", self._handles[variable], after=after)
         return read._replace(spec=spec_of(variable))
+
+    def _snapshot(self, x: Ref, after: Iterable[Ref] = ()) -> Ref:
+        return self.writer("DeepCopy" if x.dtype == Types.string else "Snapshot", x, after=after)
 
     @contextmanager
     def _copies(self) -> Iterator[dict[Operation, Ref]]:

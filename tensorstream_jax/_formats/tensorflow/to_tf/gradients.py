@@ -95,7 +95,7 @@ def _broadcast_axes(w: Writer, node: Operation, *sizes: Ref) -> list[Ref]:
 
 @spells("broadcast_transform")
 def _broadcast_both(w: Writer, node: Operation, a: Ref, b: Ref) -> list[Ref]:
-    both = w("AddV2", a, w.cast(b, a.dtype))
+    both = w("Equal", a, w.cast(b, a.dtype), gives=Types.boolean)
     return [broadcast_like(w, a, both), broadcast_like(w, b, both)]
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import OPS
 from tensorstream_jax._formats.tensorflow.to_tf.table import (
     broadcast_like,
@@ -51,6 +52,14 @@ def _spread(w: Writer, node: Operation, sizes: Ref, filter: Ref, g: Ref, **attrs
     return w("Conv2DBackpropInput", w.integers(sizes), filter, g, **attrs)
 
 
+@spells("depthwise_conv2d")
+def _depthwise(w: Writer, node: Operation, images: Ref, filter: Ref, **attrs: Any) -> Ref:
+    plain = attrs["strides"][1] == attrs["strides"][2] and max(attrs.get("dilations", [1])) == 1
+    if images.dtype == Types.float64 and not plain:
+        raise errors.NotImplementedError("in float64, TensorFlow takes equal strides and no rate")
+    return declared(w, node, images, filter, **attrs)
+
+
 @spells("assign")
 def _assign(w: Writer, node: Operation, variable: Ref, value: Ref) -> Ref:
     return w("Assign", variable, value, validate_shape=same_shape(variable))
@@ -61,17 +70,16 @@ def _accumulate(w: Writer, node: Operation, variable: Ref, value: Ref) -> Ref:
     return declared(w, node, variable, broadcast_like(w, value, variable))
 
 
-@spells("scatter_update", "scatter_add")
-def _scatter(w: Writer, node: Operation, variable: Ref, indices: Ref, rows: Ref) -> Ref:
-    return declared(w, node, variable, index(w, indices), rows)
-
-
 @spells(*(name for name in OPS if name.startswith("apply_")))
 def _update(w: Writer, node: Operation, variable: Ref, *others: Ref, **attrs: Any) -> Ref:
     if not variable.dtype.is_floating:
         raise errors.NotImplementedError("TensorFlow's optimizers update only floats")
     slot_count = node_def(node).op.written(len(others) + 1) - 1
     slots, values = others[:slot_count], [w.cast(x, variable.dtype) for x in others[slot_count:]]
+    if any(slot.dtype != variable.dtype for slot in slots):
+        raise errors.NotImplementedError(
+            "TensorFlow's optimizers need slots of the variable's dtype"
+        )
     gradient = len(values) - (2 if node.operation == "apply_momentum" else 1)
     if any(value.rank for position, value in enumerate(values) if position != gradient):
         raise errors.NotImplementedError("TensorFlow's optimizers take only scalar settings")

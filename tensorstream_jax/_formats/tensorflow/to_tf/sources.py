@@ -67,6 +67,7 @@ def _glorot(w: Writer, node: Operation, sizes: Ref, **_: Any) -> Ref:
 
 @spells("multinomial")
 def _multinomial(w: Writer, node: Operation, logits: Ref, count: Ref, **_: Any) -> Ref:
+    logits = logits if logits.dtype.is_floating else w.cast(logits, Types.float64)
     draw = w("Multinomial", logits, w.integers(count, 0), gives=Types.int64, **_seeds(node))
     return w.cast(draw, value_dtype(node))
 

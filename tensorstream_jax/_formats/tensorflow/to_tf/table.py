@@ -34,9 +34,11 @@ def spell(w: Writer, node: Operation, inputs: Sequence[Ref]) -> Ref | list[Ref]:
 
 def declared(w: Writer, node: Operation, *inputs: Any, **attrs: Any) -> Ref:
     """The op as the type that it declares."""
-    signature = BY_OP[node.operation]
+    signature, static = BY_OP[node.operation], node_def(node).op.static
     nested = [
-        index(w, value) if position in node_def(node).op.static and item.dtype != "T" else value
+        index(w, value)
+        if item.dtype == "Tindices" or (position in static and item.dtype != "T")
+        else value
         for position, (item, value) in enumerate(zip(signature.inputs, signature.nest(inputs)))
     ]
     given: dict[str, Any] = {theirs: attrs.get(ours) for theirs, ours in signature.attrs.items()}

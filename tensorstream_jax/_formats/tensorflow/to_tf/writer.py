@@ -15,6 +15,7 @@ from tensorstream_jax._core.registry import Spec
 from tensorstream_jax._formats.tensorflow.graphdef.messages import Message, schema
 from tensorstream_jax._formats.tensorflow.graphdef.values import write_attr
 from tensorstream_jax._formats.tensorflow.op_types import TYPES
+from tensorstream_jax._formats.tensorflow.to_tf.kernels import working_dtype
 
 _PRODUCER = 26
 
@@ -53,7 +54,8 @@ class Writer:
     """`writer(op_type, *inputs, **attrs)` appends a node, and returns its first output.
 
     A plain value among the inputs becomes a constant with the dtype of its peers. The output has
-    the dtype `gives`, by default the first dtype that the inputs decide.
+    the dtype `gives`, by default the first dtype that the inputs decide. An op that needs a wider
+    dtype in TensorFlow is written between casts.
     """
 
     def __init__(self) -> None:
@@ -101,6 +103,11 @@ class Writer:
         for item, value in zip(signature.inputs, inputs):
             if item.is_list and not item.mixed:
                 derived["N"] = len(value)
+        own = derived.get("T")
+        if isinstance(own, Types) and (wide := working_dtype(op_type, own)) != own:
+            refs = [self.cast(x, wide) if i.dtype == "T" else x for (i, _), x in zip(given, refs)]
+            result = self(op_type, *signature.nest(refs), after=after, **attrs)
+            return self.cast(result, own)
         node = self._append(op_type, refs, [*self._controls, *after], derived | attrs)
         return Ref(node.name, Spec(gives if isinstance(gives, Types) else None))
 
