@@ -23,10 +23,6 @@ def image(x):
     return ts.reshape(x, [1, 2, 2, 2])
 
 
-def kernel(x):
-    return ts.reshape(x, [1, 2, 2, 2])
-
-
 def digits(x, *values):
     """Sizes or indices, in the dtype of `x`."""
     return ts.constant(np.array(values[0] if len(values) == 1 else values), x.dtype)
@@ -89,15 +85,15 @@ ON_VALUES = {
     "softmax of columns": lambda a, b: [ts.nn.softmax(a, 0), ts.nn.log_softmax(a, 0)],
     "cross-entropy": lambda a, b: ts.nn.softmax_cross_entropy_with_logits(ts.nn.softmax(b), a),
     "sparse cross-entropy": lambda a, b: ts.nn.sparse_softmax_cross_entropy_with_logits([0, 3], a),
-    "conv2d": lambda a, b: ts.nn.conv2d(image(a), kernel(b), **_WINDOWS),
-    "grouped conv2d": lambda a, b: ts.nn.conv2d(image(a), kernel(b)[:, :, :1], **_WINDOWS),
-    "conv2d_transpose": lambda a, b: ts.nn.conv2d_transpose(image(a), kernel(b), [1, 2, 2, 2], 1),
-    "depthwise": lambda a, b: ts.nn.depthwise_conv2d(image(a), kernel(b), 1, "SAME"),
+    "conv2d": lambda a, b: ts.nn.conv2d(image(a), image(b), **_WINDOWS),
+    "grouped conv2d": lambda a, b: ts.nn.conv2d(image(a), image(b)[:, :, :1], **_WINDOWS),
+    "conv2d_transpose": lambda a, b: ts.nn.conv2d_transpose(image(a), image(b), [1, 2, 2, 2], 1),
+    "depthwise": lambda a, b: ts.nn.depthwise_conv2d(image(a), image(b), 1, "SAME"),
     "dilated depthwise": lambda a, b: [
-        ts.nn.depthwise_conv2d(ts.tile(image(a), [1, 2, 2, 1]), kernel(b), 1, padding, rate=2)
+        ts.nn.depthwise_conv2d(ts.tile(image(a), [1, 2, 2, 1]), image(b), 1, padding, rate=2)
         for padding in ("SAME", "VALID")
     ],
-    "uneven depthwise": lambda a, b: ts.nn.depthwise_conv2d(image(a), kernel(b), [1, 2], "SAME"),
+    "uneven depthwise": lambda a, b: ts.nn.depthwise_conv2d(image(a), image(b), [1, 2], "SAME"),
     "max_pool": lambda a, b: ts.nn.max_pool(image(a), 2, 1, "SAME"),
     "avg_pool": lambda a, b: ts.nn.avg_pool(image(a), 2, 1, "SAME"),
     "check_numerics": lambda a, b: ts.check_numerics(a, "finite"),

@@ -96,6 +96,7 @@ PROGRAMS = {
         ts.concat([x], 1),
         ts.squeeze(ts.expand_dims(x)),
         ts.gather_nd(x, [[1, 2]]),
+        ts.gather_nd(x, [[2], [0]], batch_dims=1),
         *ts.split(x, [1, -1], 1),
     ],
     "made from sizes": lambda x, p: [

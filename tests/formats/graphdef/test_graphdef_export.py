@@ -77,6 +77,10 @@ def deep_branches():
         (lambda: ts.constant(1, "uint32") + 1, "dtype uint32"),
         (lambda: ts.cast(ts.constant(1), "string"), "strings"),
         (lambda: ts.while_loop(lambda i: i < 3, lambda i: i + 1, [0]), "loop"),
+        (
+            lambda: ts.nn.depthwise_conv2d(*np.ones((2, 1, 1, 1, 1)), [1, 2], "SAME"),
+            "equal strides",
+        ),
         (shared_write, "shares the write"),
         (deep_branches, "nest more than 50 deep"),
     ],
@@ -84,6 +88,16 @@ def deep_branches():
 def test_refusal_names_the_cause(make, cause):
     with pytest.raises(ts.NotImplementedError, match=cause):
         ts.Pbtext().get_string(make())
+
+
+def test_narrow_integers_are_widened_around_the_op():
+    x = ts.placeholder("uint8", [1, 1], "x")
+    ts.abs(ts.matmul(x, x), name="y")
+    text = x.graph.as_graph_def()
+    nodes = [n for n in ts.Protobuf().load_from_string(text) if n.get("op") in ("Abs", "MatMul")]
+    dtypes = [a["value"]["type"] for n in nodes for a in n["attributes"] if a["key"] == "T"]
+    assert dtypes == ["DT_INT32", "DT_INT32"]
+    assert_same(load(text)(["y"], {"x": [[17]]}), [np.uint8([[17 * 17 - 256]])])
 
 
 def test_checks_survive():

@@ -92,6 +92,40 @@ def test_variables_are_variables(sess):
     assert (weight.name, sess.run(weight)) == ("w", 1.5)
 
 
+@pytest.mark.parametrize(
+    ("op", "producer", "rank"),
+    [("Placeholder", 21, None), ("Placeholder", 22, 0), ("PlaceholderV2", 21, 0)],
+)
+def test_an_empty_shape_was_once_an_unknown_one(op, producer, rank):
+    text = node("x", op, dtype="type: DT_FLOAT", shape="shape { }")
+    assert (
+        ts.Graph.parse_from_string(f"{text}versions {{ producer: {producer} }}")["x"].rank == rank
+    )
+
+
+def test_the_oldest_variables_take_any_shape_for_an_empty_one():
+    text = node("w", "Variable", dtype="type: DT_FLOAT", shape="shape { }")
+    text += const("c", "float_val: 3", 2) + node("set", "Assign", "w", "c")
+    assert_same(run(ts.Graph.parse_from_string(text)["set"]), np.float32([3, 3]))
+
+
+def test_variables_with_one_shared_name_are_one(sess):
+    attrs = {"dtype": "type: DT_FLOAT", "shape": "shape { }", "shared_name": 's: "both"'}
+    text = node("a", "VariableV2", **attrs) + node("b", "VariableV2", **attrs)
+    graph = ts.Graph.parse_from_string(text + const("c") + node("set", "Assign", "b", "c"))
+    sess.run(graph["set"])
+    assert sess.run([graph["a"], graph["b"]]) == [3, 3]
+
+
+def test_a_node_that_only_our_rules_refuse_fails_alone():
+    text = const("c", "", 2) + node("e", "Einsum", "c", equation='s: "i->ii"')
+    with pytest.warns(UserWarning, match="in Einsum, .* repeats a label"):
+        graph = ts.Graph.parse_from_string(text + "versions { producer: 26 }")
+    assert run(graph["c"]).tolist() == [0, 0]
+    with pytest.raises(ts.NotImplementedError, match="cannot run 'e'"):
+        run(graph["e"])
+
+
 def test_a_constant_waits_for_its_control_inputs():
     waiting = const("d").replace('op: "Const"', 'op: "Const" input: "^check"')
     text = const("c", "float_val: nan") + node("check", "CheckNumerics", "c") + waiting

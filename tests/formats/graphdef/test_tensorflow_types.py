@@ -15,6 +15,12 @@ MATRIX = [[1.0, 2.0], [3.0, 4.0]]
 CASES = [
     ("Div", [[7, -7, 7, -6], [2, 2, -2, 2]], {}, [[3, -3, -3, -3]]),
     ("Mod", [[7, -7, 7], [2, 2, -2]], {}, [[1, -1, 1]]),
+    ("Mod", [[-1e-10, 1.0], [1.0, -np.inf]], {}, [[-1e-10, 1.0]]),
+    ("SqrtGrad", [[0.0, 2.0], [0.0, 1.0]], {}, [[0.0, 0.25]]),
+    ("Round", [[3]], {}, [[3]]),
+    ("Equal", [[1, 2], [1, 2, 3]], {"incompatible_shape_error": False}, [np.False_]),
+    ("TopKV2", [[1, 5], 1], {"index_type": "int64"}, [[5], np.int64([1])]),
+    ("BatchMatMulV3", [np.int8([[100]]), np.uint8([[200]])], {"Tout": "int32"}, [[[20000]]]),
     ("FloorMod", [np.int32([]), 0], {}, [[]]),
     ("DivNoNan", [[1.0, 1.0], [0.0, 4.0]], {}, [[0.0, 0.25]]),
     ("Log1p", [0.0], {}, [0.0]),
@@ -60,6 +66,46 @@ CASES = [
 @pytest.mark.parametrize(("op_type", "inputs", "attrs", "expected"), CASES)
 def test_result(op_type, inputs, attrs, expected):
     assert_same(run(build(op_type, inputs, attrs)), expected)
+
+
+def test_tiny_results_keep_their_digits():
+    x = ts.placeholder("float32")
+    tiny = build("Erfc", [x], {}) + build("Mod", [x * -2.5e-11, 1.0], {})
+    np.testing.assert_allclose(run(tiny, feed_dict={x: 4}), [1.5417258e-8, -1e-10], 1e-5)
+
+
+def test_a_truncating_cast_rounds_toward_zero_and_passes_gradients():
+    x = ts.constant([3.9999, -1.0077, np.inf, np.nan])
+    (y,) = build("Cast", [x], {"DstT": "bfloat16", "Truncate": True})
+    values, slopes = run([ts.cast(y, "float32"), *ts.gradients(y, [x])])
+    np.testing.assert_array_equal(values, [3.984375, -1, np.inf, np.nan])
+    np.testing.assert_array_equal(slopes, [1, 1, 1, 1])
+
+
+@pytest.mark.parametrize("cell", [[0, 3], [1, -1], [-1, 0], [2, 0]])
+def test_scatter_nd_checks_each_coordinate(cell):
+    indices = ts.placeholder("int32", [1, 2])
+    with pytest.raises(ts.InvalidArgumentError, match=r"is not in \[0, 2\)"):
+        run(build("ScatterNd", [indices, [5.0], [2, 2]], {}), feed_dict={indices: [cell]})
+
+
+def test_a_limit_of_zero_is_a_limit():
+    with pytest.raises(ts.InvalidArgumentError, match="from 5 to 0"):
+        run(build("Range", [5, 0, 1], {}))
+
+
+def test_gradients_of_a_grouped_convolution_are_those_of_its_groups():
+    rng, attrs = np.random.default_rng(0), {"strides": [1, 1, 1, 1], "padding": "VALID"}
+    shapes = (2, 3, 3, 4), (2, 2, 2, 6), (2, 2, 2, 6)
+    x, w, g = (ts.constant(rng.normal(size=shape).astype("f")) for shape in shapes)
+    groups = [ts.nn.conv2d(*pair, **attrs) for pair in zip(ts.split(x, 2, 3), ts.split(w, 2, 3))]
+    expected = [y := ts.concat(groups, 3), *ts.gradients(y * g, [x, w])]
+    grouped = [
+        *build("Conv2D", [x, w], attrs),
+        *build("Conv2DBackpropInput", [ts.shape(x), w, g], attrs),
+        *build("Conv2DBackpropFilter", [x, ts.shape(w), g], attrs),
+    ]
+    assert_same(*run([grouped, expected]), 1e-4)
 
 
 def test_bias_gradient_at_any_rank():

@@ -13,6 +13,8 @@ def test_reshape():
     check_op(lambda x: ts.reshape(x, [ts.shape(x)[1], -1]), X, expected=X.reshape(3, 2))
     check_op(lambda x: ts.reshape(x, []), [[7]], expected=np.int32(7))
     check_op(ts.reshape, [], [-1, 2], expected=np.zeros((0, 2), np.float32))
+    check_op(ts.reshape, X[:0], [0, -1], expected=X[:0])
+    check_error(ts.reshape, X, [0, -1], match="cannot reshape")
     check_error(ts.reshape, X, [4, -1], match=r"cannot reshape a tensor of shape \[2, 3\]")
     check_error(ts.reshape, X, [-1, -1], match="cannot reshape")
     check_error(ts.reshape, X, [6.0], match="are integers")

@@ -49,9 +49,12 @@ def _gather_nd(w: Writer, node: Operation, x: Ref, indices: Ref, batch_dims: int
 
 @spells("coordinates")
 def _coordinates(w: Writer, node: Operation, x: Ref) -> Ref:
+    flags = x
     if x.dtype != Types.boolean:
-        x = w("NotEqual", x, "" if x.dtype == Types.string else 0, gives=Types.boolean)
-    return w("Where", x, gives=Types.int64)
+        flags = w("NotEqual", x, "" if x.dtype == Types.string else 0, gives=Types.boolean)
+    if x.rank == 0:  # TensorFlow needs an axis.
+        return w("Slice", w("Where", w("Reshape", flags, [1]), gives=Types.int64), [0, 0], [-1, 0])
+    return w("Where", flags, gives=Types.int64)
 
 
 @spells("setdiff1d")
