@@ -7,9 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.registry import Lowering, Value, define
 from tensorstream_jax._ops.common.rules import broadcast, floating, from_attr
+
+_FRACTION_BITS = {Types.float64: 52, Types.float32: 23, Types.float16: 10, Types.bfloat16: 7}
 
 define("erfc", lambda ctx, x: lax.erfc(x), dtype=floating)
 define(
@@ -29,7 +31,7 @@ _without_low_bits.defjvp(lambda count, xs, tangents: (_without_low_bits(*xs, cou
 
 def _truncating_cast(ctx: Lowering, x: Value, data_type: Types) -> Value:
     """To a narrower float, by dropping the digits that do not fit instead of rounding."""
-    surplus = int(jnp.finfo(x.dtype).nmant - jnp.finfo(ctx.dtype).nmant)
+    surplus = _FRACTION_BITS[as_dtype(x.dtype)] - _FRACTION_BITS[data_type]
     return _without_low_bits(jnp.asarray(x), surplus).astype(ctx.dtype)
 
 

@@ -121,6 +121,26 @@ def test_update_writes_its_variable(prefix, sess):
     assert sess.run(weight) == -1
 
 
+@pytest.mark.parametrize(
+    "bounds",
+    [
+        np.int32([-(2**31), 2**31 - 1]),
+        np.int64([2**60, 2**60 + 4]),
+        np.int64([-(2**63), 2**63 - 1]),
+    ],
+)
+def test_whole_draws_fill_a_wide_or_distant_range(bounds):
+    (draws,) = run(build("RandomUniformInt", [[400], *bounds], {"seed": 1}))
+    low, high = bounds.tolist()
+    quarters = np.bincount([4 * (draw - low) // (high - low) for draw in draws.tolist()])
+    np.testing.assert_allclose(quarters, [100] * 4, atol=35)
+
+
+def test_whole_draws_need_a_range():
+    with pytest.raises(ts.InvalidArgumentError, match="minval must be below maxval"):
+        run(build("RandomUniformInt", [[2], 3, 3], {}))
+
+
 def test_zero_seeds_mean_unseeded():
     def draws(**seeds):
         (noise,) = build("RandomUniform", [[8]], {"dtype": "float32", **seeds})

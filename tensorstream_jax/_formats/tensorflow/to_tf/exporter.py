@@ -137,6 +137,7 @@ class _Exporter:
                 inputs = self._inputs(node)
             result = spell(writer, node, inputs)
             if any(self._structure.updates[variable] > 1 for variable in written(node)):
+                assert isinstance(result, Ref)
                 result = self._snapshot(result)  # TensorFlow's value follows later writes.
             return writer.name(result, spec_of(node))
 
