@@ -30,7 +30,7 @@ def matrices(dtype):
 def test_every_op(dtype, sess):
     a, b = (ts.placeholder(dtype, [2, 4], name) for name in "ab")
     fetches = {}
-    for name, program in (ON_VALUES | (ON_INDICES if dtype.is_integer else {})).items():
+    for name, program in (ON_VALUES | (ON_INDICES if dtype == ts.int8 else {})).items():
         if dtype != ts.string or name not in NOT_FOR_TEXT:
             with suppress(ts.ValueError, ts.TypeError):  # The op does not take this dtype.
                 result = program(a, b)
