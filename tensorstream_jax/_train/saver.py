@@ -135,7 +135,7 @@ class Saver:
         state = _state_of(self._graph)
         if self._written is None or self._written[0] != state:
             try:
-                text = text_beside_checkpoint(self._graph).encode()
+                text = b"".join(text_beside_checkpoint(self._graph))
             except UnwritableNode as error:
                 cause = f"saving the variables without {folder.GRAPH_FILE}: {error}"
                 warnings.warn(f"{cause}. write_meta_graph=False silences this.", stacklevel=3)

@@ -20,6 +20,7 @@ from tensorstream_jax._core.literals import HostArray, natural_dtype, to_array
 from tensorstream_jax._formats.checkpoint import packing
 from tensorstream_jax._formats.checkpoint.packing import Bytes
 from tensorstream_jax._formats.disk import read_bytes
+from tensorstream_jax._formats.elements import converted
 from tensorstream_jax._formats.yaml.reader import read_document
 
 FORMAT_VERSION = 1
@@ -94,12 +95,14 @@ class Checkpoint:
             if isinstance(entry.data, np.ndarray):
                 if entry.data.dtype == object and dtype != Types.string:
                     raise errors.ValueError(f"it holds text, but is now {dtype}")
+                if dtype.is_floating and entry.data.dtype != bool:
+                    return converted(entry.data, dtype)
                 return to_array(entry.data, dtype, exact=True)
             saved = entry.dtype or dtype
             if not _converts(saved, dtype):
                 raise errors.ValueError(f"it was saved as {saved}, but is now {dtype}")
             array = packing.unpack(entry.data, entry.shape, saved, deflated=self._deflated)
-            return packing.converted(array, dtype)
+            return converted(array, dtype)
         except errors.ValueError as error:
             raise self._blame(key, error) from None
         except MemoryError:

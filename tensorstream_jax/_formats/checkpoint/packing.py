@@ -3,17 +3,19 @@
 import binascii
 import math
 import zlib
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
-import yaml
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import show
 from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._formats.elements import converted, stored_bytes, stored_dtype
+from tensorstream_jax._formats.yaml.bulk import base64_of
 from tensorstream_jax._formats.yaml.reader import read_document
+from tensorstream_jax._formats.yaml.writer import Document
 
 Bytes: TypeAlias = bytes | bytearray | memoryview
 
@@ -25,38 +27,19 @@ _TEXT_BYTES = 64 << 20
 
 def pack(array: HostArray) -> Iterator[bytes]:
     """The base64 text of an array, in pieces."""
-    dtype = as_dtype(array.dtype)
-    if dtype == Types.string:
-        items = [str(item) if isinstance(item, str) else item for item in array.flat]
-        text = yaml.safe_dump(items, explicit_start=True, default_style='"')
-        return _base64([zlib.compress(text.encode(), zlib.Z_NO_COMPRESSION)])
-    return _base64(_deflated(array.reshape(-1), stored_dtype(dtype)))
+    if as_dtype(array.dtype) == Types.string:
+        text = b"".join(Document(array.reshape(-1)))
+        return base64_of([zlib.compress(text, zlib.Z_NO_COMPRESSION)])
+    return base64_of(_deflated(array.reshape(-1)))
 
 
-def stored_dtype(dtype: Types) -> np.dtype[Any]:
-    """How the elements of a type are stored."""
-    narrow = dtype in (Types.float16, Types.bfloat16)
-    return (Types.float32 if narrow else dtype).as_numpy_dtype.newbyteorder("<")
-
-
-def _deflated(flat: HostArray, element: np.dtype[Any]) -> Iterator[bytes]:
+def _deflated(flat: HostArray) -> Iterator[bytes]:
     # Trained weights shrink by a few percent, for most of the time of a save. Try a sample first.
-    sample = flat[:: max(1, flat.size // _SAMPLE)].astype(element).tobytes()
+    sample = b"".join(stored_bytes(flat[:: max(1, flat.size // _SAMPLE)]))
     worthwhile = len(zlib.compress(sample, zlib.Z_BEST_SPEED)) < len(sample) // 2
     stream = zlib.compressobj(zlib.Z_BEST_SPEED if worthwhile else zlib.Z_NO_COMPRESSION)
-    for start in range(0, flat.size, _PIECE):
-        yield stream.compress(flat[start : start + _PIECE].astype(element).data)
+    yield from map(stream.compress, stored_bytes(flat))
     yield stream.flush()
-
-
-def _base64(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    rest = b""
-    for piece in pieces:
-        data = memoryview(rest + piece)
-        whole = len(data) - len(data) % 3
-        yield binascii.b2a_base64(data[:whole], newline=False)
-        rest = bytes(data[whole:])
-    yield binascii.b2a_base64(rest, newline=False)
 
 
 def is_deflated(text: Bytes) -> bool:
@@ -85,11 +68,6 @@ def unpack(text: Bytes, shape: tuple[int, ...], dtype: Types, *, deflated: bool)
     if dtype == Types.boolean and np.frombuffer(data, np.uint8).max(initial=0) > 1:
         raise errors.ValueError("its data is not boolean")
     return converted(np.frombuffer(data, element).reshape(shape), dtype)
-
-
-def converted(array: HostArray, dtype: Types) -> HostArray:
-    with np.errstate(all="ignore"):
-        return array.astype(dtype.as_numpy_dtype, copy=False)
 
 
 def _decoded(text: Bytes, limit: int, deflated: bool) -> bytearray:

@@ -1,6 +1,6 @@
 """Reading YAML as Ruby writes it, into plain data. No document can run code or exhaust memory.
 
-Values are built straight from libyaml's events, which is several times as fast as `yaml.load`.
+Values are built straight from the parser's events, which is several times as fast as `yaml.load`.
 """
 
 import base64
@@ -56,8 +56,9 @@ def read_file(path: PathLike) -> Any:
 
 def read_document(content: bytes | str, origin: str) -> Any:
     """The one document in `content`, or `None` if there is none. Errors name `origin`."""
+    parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # PyYAML may be built without libyaml.
     try:
-        return _Composer().document(yaml.CBaseLoader(content))
+        return _Composer().document(parser(content))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = " ".join(filter(None, [error.problem, error.context]))
@@ -170,13 +171,17 @@ def _scalar(event: Any) -> Any:
     text, tag = event.value, event.tag
     if tag is None:
         return text if event.style else _plain(text)
-    if tag in ("!", f"{_CORE}str"):
+    if tag == "!":  # To Psych this tag undoes the quotes, which a symbol such as `:a: b` needs.
+        return _plain(text)
+    if tag in ("!str", f"{_CORE}str"):
         return text
     if tag in ("!binary", f"{_CORE}binary"):
         return base64.b64decode("".join(text.split()), validate=True)
     if tag in ("!ruby/symbol", "!ruby/sym"):
         return Symbol(f":{text}")
-    if tag in (f"{_CORE}{kind}" for kind in ("int", "float", "bool", "null")):
+    if tag in ("!float", f"{_CORE}float"):
+        return float(_WORDS.get(text.lower()) or text)
+    if tag in (f"{_CORE}{kind}" for kind in ("int", "bool", "null")):
         return _plain(text)
     raise ValueError(f"the tag {tag} is not allowed")
 

@@ -3,67 +3,102 @@
 import base64
 import math
 import re
-from collections.abc import Iterator
+import reprlib
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import yaml
 
+from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._formats.yaml.bulk import base64_of, listed_numbers
 from tensorstream_jax._formats.yaml.reader import Symbol
 
 _WIDTH = 100
-_CHUNK = 65_536  # How many of an array's numbers are Python objects at a time.
+_LARGEST_LAID_OUT = 256  # An array of more numbers is not for people to read.
 _WITHOUT_DOT = re.compile(r"^(-?[0-9]+)e")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def write_document(document: Any) -> str:
-    """The text for dicts, lists, tuples, arrays, symbols, strings, bytes, numbers and `None`."""
+@dataclass
+class Binary:
+    """Bytes that are made only while they are written."""
 
-    def stream() -> Iterator[yaml.Event]:
+    pieces: Callable[[], Iterator[bytes]]
+
+
+class Document:
+    """The text for dicts, lists, tuples, arrays, symbols, strings, bytes, numbers and `None`.
+
+    Iterating gives it as UTF-8, in pieces, so that large values are never all text at once.
+    What cannot be written is refused before that, on construction.
+    """
+
+    def __init__(self, content: Any) -> None:
+        self._large: list[HostArray | Binary] = []
+        self._gap = f"gap{secrets.token_hex(16)}"  # Stands for each of those in the emitter's text.
+        emitter = getattr(yaml, "CDumper", yaml.Dumper)  # PyYAML may be built without libyaml.
+        text = yaml.emit(self._stream(content), Dumper=emitter, width=_WIDTH, allow_unicode=True)
+        self._around: list[bytes] = text.encode().split(self._gap.encode())
+
+    def __iter__(self) -> Iterator[bytes]:
+        for before, value in zip(self._around, self._large):
+            yield before
+            if isinstance(value, Binary):
+                yield b"!binary "
+                yield from base64_of(value.pieces())
+            else:
+                yield from listed_numbers(value)
+        yield self._around[-1]
+
+    def _stream(self, content: Any) -> Iterator[yaml.Event]:
         yield yaml.StreamStartEvent()
         yield yaml.DocumentStartEvent(explicit=True)
-        yield from _events(document)
+        yield from self._events(content)
         yield yaml.DocumentEndEvent()
         yield yaml.StreamEndEvent()
 
-    text: str = yaml.emit(stream(), Dumper=yaml.CDumper, width=_WIDTH, allow_unicode=True)
-    return text
-
-
-def _events(value: Any) -> Iterator[yaml.Event]:
-    if isinstance(value, np.ndarray):
-        small = value.size <= _CHUNK or value.dtype == object
-        yield from _events(_shortest(value).tolist()) if small else _large_array(value)
-    elif isinstance(value, dict):
-        yield yaml.MappingStartEvent(None, None, True, flow_style=False)
-        for key, item in value.items():
-            yield _scalar(key)
-            yield from _events(item)
-        yield yaml.MappingEndEvent()
-    elif isinstance(value, list | tuple):
-        # Between brackets a symbol would be quoted, and so become a string.
-        inline = set(map(type, value)) <= {bool, int, float, str, type(None)}
-        yield yaml.SequenceStartEvent(None, None, True, flow_style=inline)
-        if inline:
-            yield from map(_scalar, value)
+    def _events(self, value: Any) -> Iterator[yaml.Event]:
+        if isinstance(value, np.ndarray) and (
+            value.size <= _LARGEST_LAID_OUT or value.dtype == object
+        ):
+            yield from self._events(_shortest(value).tolist())
+        elif isinstance(value, np.ndarray | Binary):
+            self._large.append(value)
+            yield yaml.ScalarEvent(None, None, (True, False), self._gap)
+        elif isinstance(value, dict):
+            yield yaml.MappingStartEvent(None, None, True, flow_style=False)
+            for key, item in value.items():
+                yield _scalar(key)
+                yield from self._events(item)
+            yield yaml.MappingEndEvent()
+        elif isinstance(value, list | tuple):
+            # Between brackets a symbol would be quoted, and so become a string.
+            inline = set(map(type, value)) <= {bool, int, float, str, type(None)}
+            yield yaml.SequenceStartEvent(None, None, True, flow_style=inline)
+            if inline:
+                yield from map(_scalar, value)
+            else:
+                for item in value:
+                    yield from self._events(item)
+            yield yaml.SequenceEndEvent()
         else:
-            for item in value:
-                yield from _events(item)
-        yield yaml.SequenceEndEvent()
-    else:
-        yield _scalar(value)
+            yield _scalar(value)
 
 
-def _large_array(array: HostArray) -> Iterator[yaml.Event]:
-    yield yaml.SequenceStartEvent(None, None, True, flow_style=array.ndim == 1)
-    if array.ndim == 1:
-        for start in range(0, len(array), _CHUNK):
-            yield from map(_scalar, _shortest(array[start : start + _CHUNK]).tolist())
-    else:
-        for row in array:
-            yield from _events(row)
-    yield yaml.SequenceEndEvent()
+def write_document(content: Any) -> str:
+    return b"".join(Document(content)).decode()
+
+
+def require_unicode(text: str) -> str:
+    """`text`, unless it holds half of a UTF-16 pair, which no YAML parser need accept."""
+    if found := _SURROGATE.search(text):
+        cause = f"it holds the lone surrogate {found[0]!r}"
+        raise errors.ValueError(f"{reprlib.repr(text)} is not Unicode text: {cause}")
+    return text
 
 
 def _shortest(array: HostArray) -> HostArray:
@@ -82,7 +117,7 @@ def _scalar(value: Any) -> yaml.ScalarEvent:
         text = str(value)
     elif isinstance(value, str):
         # Quoted, no text can be taken for a number, a symbol or a boolean.
-        return yaml.ScalarEvent(None, None, (False, True), str(value), style='"')
+        return yaml.ScalarEvent(None, None, (False, True), require_unicode(str(value)), style='"')
     elif isinstance(value, bytes):
         encoded = base64.b64encode(value).decode()
         return yaml.ScalarEvent(None, "!binary", (False, False), encoded, style="|")

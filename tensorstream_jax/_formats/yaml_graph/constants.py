@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import reprlib
+import warnings
 from types import NoneType
 from typing import Any
 
@@ -11,9 +12,9 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims, show
-from tensorstream_jax._core.dtypes import Types, as_dtype
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.literals import HostArray, to_array
-from tensorstream_jax._formats.checkpoint.packing import stored_dtype
+from tensorstream_jax._formats.elements import converted, stored_dtype
 from tensorstream_jax._formats.yaml.reader import read_document
 
 MAX_ELEMENTS = 2**28
@@ -21,8 +22,7 @@ MAX_ELEMENTS = 2**28
 
 def constant_value(value: Any, dtype: Types, dims: Dims) -> HostArray:
     """The array that a node's `value`, `data_type` and `shape` stand for."""
-    if dims is not None:
-        _require_small(math.prod(size or 1 for size in dims))
+    _require_small(dims)
     if value is None:
         if dtype != Types.boolean:
             raise errors.ValueError("the constant has no :value")
@@ -31,7 +31,7 @@ def constant_value(value: Any, dtype: Types, dims: Dims) -> HostArray:
         array = _unpacked(value, dtype)
     else:
         array = _strings(value) if dtype == Types.string else _numbers(value, dtype)
-    _require_small(array.size)
+    _require_small(array.shape)
     if dims is None or None in dims or dims == array.shape:
         return array
     # A flat list may stand for any shape, and nested lists cannot show the sizes after a 0.
@@ -40,14 +40,14 @@ def constant_value(value: Any, dtype: Types, dims: Dims) -> HostArray:
     return array.reshape([size or 0 for size in dims])
 
 
-def _require_small(count: int) -> None:
-    if count > MAX_ELEMENTS:
+def is_too_large(dims: Dims) -> bool:
+    """Whether a constant of that shape is more than a file may hold."""
+    return math.prod(size or 1 for size in dims or ()) > MAX_ELEMENTS
+
+
+def _require_small(dims: Dims) -> None:
+    if is_too_large(dims):
         raise errors.ValueError(f"a constant may have at most {MAX_ELEMENTS:,} elements")
-
-
-def packed(array: HostArray) -> bytes:
-    """The `value` of a constant of numbers in the oldest form, which is by far the fastest."""
-    return array.astype(stored_dtype(as_dtype(array.dtype)), copy=False).tobytes()
 
 
 def _unpacked(value: str | bytes, dtype: Types) -> HostArray:
@@ -57,7 +57,7 @@ def _unpacked(value: str | bytes, dtype: Types) -> HostArray:
     stored = stored_dtype(dtype)
     if len(content) % stored.itemsize:
         raise errors.ValueError(f"{len(content)} bytes are no whole number of {dtype} values")
-    return to_array(np.frombuffer(content, stored), dtype)
+    return _floats(np.frombuffer(content, stored), dtype)
 
 
 def _elements(value: Any) -> tuple[HostArray, set[type]]:
@@ -88,12 +88,38 @@ def _numbers(value: Any, dtype: Types) -> HostArray:
         return items.astype(bool)
     if NoneType in types:
         raise errors.ValueError("its :value lacks an element; is the file truncated?")
-    if dtype.is_integer and types == {int}:  # Not by way of floats, which would lose digits.
-        for extreme in (items.min(), items.max()):
-            to_array(extreme, dtype)
-        return items.astype(dtype.as_numpy_dtype)
     try:
         # This also takes numbers as people type them and Ruby does not read them: `1e-8`.
-        return to_array(items.astype(np.float64), dtype)
-    except (TypeError, ValueError) as error:
+        numbers = items if dtype.is_integer and types == {int} else items.astype(np.float64)
+        if dtype.is_floating:
+            return _floats(numbers, dtype)
+        if dtype.is_integer:
+            return _integers(items, numbers, dtype)
+        return to_array(numbers, dtype)
+    except (OverflowError, TypeError, ValueError) as error:
         raise errors.ValueError(f"its :value is not of type {dtype}: {error!s:.100}") from None
+
+
+def _warn_of_loss(cause: object) -> None:
+    # No error, since the gem's dtypes are only labels on Ruby's numbers, and its files must load.
+    warnings.warn(f"a loaded constant changes: {cause}", stacklevel=1)
+
+
+def _floats(numbers: HostArray, dtype: Types) -> HostArray:
+    try:
+        return converted(numbers, dtype)
+    except errors.ValueError as error:
+        _warn_of_loss(error)
+        return to_array(numbers, dtype)
+
+
+def _integers(items: HostArray, numbers: HostArray, dtype: Types) -> HostArray:
+    """From the items themselves, since as floats they would lose digits."""
+    if numbers is not items:
+        if (fractions := numbers[np.abs(numbers) > np.abs(np.trunc(numbers))]).size:
+            _warn_of_loss(f"{fractions[0]} is cut to a whole number, to fit in {dtype}")
+        whole = [i if type(i) is int else int(n) for i, n in zip(items.flat, numbers.flat)]
+        items = np.array(whole, object).reshape(items.shape)
+    for extreme in (items.min(initial=0), items.max(initial=0)):
+        to_array(extreme, dtype)
+    return items.astype(dtype.as_numpy_dtype)

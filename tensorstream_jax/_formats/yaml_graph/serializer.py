@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.dims import element_count
+from tensorstream_jax._core.dims import Dims, element_count, show
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.names import FreeNames
 from tensorstream_jax._core.registry import OPS, Kind
 from tensorstream_jax._core.support import logger
 from tensorstream_jax._formats.disk import PathLike, as_path, write_files
+from tensorstream_jax._formats.elements import stored_bytes
 from tensorstream_jax._formats.yaml.reader import Symbol
-from tensorstream_jax._formats.yaml.writer import write_document
-from tensorstream_jax._formats.yaml_graph.constants import packed
+from tensorstream_jax._formats.yaml.writer import Binary, Document
+from tensorstream_jax._formats.yaml_graph.constants import MAX_ELEMENTS, is_too_large
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS
 from tensorstream_jax._formats.yaml_graph.records import FORMAT_VERSION
 from tensorstream_jax._graph.graph import Graph, builder_of
@@ -24,7 +26,7 @@ from tensorstream_jax._graph.variable import Variable, initializer_of, initializ
 
 Entry = dict[str, Any]
 
-_LARGEST_LISTED_INITIAL_VALUE = 1_000_000  # Listing that many numbers takes seconds.
+_LARGEST_LISTED_INITIAL_VALUE = 1_000_000  # Reading that many numbers takes a second.
 
 
 class UnwritableNode(errors.ValueError):
@@ -44,15 +46,7 @@ class Yaml:
 
         `graph_keys` names the nodes to keep. `session` is not needed: values are not written.
         """
-        graph = tensor_or_graph.graph if isinstance(tensor_or_graph, Tensor) else tensor_or_graph
-        if not isinstance(graph, Graph):
-            raise errors.TypeError(f"expected a graph or a tensor, not {graph!r}")
-        nodes = dict(graph.nodes)
-        if graph_keys is not None:
-            keys = [graph_keys] if isinstance(graph_keys, str) else graph_keys
-            kept = {graph.get_tensor_by_name(key).op.name for key in keys}
-            nodes = {name: node for name, node in nodes.items() if name in kept}
-        return _text(graph, nodes)
+        return b"".join(graph_text(tensor_or_graph, graph_keys)).decode()
 
     def serialize(
         self,
@@ -62,10 +56,30 @@ class Yaml:
         graph_keys: Iterable[str] | None = None,
     ) -> None:
         """Write `get_string` to a file, which is replaced whole or not at all."""
-        write_files({as_path(filename): [self.get_string(tensor, session, graph_keys).encode()]})
+        write_files({as_path(filename): graph_text(tensor, graph_keys)})
 
 
-def text_beside_checkpoint(graph: Graph) -> str:
+def graph_text(subject: Tensor | Graph, graph_keys: Iterable[str] | None) -> Document:
+    graph = subject.graph if isinstance(subject, Tensor) else subject
+    if not isinstance(graph, Graph):
+        raise errors.TypeError(f"expected a graph or a tensor, not {graph!r}")
+    nodes = dict(graph.nodes)
+    if graph_keys is not None:
+        keys = [graph_keys] if isinstance(graph_keys, str) else graph_keys
+        kept = {graph.get_tensor_by_name(key).op.name for key in keys}
+        nodes = {name: node for name, node in nodes.items() if name in kept}
+    return _text(graph, nodes)
+
+
+def require_loadable_size(name: str, dims: Dims) -> None:
+    if is_too_large(dims):
+        raise UnwritableNode(
+            f"cannot write {name!r}, of shape {show(dims)}: a constant in YAML may have at most "
+            f"{MAX_ELEMENTS:,} elements; write a .pb file instead"
+        )
+
+
+def text_beside_checkpoint(graph: Graph) -> Document:
     """The text for a Saver folder, which packs huge initial values.
 
     The gem cannot use a packed value, but with the checkpoint at hand it does not need these.
@@ -85,17 +99,17 @@ def text_beside_checkpoint(graph: Graph) -> str:
     return _text(graph, dict(graph.nodes), huge)
 
 
-def _text(graph: Graph, nodes: Mapping[str, Operation], to_pack: Iterable[Operation] = ()) -> str:
+def _text(graph: Graph, nodes: Mapping[str, Operation], to_pack: Iterable[Operation] = ()) -> Document:
     entries = {entry["name"]: entry for entry in _Entries(graph, nodes)}
     for node in to_pack:
         attrs = entries[node.name]["attrs"]
-        attrs["value"] = packed(attrs["value"])
+        attrs["value"] = Binary(partial(stored_bytes, attrs["value"]))
     if entries:
         next(iter(entries.values()))["graph"] = _header(graph, nodes, next(reversed(entries)))
     try:
-        return write_document([_with_symbols(entry) for entry in entries.values()])
-    except UnicodeError as error:
-        raise UnwritableNode(f"the graph holds text that is not Unicode: {error}") from None
+        return Document([_with_symbols(entry) for entry in entries.values()])
+    except errors.ValueError as error:
+        raise UnwritableNode(f"cannot write the graph: {error}") from None
 
 
 class _Entries:
@@ -126,6 +140,8 @@ class _Entries:
                 f"cannot write {node.name!r}: its input {stale.name!r}, made at {stale.source}, "
                 "is from before the graph was reset"
             )
+        if node_def(node).op.kind is Kind.CONSTANT:
+            require_loadable_size(node.name, dims_of(node))
         inputs, attrs = node.inputs, _attrs(node)
         if op in ASSIGNMENTS and len(inputs) == 2 and variable_of(inputs[0]) is not None:
             attrs["var_name"] = node_def(inputs.pop(0)).attrs["var_name"]

@@ -66,7 +66,7 @@ _OPERANDS = [
         (node("sum", "y", "f", name_of_no_use={"a": 1}, keepdims=None), np.float32(2.5)),
         (node("index", "y", "f", "one"), np.float32(2)),
         (node("const", "y", data_type=":boolean", shape=[]), np.False_),
-        (node("const", "y", data_type=":int32", shape=[2], value=[1.0, 2.5]), np.int32([1, 2])),
+        (node("const", "y", data_type=":int32", shape=[2], value=[1.0, 2.0]), np.int32([1, 2])),
         (node("const", "y", data_type=":float", shape=[1, 2], value=[1, 2]), np.float32([[1, 2]])),
         (node("const", "y", data_type=":float64", value=["1e-8", 2]), np.float64([1e-8, 2])),
         (const("y", [1, 2**64 - 1], "uint64"), np.uint64([1, 2**64 - 1])),
