@@ -1,15 +1,19 @@
 """`tensorstream inspect`: a model as tables."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tensorstream_jax._cli.models import locate, read_graph
+from tensorstream_jax._cli.models import read_checkpoint, read_graph
 from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._formats.checkpoint.file import Checkpoint, NotSaved
-from tensorstream_jax._formats.checkpoint.variables import match_keys
-from tensorstream_jax._formats.freezing.freezer import serving_nodes
+from tensorstream_jax._formats.checkpoint.matching import Matcher
+from tensorstream_jax._formats.checkpoint.saved_graph import OutdatedGraph
+from tensorstream_jax._formats.checkpoint.variables import matcher
+from tensorstream_jax._formats.serving import serving_nodes
+from tensorstream_jax._formats.yaml_graph.loader import GRAPH_FILE
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation, Placeholder, final_nodes
 from tensorstream_jax._graph.tensor import dims_of
@@ -20,23 +24,28 @@ _GRADIENT_SCOPE = re.compile(r"(^|/)(gradient_wrt_|gradients(_\d+)?/)")
 
 
 def describe(path: Path) -> str:
-    graph_file, checkpoint_file = locate(path)
-    if checkpoint_file is None:
-        return "\n\n".join(_graph_tables(read_graph(graph_file), None))
-    checkpoint = Checkpoint(checkpoint_file)
-    if graph_file.exists():
-        tables = _graph_tables(read_graph(graph_file), checkpoint)
-    else:
-        entries = {key: checkpoint.entry(key) for key in checkpoint.keys}
-        rows = [(key, entry.dtype or "?", show(entry.shape)) for key, entry in entries.items()]
-        tables = [_table("Variables", ("name", "dtype", "shape"), rows)]
-    return "\n\n".join([f"Checkpoint: {checkpoint_file}", *tables])
+    checkpoint = read_checkpoint(path)
+    if checkpoint is None:
+        return "\n\n".join(_graph_tables(read_graph(path, None), None))
+    return "\n\n".join([f"Checkpoint: {checkpoint.path}", *_folder_tables(path, checkpoint)])
+
+
+def _folder_tables(path: Path, checkpoint: Checkpoint) -> list[str]:
+    if checkpoint.path.with_name(GRAPH_FILE).exists():
+        try:
+            return _graph_tables(read_graph(path, checkpoint), checkpoint)
+        except OutdatedGraph as error:
+            warnings.warn(str(error), stacklevel=1)
+    entries = {key: checkpoint.entry(key) for key in checkpoint.keys}
+    rows = [(key, entry.dtype or "?", show(entry.shape)) for key, entry in entries.items()]
+    return [_table("Variables", ("name", "dtype", "shape"), rows)]
 
 
 def _graph_tables(graph: Graph, checkpoint: Checkpoint | None) -> list[str]:
     nodes = graph.nodes.values()
     placeholders = [_typed(node) for node in nodes if isinstance(node, Placeholder)]
-    variables = [_variable(variable, checkpoint) for variable in variables_of(graph).values()]
+    saved = None if checkpoint is None else matcher(graph, variables_of(graph), checkpoint)
+    variables = [_variable(variable, saved) for variable in variables_of(graph).values()]
     outputs = [(*_typed(node), node.operation) for node in _outputs(graph)]
     counts = Counter(node.operation for node in nodes).most_common()
     return [
@@ -63,12 +72,11 @@ def _typed(node: Operation) -> tuple[str, str, str]:
     return node.name, node.dtype, _shape(dims_of(node))
 
 
-def _variable(variable: Variable, checkpoint: Checkpoint | None) -> tuple[object, ...]:
+def _variable(variable: Variable, saved: Matcher | None) -> tuple[object, ...]:
     name, shape = variable.name, _shape(dims_of(variable))
-    if checkpoint is not None:
+    if saved is not None:
         try:
-            key = match_keys(variable.graph, {name: variable}, checkpoint)[name]
-            shape = _shape(checkpoint.entry(key).shape)
+            shape = _shape(saved.entry(name).shape)
         except NotSaved:
             shape += " (not saved)"
     return name, variable.dtype, shape, variable.op.name

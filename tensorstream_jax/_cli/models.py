@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tensorstream_jax import errors
-from tensorstream_jax._formats.checkpoint.folder import GRAPH_FILE, existing_checkpoint
+from tensorstream_jax._formats.checkpoint.file import Checkpoint
+from tensorstream_jax._formats.checkpoint.folder import existing_checkpoint
+from tensorstream_jax._formats.checkpoint.saved_graph import graph_beside
 from tensorstream_jax._formats.disk import reporting
 from tensorstream_jax._formats.freezing.freezer import Freezer
 from tensorstream_jax._formats.graph_writing import GRAPH_DEF_SUFFIXES, WRITERS
@@ -14,16 +16,16 @@ from tensorstream_jax._formats.yaml_graph.loader import YamlLoader
 from tensorstream_jax._graph.graph import Graph
 
 
-def locate(path: Path) -> tuple[Path, Path | None]:
-    """A model's graph file and, if it is in a Saver folder, its checkpoint."""
+def read_checkpoint(path: Path) -> Checkpoint | None:
+    """A model's checkpoint, if it is in a Saver folder."""
     with reporting("read", path):
-        if not (path.is_dir() or path.suffix.lower() == ".ckpt"):
-            return path, None
-    checkpoint = existing_checkpoint(path)
-    return checkpoint.with_name(GRAPH_FILE), checkpoint
+        saved = path.is_dir() or path.suffix.lower() == ".ckpt"
+    return existing_checkpoint(path) if saved else None
 
 
-def read_graph(path: Path) -> Graph:
+def read_graph(path: Path, checkpoint: Checkpoint | None) -> Graph:
+    if checkpoint is not None:
+        return graph_beside(checkpoint)
     suffix = path.suffix.lower()
     if suffix == ".graphml":
         raise errors.ValueError(f"cannot read {path}: GraphML can only be written")
@@ -36,8 +38,8 @@ def convert(source: Path, target: Path) -> None:
     write = WRITERS.get(target.suffix.lower())
     if write is None:
         raise errors.ValueError(f"cannot write {target}: it must end in {', '.join(WRITERS)}")
-    graph_file, checkpoint = locate(source)
-    write(target, read_graph(graph_file))
+    checkpoint = read_checkpoint(source)
+    write(target, read_graph(source, checkpoint))
     if checkpoint is not None:
         warnings.warn(f"{target} has no values of variables; use freeze to keep them", stacklevel=1)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._cli.feeding import read_feed
-from tensorstream_jax._cli.models import locate, read_graph
+from tensorstream_jax._cli.models import read_checkpoint, read_graph
 from tensorstream_jax._core.dtypes import as_dtype
 from tensorstream_jax._formats.checkpoint.variables import restore
 from tensorstream_jax._graph.nodes import Placeholder, ancestry
@@ -27,8 +27,8 @@ def run(
     path: Path, fetches: Sequence[str], feeds: Sequence[tuple[str, str]], scale_pixels: bool
 ) -> str:
     """A JSON object of the fetched values by name."""
-    graph_file, checkpoint = locate(path)
-    graph = read_graph(graph_file)
+    checkpoint = read_checkpoint(path)
+    graph = read_graph(path, checkpoint)
     wanted = {name: graph.get_tensor_by_name(name).op for name in fetches}
     feed_dict: dict[Placeholder, Any] = {}
     for name, text in feeds:

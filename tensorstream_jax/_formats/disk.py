@@ -3,16 +3,22 @@
 import os
 import secrets
 import shutil
+import sys
+import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
 from tensorstream_jax import errors
 
+if sys.platform != "win32":
+    import fcntl
+
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _UNFINISHED = ".unfinished"
+_turns = threading.Lock()
 
 
 def as_path(path: PathLike) -> Path:
@@ -75,6 +81,22 @@ def _sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def taking_turns(folder: Path) -> Iterator[None]:
+    """A block that waits for other threads and, on the systems that can lock a folder, processes.
+
+    The system frees the lock of a process that dies, and it needs no file of its own.
+    """
+    with _turns, ExitStack() as stack:
+        if sys.platform != "win32":
+            with suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY)
+                stack.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # A fork may share it.
+        yield
 
 
 def remove_unfinished(folder: Path, pattern: str) -> None:

@@ -55,6 +55,7 @@ class NodeDef(NamedTuple):
     # Of a `variable_v2` node. One made eagerly is held only once a graph op uses it.
     variable: Any = None
     cell: Any = None
+    slot: Any = None  # If an optimizer made the variable.
 
 
 class Operation(Tensor):

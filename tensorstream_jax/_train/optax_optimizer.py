@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from tensorstream_jax import errors
 from tensorstream_jax._core.support import import_extra
 from tensorstream_jax._graph.build import value_dtype
+from tensorstream_jax._graph.slots import Slot, set_slot
 from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._interop.from_jax import from_jax
@@ -97,6 +98,8 @@ class OptaxOptimizer(Optimizer):
             beside = variables[0] if owner is None else params[owner]
             name = self.name + path
             state.append(state_variable(beside, name, lambda key=key: first()[key], name))
+            role = key[1] if owner is None else key[1].removesuffix(owner)
+            set_slot(state[-1], Slot(state[0].name, str(self.name), role, owner))
             if owner is not None:
                 slot = path.removesuffix(f"/{owner}").rpartition("/")[2]
                 self._slots.setdefault(beside, {})[slot] = state[-1]

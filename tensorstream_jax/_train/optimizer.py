@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+from uuid import uuid4
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types, is_number
@@ -12,6 +13,7 @@ from tensorstream_jax._graph.build import apply, composite, operands
 from tensorstream_jax._graph.graph import GraphKeys, runs_in_order, scopes_of
 from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.nodes import ancestry
+from tensorstream_jax._graph.slots import Slot, set_slot
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable, node_of
 from tensorstream_jax._ops.array.casting import as_type
@@ -39,6 +41,7 @@ class Optimizer:
     def __init__(self, learning_rate: Any, name: str, *settings: Any) -> None:
         self.name, self.learning_rate = name, learning_rate
         self._other_settings = settings
+        self._identity = uuid4().hex
         self._slot_starts: dict[str, float] = {}  # Each slot's initial value.
         self._slots: WeakKeys[Variable, dict[str, Variable]] = WeakKeys()
 
@@ -135,6 +138,8 @@ class Optimizer:
                 self._slots[variable] = {
                     name: self._slot(variable, start) for name, start in starts
                 }
+                for role, slot in self._slots[variable].items():
+                    set_slot(slot, Slot(self._identity, str(self.name), role, variable.name))
 
     def _slot(self, variable: Variable, start: float) -> Variable:
         def initial() -> Tensor:

@@ -7,6 +7,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import apply
 from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.slots import Slot, set_slot
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, variables_of
 from tensorstream_jax._ops.array.casting import as_type
@@ -82,6 +83,8 @@ class AdamOptimizer(Optimizer):
                 state_variable(first, f"beta{k + 1}_power", lambda k=k: self._beta(k))
                 for k in (0, 1)
             ]
+            for k, power in enumerate(self._powers[first.graph], 1):
+                set_slot(power, Slot(self._identity, str(self.name), f"beta{k}_power", None))
         super()._make_state(variables)
 
     def _update(self, variable: Variable, settings: Sequence[Tensor], gradient: Tensor) -> Tensor:

@@ -8,10 +8,12 @@ import jax
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._formats.checkpoint import folder
-from tensorstream_jax._formats.checkpoint.variables import restore, snapshot
+from tensorstream_jax._formats.checkpoint import folder, ops  # noqa: F401  (Registers the ops.)
+from tensorstream_jax._formats.checkpoint.saved_graph import GraphToSave
+from tensorstream_jax._formats.checkpoint.variables import restore, slots_by_key, snapshot
 from tensorstream_jax._formats.disk import PathLike, as_path
-from tensorstream_jax._formats.yaml_graph.serializer import UnwritableNode, text_beside_checkpoint
+from tensorstream_jax._formats.yaml_graph.loader import GRAPH_FILE
+from tensorstream_jax._formats.yaml_graph.serializer import UnwritableNode
 from tensorstream_jax._graph.build import graph_of
 from tensorstream_jax._graph.defaults import executing_eagerly
 from tensorstream_jax._graph.graph import Graph, GraphKeys, builder_of
@@ -21,6 +23,10 @@ from tensorstream_jax._runtime.planning.feeds import is_graph_tensor
 from tensorstream_jax._runtime.session import Session, require_open
 
 P = TypeVar("P", bound=PathLike)
+
+_NO_VARIABLES = (
+    "this Saver has no variables; make it after the model, while the model's graph is the default"
+)
 
 
 class Saver:
@@ -42,7 +48,8 @@ class Saver:
         if not isinstance(max_to_keep, int | np.integer | None) or (max_to_keep or 0) < 0:
             raise errors.ValueError(f"max_to_keep must be a count or None, not {max_to_keep!r}")
         self._max_to_keep = max_to_keep
-        self._written: tuple[object, bytes | None] | None = None
+        self._seen: tuple[object, GraphToSave] | None = None
+        self._warned_of: GraphToSave | None = None
         self._variables = _by_key(var_list)
         self._graph = graph_of(*self._variables.values())
         for variable in self._variables.values():
@@ -73,13 +80,23 @@ class Saver:
         The other arguments are accepted for the gem's sake, and change nothing.
         """
         self._require_usable(session)
+        if not self._variables and any(map(variables_of, (self._graph, Graph.get_default_graph()))):
+            raise errors.FailedPreconditionError(f"nothing to save: {_NO_VARIABLES}")
         path = as_path(outputdir)
         with builder_of(self._graph).store.lock:  # So that the step is that of the values.
             step = self._step(session, global_step)
             values = snapshot(self._graph, self._variables)
         if jax.process_index() == 0:
-            graph_text = self._graph_text() if write_meta_graph else None
-            folder.write_folder(path, step, values, graph_text, self._max_to_keep)
+            graph = self._graph_to_save()
+            folder.write_folder(
+                path,
+                step,
+                values,
+                slots_by_key(self._graph, self._variables),
+                graph,
+                with_graph=bool(write_meta_graph) and self._can_write(graph),
+                max_to_keep=self._max_to_keep,
+            )
         return outputdir
 
     def restore(self, session: Session | None, modelpath: PathLike) -> bool:
@@ -92,17 +109,13 @@ class Saver:
             `True`; or `False`, with a warning, where there is no checkpoint yet.
         """
         self._require_usable(session)
-        path = folder.find_checkpoint(modelpath)
-        if path is None:
+        checkpoint = folder.current_checkpoint(modelpath)
+        if checkpoint is None:
             warnings.warn(f"nothing restored: {folder.why_no_checkpoint(modelpath)}", stacklevel=2)
             return False
-        restore(self._graph, self._variables, path)
+        restore(self._graph, self._variables, checkpoint)
         if not self._variables:
-            warnings.warn(
-                "nothing restored: this Saver has no variables; "
-                "make it after the model, while the model's graph is the default",
-                stacklevel=2,
-            )
+            warnings.warn(f"nothing restored: {_NO_VARIABLES}", stacklevel=2)
         return True
 
     def _require_usable(self, session: Session | None) -> None:
@@ -130,18 +143,21 @@ class Saver:
             raise errors.ValueError(f"global_step must be one whole number, not {value.tolist()!r}")
         return int(value.item())
 
-    def _graph_text(self) -> bytes | None:
-        """The graph as YAML, worked out again only if the graph has changed."""
+    def _graph_to_save(self) -> GraphToSave:
+        """The same one until the graph changes."""
         state = _state_of(self._graph)
-        if self._written is None or self._written[0] != state:
-            try:
-                text = b"".join(text_beside_checkpoint(self._graph))
-            except UnwritableNode as error:
-                cause = f"saving the variables without {folder.GRAPH_FILE}: {error}"
-                warnings.warn(f"{cause}. write_meta_graph=False silences this.", stacklevel=3)
-                text = None
-            self._written = state, text
-        return self._written[1]
+        if self._seen is None or self._seen[0] != state:
+            self._seen = state, GraphToSave(self._graph)
+        return self._seen[1]
+
+    def _can_write(self, graph: GraphToSave) -> bool:
+        if not isinstance(graph.text, UnwritableNode):
+            return True
+        if self._warned_of is not graph:
+            self._warned_of = graph
+            cause = f"saving the variables without {GRAPH_FILE}: {graph.text}"
+            warnings.warn(f"{cause}. write_meta_graph=False silences this.", stacklevel=3)
+        return False
 
 
 def _state_of(graph: Graph) -> object:
@@ -156,14 +172,16 @@ def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = No
 
     `latest_filename` changes nothing, as in `Saver.save`.
     """
-    path = folder.find_checkpoint(checkpoint_dir)
-    return str(path) if path is not None and path.is_file() else None
+    path = folder.current_file(checkpoint_dir)
+    return None if path is None else str(path)
 
 
 def _by_key(var_list: Any) -> dict[str, Variable]:
     if var_list is None:
         var_list = Graph.get_default_graph().get_collection(GraphKeys.GLOBAL_VARIABLES)
     if isinstance(var_list, Mapping):
+        if len(set(map(str, var_list))) < len(var_list):
+            raise errors.ValueError(f"two keys of var_list are the same as text: {list(var_list)}")
         return {str(key): as_variable(item) for key, item in var_list.items()}
     if isinstance(var_list, Tensor) or not isinstance(var_list, Iterable):
         raise errors.TypeError(f"var_list must be a list or dict of variables, not {var_list!r}")

@@ -22,25 +22,51 @@ from tensorstream_jax._formats.checkpoint.packing import Bytes
 from tensorstream_jax._formats.disk import read_bytes
 from tensorstream_jax._formats.elements import converted
 from tensorstream_jax._formats.yaml.reader import read_document
+from tensorstream_jax._formats.yaml.writer import require_unicode, write_document
+from tensorstream_jax._graph.slots import Slot
 
 FORMAT_VERSION = 1
 
 _MAX_RANK = 64  # NumPy's.
 _MAX_ELEMENTS = sys.maxsize // 16
+_SLOT_FIELDS = {"optimizer": int, "name": str, "role": str, "of": str | None}
 _LONG_DATA = re.compile(rb"^( +data: )([A-Za-z0-9+/=]{256,}+)", re.MULTILINE)
 
 
-def checkpoint_text(values: Mapping[str, HostArray]) -> Iterator[bytes]:
-    """The content of a checkpoint, in pieces. The gem ignores `format_version` and `dtype`."""
-    yield f"---\nformat_version: {FORMAT_VERSION}\nvariables:{'' if values else ' {}'}\n".encode()
+def checkpoint_text(
+    values: Mapping[str, HostArray], slots: Mapping[str, Slot], outdated_graph: str | None = None
+) -> Iterator[bytes]:
+    """The content of a checkpoint, in pieces. The gem reads only `shape` and `data`."""
+    yield f"---\nformat_version: {FORMAT_VERSION}\n".encode()
+    if outdated_graph:
+        yield f'outdated_graph: "{outdated_graph}"\n'.encode()
+    if not slots.keys().isdisjoint(values):  # Ahead of the values, so that no cut loses only these.
+        yield write_document({"slots": _slot_fields(slots)}).removeprefix("---\n").encode()
+    yield f"variables:{'' if values else ' {}'}\n".encode()
     for name, array in values.items():
-        key = yaml.safe_dump(str(name), default_style='"', width=math.inf).strip()
-        # YAML wants a long key announced.
-        yield (f"  {key}:\n" if len(key) < 1000 else f"  ? {key}\n  :\n").encode()
-        yield f"    dtype: {as_dtype(array.dtype)}\n    shape: {list(array.shape)}\n".encode()
-        yield b"    data: "
-        yield from packing.pack(array)
+        try:
+            key, data = _key(name), packing.pack(array)
+        except errors.ValueError as error:
+            raise errors.ValueError(f"cannot save the variable {name!r}: {error}") from None
+        yield f"{key}\n    dtype: {as_dtype(array.dtype)}\n".encode()
+        yield f"    shape: {list(array.shape)}\n    data: ".encode()
+        yield from data
         yield b"\n"
+
+
+def _key(name: str) -> str:
+    key = yaml.safe_dump(require_unicode(str(name)), default_style='"', width=math.inf).strip()
+    if name == "<<":  # Ruby would merge the entry into the mapping around it.
+        key = f"!!str {key}"
+    return f"  {key}:" if len(key) < 1000 else f"  ? {key}\n  :"  # YAML wants a long key announced.
+
+
+def _slot_fields(slots: Mapping[str, Slot]) -> dict[str, dict[str, Any]]:
+    numbers: dict[str, int] = {}
+    return {
+        key: dict(zip(_SLOT_FIELDS, (numbers.setdefault(optimizer, len(numbers)), *rest)))
+        for key, (optimizer, *rest) in slots.items()
+    }
 
 
 class NotSaved(errors.KeyError, errors.ValueError):
@@ -56,7 +82,12 @@ class Entry(NamedTuple):
 
 
 class Checkpoint:
-    """A checkpoint of any version. Values are unpacked when asked for."""
+    """A checkpoint of any version. Values are unpacked when asked for.
+
+    Attributes:
+        slots: What the variables of optimizers were for, by key, if the file says.
+        outdated_graph: The digest of a `model.yaml` that is not this checkpoint's graph.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -64,8 +95,10 @@ class Checkpoint:
         document = _parse(outline, path)
         try:
             self._entries = _variables_of(document)
+            self.slots = _slots_of(document)
         except errors.ValueError as error:
             raise errors.ValueError(f"{path}: {error}") from None
+        self.outdated_graph = document.get("outdated_graph")
         self._deflated = "format_version" in document or all(
             packing.is_deflated(self._text(item["data"]))
             for item in self._entries.values()
@@ -84,8 +117,11 @@ class Checkpoint:
         except errors.ValueError as error:
             raise self._blame(key, error) from None
 
-    def value(self, key: str, dtype: Types, dims: Dims) -> HostArray:
-        """An entry's value for a variable of that dtype and static shape."""
+    def value(self, key: str, dtype: Types, dims: Dims, declared: Types | None) -> HostArray:
+        """An entry's value for a variable of that dtype and static shape.
+
+        Where the entry has no dtype, its graph file may have `declared` one.
+        """
         entry = self.entry(key)
         try:
             if not shapes.compatible(dims, entry.shape):
@@ -98,7 +134,7 @@ class Checkpoint:
                 if dtype.is_floating and entry.data.dtype != bool:
                     return converted(entry.data, dtype)
                 return to_array(entry.data, dtype, exact=True)
-            saved = entry.dtype or dtype
+            saved = entry.dtype or _likely_dtype(declared, dtype)
             if not _converts(saved, dtype):
                 raise errors.ValueError(f"it was saved as {saved}, but is now {dtype}")
             array = packing.unpack(entry.data, entry.shape, saved, deflated=self._deflated)
@@ -160,6 +196,21 @@ def _variables_of(document: Any) -> dict[str, Any]:
     return {str(key): item for key, item in document["variables"].items()}
 
 
+def _slots_of(document: Mapping[str, Any]) -> dict[str, Slot]:
+    def slot(fields: Any) -> Slot:
+        if not isinstance(fields, dict) or not all(
+            isinstance(fields.get(key, ()), kind) for key, kind in _SLOT_FIELDS.items()
+        ):
+            raise errors.ValueError(f"its `slots` are damaged: {reprlib.repr(fields)}")
+        optimizer, *rest = (fields[key] for key in _SLOT_FIELDS)
+        return Slot(str(optimizer), *rest)
+
+    slots = document.get("slots", {})
+    if not isinstance(slots, dict):
+        raise errors.ValueError("its `slots` are not a mapping")
+    return {str(key): slot(fields) for key, fields in slots.items()}
+
+
 def _require_known_version(document: Mapping[str, Any]) -> None:
     version = document.get("format_version", FORMAT_VERSION)
     if type(version) is not int or version < 1:
@@ -182,6 +233,11 @@ def _shape(sizes: Any) -> tuple[int, ...]:
 def _widest(elements: Any) -> Types:
     dtype = natural_dtype(elements)
     return Types.float64 if dtype.is_floating else dtype
+
+
+def _likely_dtype(declared: Types | None, wanted: Types) -> Types:
+    """The gem's widths are not to be trusted, but a float's bytes are never an integer's."""
+    return declared if declared and declared.is_floating != wanted.is_floating else wanted
 
 
 def _converts(saved: Types, wanted: Types) -> bool:

@@ -13,6 +13,8 @@ from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._formats import disk
 from tensorstream_jax._formats.checkpoint.file import Checkpoint, checkpoint_text
+from tensorstream_jax._formats.checkpoint.matching import Matcher
+from tensorstream_jax._graph.slots import Slot
 from tensorstream_jax._ops.common.rules import always
 
 
@@ -26,10 +28,16 @@ def _array(value: Any) -> HostArray:
     return np.asarray(value, object if isinstance(value, str | bytes) else None)
 
 
-def _save(ctx: Lowering, filename: Value, *values: Value, keys: Sequence[str]) -> None:
+def _save(
+    ctx: Lowering,
+    filename: Value,
+    *values: Value,
+    keys: Sequence[str],
+    slots: Sequence[tuple[str, Slot]],
+) -> None:
     def write(name: Value, *current: Value) -> None:
         if jax.process_index() == 0:
-            text = checkpoint_text(dict(zip(keys, map(_array, current))))
+            text = checkpoint_text(dict(zip(keys, map(_array, current))), dict(slots))
             disk.write_files({disk.as_path(_array(name).item()): text})
 
     ctx.effect(write, filename, *values)
@@ -39,18 +47,20 @@ def _restore(
     ctx: Lowering,
     *inputs: Value,
     keys: Sequence[str],
+    slots: Sequence[tuple[str, Slot]],
     dtypes: Sequence[Types],
     shapes: Sequence[Dims],
 ) -> Value:
     def read(name: HostArray) -> tuple[HostArray, ...]:
         checkpoint = Checkpoint(disk.as_path(name.item()))
-        return tuple(map(checkpoint.value, keys, dtypes, shapes))
+        matcher = Matcher(checkpoint, keys, dict(slots), dict(zip(keys, keys)))
+        return tuple(matcher.values(dtypes, shapes))
 
     return ctx.on_host(read, inputs[-1])
 
 
 # Inputs: the filename, then the variables.
-SAVE = define(
+define(
     "save_ts",
     _save,
     dtype=always(None),
@@ -59,7 +69,7 @@ SAVE = define(
     opaque=True,
 )
 # Inputs: the variables, then the filename. Files give the filename, then the variables' names.
-RESTORE = define(
+define(
     "restore_ts",
     _restore,
     kind=Kind.STATEFUL,

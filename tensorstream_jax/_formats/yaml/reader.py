@@ -12,7 +12,6 @@ import yaml
 from yaml import AliasEvent, MappingStartEvent, ScalarEvent, SequenceStartEvent
 
 from tensorstream_jax import errors
-from tensorstream_jax._formats.disk import PathLike, as_path, read_bytes
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 10_000_000
@@ -47,11 +46,6 @@ class Table(dict[Any, Any]):
     __slots__ = ("line",)
 
     line: int
-
-
-def read_file(path: PathLike) -> Any:
-    """The one document in a file. Errors name the file."""
-    return read_document(read_bytes(as_path(path)), str(path))
 
 
 def read_document(content: bytes | str, origin: str) -> Any:

@@ -15,10 +15,10 @@ from tensorstream_jax._core.dims import Dims, as_dims, element_count
 from tensorstream_jax._core.dtypes import Types, is_number, promote
 from tensorstream_jax._core.literals import HostArray, to_array
 from tensorstream_jax._core.registry import OPS, Kind, OpDef, Outputs, Spec, constant_spec
-from tensorstream_jax._formats.checkpoint.ops import RESTORE, SAVE
 from tensorstream_jax._formats.yaml_graph.constants import constant_value
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS, TAKE_A_SHAPE
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Record
+from tensorstream_jax._formats.yaml_graph.slots import slots_in
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import node_def, spec_of
@@ -26,6 +26,8 @@ from tensorstream_jax._ops import gem_gradients  # noqa: F401  Defines ops that 
 from tensorstream_jax._ops.common.rules import floating
 
 MAX_OUTPUTS = 1_000_000
+
+_SAVE, _RESTORE = "save_ts", "restore_ts"
 
 
 @dataclass(eq=False, slots=True)
@@ -48,12 +50,14 @@ class Drafter:
     Attributes:
         drafts: All that is to be added to the graph, in order.
         named: The drafts by their names in the file.
+        slots: The optimizers' variables, by their names in the file.
     """
 
     def __init__(self, file: GraphFile, graph: Graph) -> None:
         self._file, self._graph = file, graph
         self.drafts: list[Draft] = []
         self.named: dict[str, Draft] = {}
+        self.slots = slots_in(file)
         self._widened: dict[Draft, Draft] = {}
 
     def add(self, record: Record) -> None:
@@ -126,11 +130,12 @@ class Drafter:
         elif op.name == "flow_dynamic_stitch":
             if attrs.setdefault("n", len(inputs) // 2) * 2 != len(inputs):
                 raise errors.ValueError(f":n is {attrs['n']}, but there are {len(inputs)} inputs")
-        elif op in (SAVE, RESTORE):
+        elif op.name in (_SAVE, _RESTORE):
             variables = [item for item in inputs if item.op.kind is Kind.VARIABLE]
             attrs.clear()
             attrs["keys"] = tuple(item.attrs["var_name"] for item in variables)
-            if op is RESTORE:
+            attrs["slots"] = tuple(self.slots.items())
+            if op.name == _RESTORE:
                 attrs["dtypes"] = tuple(item.spec.dtype for item in variables)
                 attrs["shapes"] = tuple(item.spec.dims for item in variables)
         elif op.name == "index" and inputs[0].spec.outputs:
@@ -229,11 +234,11 @@ def _require_inputs(draft: Draft) -> None:
         raise errors.ValueError("the file does not give the shape of this initial value")
     if draft.op.name in ASSIGNMENTS and "var_name" in draft.attrs:
         raise errors.ValueError(f"there is no variable {draft.attrs['var_name']!r}")
-    if draft.op in (SAVE, RESTORE):
+    if draft.op.name in (_SAVE, _RESTORE):
         if not draft.attrs["keys"] or len(draft.attrs["keys"]) != len(draft.inputs) - 1:
             raise errors.ValueError("its variables are not in the file")
         # Or a file could choose what to read and overwrite.
-        if draft.inputs[0 if draft.op is SAVE else -1].op.name != "placeholder":
+        if draft.inputs[0 if draft.op.name == _SAVE else -1].op.name != "placeholder":
             raise errors.ValueError("its filename must be fed, through a placeholder")
     if draft.op.kind is Kind.STATEFUL:
         for item in draft.inputs[: draft.op.written(len(draft.inputs))]:

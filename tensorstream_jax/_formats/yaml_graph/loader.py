@@ -8,14 +8,17 @@ from typing import Any
 from tensorstream_jax import errors
 from tensorstream_jax._core.names import FreeNames
 from tensorstream_jax._core.registry import Kind
-from tensorstream_jax._formats.disk import PathLike
-from tensorstream_jax._formats.yaml.reader import read_document, read_file
+from tensorstream_jax._formats.disk import PathLike, as_path, read_bytes
 from tensorstream_jax._formats.yaml_graph.drafts import Draft, Drafter
 from tensorstream_jax._formats.yaml_graph.gem_variables import link_variables, slot_primaries
-from tensorstream_jax._formats.yaml_graph.records import GraphFile, Header, Record, parse
+from tensorstream_jax._formats.yaml_graph.records import GraphFile, Header, Record, read_whole
+from tensorstream_jax._formats.yaml_graph.truncation import warn_of_a_cut
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.slots import set_slot
 from tensorstream_jax._graph.variable import add_variable, as_variable, set_initializer, variable_of
+
+GRAPH_FILE, META_FILE = "model.yaml", "model.meta"  # In a Saver folder.
 
 
 class YamlLoader:
@@ -35,24 +38,32 @@ class YamlLoader:
 
     def load_from_file(self, filename: PathLike) -> Graph:
         """Add the nodes in a file to the graph, and return the graph."""
-        return self._load(parse(read_file(filename), str(filename)))
+        path = as_path(filename)
+        file = read_whole(read_bytes(path), str(filename))
+        warn_of_a_cut(
+            file, from_saver=path.name == GRAPH_FILE and path.with_name(META_FILE).exists()
+        )
+        return load(file, self.graph)
 
     def load_from_string(self, buffer: str | bytes) -> Graph:
         """Add the nodes in a YAML text to the graph, and return the graph."""
         if not isinstance(buffer, str | bytes):
             raise errors.TypeError(f"expected YAML text, not {buffer!r}; see load_from_file")
-        return self._load(parse(read_document(buffer, "<string>"), "<string>"))
+        file = read_whole(buffer, "<string>")
+        warn_of_a_cut(file, from_saver=False)
+        return load(file, self.graph)
 
-    def _load(self, file: GraphFile) -> Graph:
-        link_variables(file, self.graph)
-        ordered = file.in_building_order(self.graph.nodes)
-        drafter = _draft(file, ordered, self.graph)
-        if file.header is None and _learn_variable_shapes(file, drafter.named):
-            drafter = _draft(file, ordered, self.graph)
-        _check_references(file, drafter.named)
-        # Nothing can fail from here on.
-        _commit(file, drafter, self.graph)
-        return self.graph
+
+def load(file: GraphFile, graph: Graph) -> Graph:
+    link_variables(file, graph)
+    ordered = file.in_building_order(graph.nodes)
+    drafter = _draft(file, ordered, graph)
+    if file.header is None and _learn_variable_shapes(file, drafter.named):
+        drafter = _draft(file, ordered, graph)
+    _check_references(file, drafter.named)
+    # Nothing can fail from here on.
+    _commit(file, drafter, graph)
+    return graph
 
 
 def _draft(file: GraphFile, ordered: list[Record], graph: Graph) -> Drafter:
@@ -119,6 +130,10 @@ def _commit(file: GraphFile, drafter: Drafter, graph: Graph) -> None:
     for draft in variables:
         if (initializer := draft.record.initializer) is not None:
             set_initializer(as_variable(draft.node), _node(drafter.named[initializer]))
+    made = {draft.attrs["var_name"]: as_variable(draft.node) for draft in variables}
+    for name, slot in drafter.slots.items():
+        owner = slot.owner and made[slot.owner].name
+        set_slot(made[name], slot._replace(optimizer=made[slot.optimizer].name, owner=owner))
     if file.header:
         # Making a variable has listed it, but the file's own collections are the truth.
         for key, members in graph.collections.items():

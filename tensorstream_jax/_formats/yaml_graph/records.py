@@ -10,7 +10,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dims import as_dims
 from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.registry import OPS, SOURCE_KINDS
-from tensorstream_jax._formats.yaml.reader import Symbol, Table
+from tensorstream_jax._formats.yaml.reader import Symbol, Table, read_document
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS
 
 T = TypeVar("T")
@@ -102,8 +102,9 @@ def _uses(record: Record) -> Iterator[str]:
     return iter((*record.needs, *record.controls, *record.inputs))
 
 
-def parse(document: Any, origin: str) -> GraphFile:
-    """Check the structure of a document."""
+def read_whole(content: bytes | str, origin: str) -> GraphFile:
+    """Read a text, and check its structure."""
+    document = read_document(content, origin)
     if not isinstance(document, list):
         found = "is empty" if document is None else f"holds {reprlib.repr(document)}"
         raise errors.ValueError(f"{origin}: a graph is a list of nodes, but the file {found}")

@@ -99,7 +99,9 @@ def text_beside_checkpoint(graph: Graph) -> Document:
     return _text(graph, dict(graph.nodes), huge)
 
 
-def _text(graph: Graph, nodes: Mapping[str, Operation], to_pack: Iterable[Operation] = ()) -> Document:
+def _text(
+    graph: Graph, nodes: Mapping[str, Operation], to_pack: Iterable[Operation] = ()
+) -> Document:
     entries = {entry["name"]: entry for entry in _Entries(graph, nodes)}
     for node in to_pack:
         attrs = entries[node.name]["attrs"]

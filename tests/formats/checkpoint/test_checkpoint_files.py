@@ -12,6 +12,7 @@ from hypothesis import given, settings, strategies as st
 
 import tensorstream_jax as ts
 from tests.checks import assert_same
+from tests.formats import gem_files
 
 WEIGHTS = np.random.default_rng(0).standard_normal((20, 10), np.float32)
 
@@ -87,6 +88,39 @@ def test_the_oldest_files_keep_all_their_digits(restore):
     assert (w.read_value().tolist(), n.read_value()) == ([0.1, 1e-8], 9007199254740993)
 
 
+@pytest.mark.parametrize(
+    ("item", "dtype"),
+    [
+        (entry(np.float32([1, 1e6]), dtype="float32"), "float16"),
+        (entry(np.float32([1, -1e6]), dtype="bfloat16"), "float16"),
+        (entry(np.float32([1, 1e6])), "float16"),
+        (entry(np.float32([0, 1e-10]), dtype="float32"), "float16"),
+        (entry(np.float64([1, 1e300]), dtype="float64"), "float32"),
+        (entry(np.float32([1, 3.4e38]), dtype="float32"), "bfloat16"),
+        ([1, 1e300], "float32"),
+        ([1, 70000], "float16"),
+    ],
+)
+def test_a_number_that_would_be_lost_is_refused(restore, item, dtype):
+    ts.get_variable("w", dtype, [2])
+    with pytest.raises(ts.ValueError, match=f"'w': .* does not fit in {dtype}"):
+        restore(gem_text({"w": item}))
+
+
+@pytest.mark.parametrize(("saved", "dtype"), [("float32", "float16"), ("float16", "float32")])
+def test_floats_are_otherwise_rounded_or_widened(restore, saved, dtype):
+    w, values = ts.get_variable("w", dtype, [4]), np.float32([0.1, 1e-10, np.inf, np.nan])
+    restore(gem_text({"w": entry(values, dtype=saved)}))
+    np.testing.assert_array_equal(w.read_value(), values.astype(np.float16).astype(dtype))
+
+
+def test_the_gems_graph_file_tells_integers_from_floats(restore, tmp_path):
+    ts.get_variable("w", "float32", [2])
+    (tmp_path / "model.yaml").write_text(gem_files.text(gem_files.variable("v", "w", "int32")))
+    with pytest.raises(ts.ValueError, match="saved as int32, but is now float32"):
+        restore(gem_text({"w": entry(np.int32([1, 2]))}))
+
+
 def scalars(**values):
     return gem_text({key: entry(np.float32(value)) for key, value in values.items()})
 
@@ -122,6 +156,7 @@ PAIR = np.float32([1, 2])
         ("variables: !!python/name:os.getcwd ''", "tag .* is not allowed"),
         ("[" * 100_000, "nest"),
         (gem_text({}, format_version=2), "format version 2.*upgrade"),
+        (gem_text({}, slots={"s": {"optimizer": 0}}), "`slots` are damaged"),
         (gem_text({}, format_version="x"), "not a format version"),
         (gem_text({"w": {"shape": [2]}}), "'w': it has no base64"),
         (gem_text({"w": entry(PAIR, shape=[-2])}), "'w': its shape must be a list of sizes"),
@@ -195,6 +230,9 @@ def test_a_mutated_file_restores_the_same_values_or_none(sess, tmp_path, restore
 @pytest.mark.skipif(not shutil.which("ruby"), reason="needs Ruby")
 def test_ruby_reads_what_we_write(sess, tmp_path):
     ts.variable(WEIGHTS, name="no"), ts.variable(np.float16(1.5), name="Variable:0")
+    ts.train.AdagradOptimizer(1.0, 0.5).minimize(
+        ts.variable(2.0, name="<<"), ts.global_variables()[2:]
+    )
     sess.run(ts.global_variables_initializer())
     ts.train.Saver().save(sess, tmp_path)
     script = """
@@ -205,4 +243,9 @@ def test_ruby_reads_what_we_write(sess, tmp_path):
     """
     command = ["ruby", "-ryaml", "-rzlib", "-rjson", "-e", script, tmp_path / "model-.ckpt"]
     read = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    assert read == {"no": [[20, 10], WEIGHTS.ravel().tolist()], "Variable:0": [[], [1.5]]}
+    assert read == {
+        "no": [[20, 10], WEIGHTS.ravel().tolist()],
+        "Variable:0": [[], [1.5]],
+        "<<": [[], [2]],
+        "variable_v2_2/Adagrad": [[], [0.5]],
+    }

@@ -12,6 +12,7 @@ from tensorstream_jax._graph.variable import variables_of
 from tests.formats.gem_files import const, initializer, node, placeholder, text, variable
 
 _GOOD = [variable("v", "w"), const("c", [1.0, 2.0]), *initializer("w", "c")]
+_MAY_WARN = pytest.mark.filterwarnings("ignore:a loaded constant|.* seems to be truncated")
 
 
 def _state(graph):
@@ -129,6 +130,36 @@ def test_our_files_show_any_truncation():
             ts.YamlLoader().load_from_string(content[:length])
 
 
+@pytest.mark.parametrize(
+    ("last", "sign"),
+    [
+        (placeholder("ts_filename", [], "string"), "some of the nodes that a Saver makes"),
+        (const("gradient_wrt_v/mul_grad/Const", 1.0), "a gradient"),
+        (const("Adam/learning_rate", 0.1), "an optimizer's step"),
+        (node("apply_gradient_descent", "GD/update_v/apply", "v", "c", "c"), "an optimizer's step"),
+    ],
+)
+def test_a_gem_file_that_stops_short_draws_a_warning(last, sign):
+    with pytest.warns(UserWarning, match=f"seems to be truncated: .*{sign}") as caught:
+        graph = ts.YamlLoader().load_from_string(text(*_GOOD, last))
+    assert last[":name"] in graph
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "cause", "loaded"),
+    [
+        ([1.0, 1e6], "float16", "1000000.0 does not fit in float16", [1, float("inf")]),
+        ([1e-60], "float32", "1e-60 does not fit in float32", [0]),
+        ([2**60 + 1, 2.5], "int64", "2.5 is cut to a whole number", [2**60 + 1, 2]),
+    ],
+)
+def test_a_constant_that_its_dtype_cannot_hold_draws_a_warning(value, dtype, cause, loaded):
+    with pytest.warns(UserWarning, match=cause):
+        graph = ts.YamlLoader().load_from_string(text(const("c", value, dtype)))
+    assert graph["c"].value.tolist() == loaded
+
+
 def _loads_whole_or_not_at_all(content):
     graph = ts.Graph()
     try:
@@ -144,6 +175,7 @@ def _loads_whole_or_not_at_all(content):
     return False
 
 
+@_MAY_WARN
 @pytest.mark.parametrize("file", [_our_file, _gem_file])
 def test_damaged_bytes(file):
     draw, outcomes = random.Random(0), set()
@@ -183,6 +215,7 @@ def mutations(content, count, seed=0):
         yield yaml.dump(changed, Dumper=yaml.CSafeDumper, sort_keys=False)
 
 
+@_MAY_WARN
 @pytest.mark.parametrize("file", [_our_file, _gem_file])
 def test_damaged_structure(file):
     assert _loads_whole_or_not_at_all(file())

@@ -1,0 +1,28 @@
+"""The part of a graph that is left once training is over."""
+
+from tensorstream_jax._core.registry import Kind
+from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.nodes import Operation, ancestry, dependencies
+from tensorstream_jax._graph.tensor import node_def
+from tensorstream_jax._graph.variable import initializers_of, variable_of
+
+_SAVER_OPS = ("save_ts", "restore_ts")
+_TRAINING_OPS = ("gradients", "summary", "conv2d_backprop_input", "conv2d_backprop_filter")
+
+
+def needs_variables(node: Operation) -> bool:
+    return node_def(node).op.kind is Kind.STATEFUL or node.operation in _SAVER_OPS
+
+
+def serving_nodes(graph: Graph) -> list[Operation]:
+    dropped: set[Operation] = set()
+    for node in graph.nodes.values():
+        trains = node.operation in _TRAINING_OPS or node.operation.endswith("_grad")
+        tainted = not dropped.isdisjoint(dependencies(node))
+        if trains or tainted or needs_variables(node):
+            dropped.add(node)
+    # Initial values, which may be as large as the trained ones, stay only if something needs them.
+    setup = initializers_of(graph)
+    setup += [node for node in dropped if node.operation in _SAVER_OPS]
+    dropped |= {node for node in ancestry(setup) if variable_of(node) is None}
+    return [node for node in graph.nodes.values() if node not in dropped]
