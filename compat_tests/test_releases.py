@@ -46,3 +46,20 @@ def test_a_saver_folder_goes_on_training(sess, release):
 def test_a_frozen_graph_predicts(sess, release):
     ts.YamlLoader().load_from_file(release / "frozen.yaml")
     check(sess.run("y", feed_dict={"x": FEED["x"]}), release, "y")
+
+
+def test_slots_follow_a_variable_that_is_made_at_another_time(sess, release):
+    graph = ts.YamlLoader(ts.Graph()).load_from_file(release / "saved/model.yaml")
+    ts.train.Saver(graph.get_collection("variables")).restore(sess, release / "saved")
+    w, optimizer = ts.get_variable("hidden/w", shape=[3, 4]), ts.train.AdamOptimizer()
+    optimizer.apply_gradients([(w, w)])
+    ts.train.Saver().restore(sess, release / "saved")
+    saved = graph.get_tensor_by_name("hidden/variable_v2/Adam_1")
+    assert optimizer.get_slot(w, "v").name != saved.name
+    assert optimizer.get_slot(w, "v").read_value().tolist() == saved.read_value().tolist()
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASES.glob("*/outdated")), ids=lambda f: f.parent.name)
+def test_an_outdated_graph_file_stays_known_as_such(tmp_path, folder):
+    with pytest.raises(ts.ValueError, match="is older than"):
+        ts.Freezer().convert(None, folder, tmp_path / "frozen.yaml")
