@@ -8,7 +8,7 @@ import yaml
 
 import tensorstream_jax as ts
 from tensorstream_jax._core.registry import OPS, OpDef
-from tensorstream_jax._formats.yaml.reader import read_file
+from tensorstream_jax._formats.yaml.reader import read_document
 from tensorstream_jax._formats.yaml_graph import serializer
 from tensorstream_jax._formats.yaml_graph.gem_ops import RUNS_IN_GEM
 from tensorstream_jax._formats.yaml_graph.serializer import UnwritableNode
@@ -208,7 +208,8 @@ def test_a_saver_packs_only_huge_values_that_are_only_initial(sess, tmp_path, mo
         sess.run(ts.variable(start).initializer)
     ts.negative(start)
     ts.train.Saver().save(sess, tmp_path)
-    values = {e[":name"]: e[":attrs"].get(":value") for e in read_file(tmp_path / "model.yaml")}
+    entries = read_document((tmp_path / "model.yaml").read_bytes(), "model.yaml")
+    values = {entry[":name"]: entry[":attrs"].get(":value") for entry in entries}
     assert [name for name, value in values.items() if isinstance(value, bytes)] == ["huge"]
     copy = ts.YamlLoader(ts.Graph()).load_from_file(tmp_path / "model.yaml")
     assert describe(copy) == describe(start.graph)
