@@ -11,6 +11,7 @@ import pytest
 
 import tensorstream_jax as ts
 from tests.checks import assert_same
+from tests.formats.gem_files import const, load, node
 
 copiers = pytest.mark.parametrize(
     "copier", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))], ids=["deepcopy", "pickle"]
@@ -102,8 +103,8 @@ def test_eager_variables_and_compiled_methods_are_copied(copier):
 
 
 def test_a_shallow_copy_of_a_node_is_the_node():
-    node = ts.constant(1)
-    assert copy.copy(node) is node
+    one = ts.constant(1)
+    assert copy.copy(one) is one
 
 
 @pytest.mark.slow
@@ -112,3 +113,12 @@ def test_a_spawned_worker_takes_a_model():
     model.step()
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.apply(model.loss.eval, ({"x": ROWS},)) == pytest.approx(model.step())
+
+
+@copiers
+def test_a_loaded_graph_is_copied_with_its_dead_nodes(copier):
+    nodes = [const("one", 1.0), node("assign", "dead", "one", var_name="gone")]
+    graph = copier(load(*nodes))
+    assert ts.session().run(graph["one"]) == 1
+    with pytest.raises(ts.ValueError, match="no variable 'gone'"):
+        ts.session().run(graph["dead"])

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from tensorstream_jax import errors
-from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.literals import HostArray, to_host
 from tensorstream_jax._formats.checkpoint.file import Checkpoint
 from tensorstream_jax._formats.checkpoint.matching import Matcher, listed
 from tensorstream_jax._graph.build import value_dtype
@@ -25,7 +23,7 @@ def snapshot(graph: Graph, variables: Mapping[str, Variable]) -> dict[str, HostA
                 f"cannot save variables that are not initialised: {listed(unset)}; "
                 "run their initializer first"
             )
-        return {key: np.array(cell_of(variable).value) for key, variable in variables.items()}
+        return {key: to_host(cell_of(variable).value).copy() for key, variable in variables.items()}
 
 
 def slots_by_key(graph: Graph, variables: Mapping[str, Variable]) -> dict[str, Slot]:

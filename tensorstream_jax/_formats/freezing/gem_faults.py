@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dtypes import Types, is_number
 from tensorstream_jax._formats.freezing.axes import (
     along,
@@ -64,6 +65,8 @@ def _softmax(op: str, x: Tensor, axis: int = -1) -> Tensor | None:
 
 def _conv2d(x: Tensor, filter: Tensor, strides: Sequence[int], padding: str) -> Tensor | None:
     """With strides, the gem places the windows of `SAME` elsewhere."""
+    if not shapes.compatible((x.shape[3],), (filter.shape[2],)):
+        raise errors.ValueError("it has no groups of channels")
     if padding != "SAME" or set(strides) == {1}:
         return None
     margins = [

@@ -246,12 +246,13 @@ def _require_inputs(draft: Draft) -> None:
                 raise errors.ValueError(f"it updates a {item.op.name}, which is not a variable")
 
 
+def _fail(kind: type[Exception], cause: str, /, *_: Any, **__: Any) -> Any:
+    raise kind(cause)
+
+
 def _doomed(draft: Draft, error: Exception) -> Draft:
     """The draft as a node that raises `error` if it runs. Files hold dead nodes of many kinds."""
-
-    def fail(*_: Any, **__: Any) -> Any:
-        raise type(error)(str(error))
-
+    fail = functools.partial(_fail, type(error), str(error))
     guesses = [draft.record.data_type, *(item.spec.dtype for item in draft.inputs)]
     op = OpDef(draft.op.name, fail, shape=fail, differentiable=(), multiple=draft.op.multiple)
     spec = op.result_spec(next(filter(None, guesses), Types.float32), None)

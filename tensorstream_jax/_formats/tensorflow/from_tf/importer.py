@@ -16,10 +16,10 @@ from tensorstream_jax._core.registry import OPS, Kind, Lowering, Spec, define
 from tensorstream_jax._formats.tensorflow.from_tf import building as tensorflow
 from tensorstream_jax._formats.tensorflow.from_tf.table import find
 from tensorstream_jax._formats.tensorflow.graphdef import values
-from tensorstream_jax._formats.tensorflow.graphdef.messages import MAX_BYTES, Message, warn
+from tensorstream_jax._formats.tensorflow.graphdef.messages import MAX_BYTES, Message
 from tensorstream_jax._graph.build import apply
 from tensorstream_jax._graph.graph import Graph, builder_of
-from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.nodes import Operation, warn
 from tensorstream_jax._graph.tensor import Tensor, node_def, redefine, spec_of
 from tensorstream_jax._graph.variable import add_variable, set_initializer, variable_of
 from tensorstream_jax._ops.control.branching import case

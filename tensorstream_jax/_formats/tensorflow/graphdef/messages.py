@@ -1,14 +1,12 @@
 """GraphDef messages to and from text and bytes, by the `protobuf` library."""
 
 import json
-import warnings
 from contextlib import suppress
 from types import ModuleType
 from typing import Any, TypeAlias
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.support import import_extra
-from tensorstream_jax._graph.nodes import users_line
 
 Message: TypeAlias = Any
 
@@ -75,7 +73,3 @@ def to_binary(message: Message) -> bytes:
     except protobuf("message").EncodeError:
         raise errors.ValueError("the graph exceeds the 2 GiB that a GraphDef can hold") from None
     return content
-
-
-def warn(text: str) -> None:
-    warnings.warn_explicit(text, UserWarning, *users_line())

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Kind, Spec
-from tensorstream_jax._formats.tensorflow.graphdef.messages import Message, warn
+from tensorstream_jax._formats.tensorflow.graphdef.messages import Message
 from tensorstream_jax._formats.tensorflow.graphdef.values import Shape
 from tensorstream_jax._formats.tensorflow.to_tf import (  # noqa: F401
     arithmetic,
@@ -25,7 +25,7 @@ from tensorstream_jax._formats.tensorflow.to_tf.structure import Branch, Structu
 from tensorstream_jax._formats.tensorflow.to_tf.table import is_spelled, spell
 from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer, legal_name
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation, dependencies, post_order
+from tensorstream_jax._graph.nodes import Operation, dependencies, post_order, warn
 from tensorstream_jax._graph.tensor import dims_of, node_def, spec_of
 from tensorstream_jax._graph.variable import initializer_of, variables_of
 
