@@ -132,6 +132,12 @@ def test_an_image_takes_the_placeholders_layout(run, mode, shape):
     assert run(echo("float32", shape), "x=i.png") == expected.tolist()
 
 
+def test_a_sixteen_bit_image_is_scaled_and_keeps_its_transparency(run):
+    image = pytest.importorskip("PIL.Image").fromarray(np.uint16([[0x8000, 0x8001]]))
+    image.save("i.png", transparency=0x8000)
+    assert run(echo("uint8", [1, 2, 4]), "x=i.png") == [[[128] * 3 + [0], [128] * 3 + [255]]]
+
+
 def test_an_image_may_be_scaled_or_left_for_the_graph_to_decode(run, command):
     pytest.importorskip("PIL.Image").new("L", (1, 1), 51).save("i.png")
     assert run(echo("float32"), "x=i.png", options=["--scale-pixels"]) == [[0.2]]

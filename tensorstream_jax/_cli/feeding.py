@@ -17,6 +17,7 @@ from tensorstream_jax._formats.disk import read_bytes
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.nodes import Placeholder
 from tensorstream_jax._graph.tensor import dims_of
+from tensorstream_jax._ops.images import in_eight_bits
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 
@@ -66,8 +67,7 @@ def _pixels(content: bytes, dims: Dims) -> HostArray:
         raise errors.ValueError("it is not an image") from None
     except pillow.DecompressionBombError as error:
         raise errors.ValueError(str(error)) from None
-    if image.mode.startswith("I;16"):  # Pillow would clip these to 255 instead of scaling them.
-        image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    image = in_eight_bits(image)
     grey = pillow.getmodebase(image.mode) == "L"
     for mode in (
         "L" if grey else "RGBA" if image.has_transparency_data else "RGB",

@@ -28,13 +28,22 @@ def _pillow() -> ModuleType:
     return import_extra("PIL.Image", package="pillow", purpose="reading or writing images")
 
 
+def in_eight_bits(image: Any) -> Any:
+    """A Pillow image with 16-bit grey scaled to 8 bits, which Pillow itself would clip to 255."""
+    if not image.mode.startswith("I;16"):
+        return image
+    levels = np.asarray(image)
+    pixels = levels >> 8
+    if (clear := image.info.get("transparency")) is not None:
+        pixels = np.dstack([pixels, np.where(levels == clear, 0, 255)])
+    return _pillow().fromarray(pixels.astype(np.uint8))
+
+
 def _read(contents: Value, format: str) -> tuple[HostArray, bool]:
     """The RGBA pixels, and whether the file is grey."""
     pillow, data = _pillow(), encoded(contents.item())
     try:
-        image = pillow.open(io.BytesIO(data), formats=[format])
-        if image.mode == "I;16":  # Pillow would clip these to 255 instead of scaling them.
-            image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        image = in_eight_bits(pillow.open(io.BytesIO(data), formats=[format]))
         return np.asarray(image.convert("RGBA")), pillow.getmodebase(image.mode) == "L"
     except pillow.UnidentifiedImageError:
         raise errors.InvalidArgumentError(f"the contents are not a {format} image") from None

@@ -94,3 +94,10 @@ def test_without_pillow_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
     with pytest.raises(ts.ImportError, match="pip install pillow"):
         ts.image.decode_png(b"")
+
+
+def test_sixteen_bit_grey_keeps_its_transparency():
+    file = io.BytesIO()
+    Image.fromarray(np.uint16([[0x8000, 0x8001]])).save(file, "PNG", transparency=0x8000)
+    pixels = run(ts.image.decode_png(file.getvalue()))
+    assert_same(pixels, np.uint8([[[128, 128, 128, 0], [128, 128, 128, 255]]]))
