@@ -7,10 +7,11 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types, promote
 from tensorstream_jax._core.literals import nested_shape
 from tensorstream_jax._graph.build import composite, integers, operands, value_dtype
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._ops.array import filling
 from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.array.gathering import gather, where
+from tensorstream_jax._ops.array.joining import concat
 from tensorstream_jax._ops.array.measuring import rank, shape
 from tensorstream_jax._ops.control.plumbing import identity
 from tensorstream_jax._ops.math.binary import add_n, maximum, minimum
@@ -46,7 +47,7 @@ def embedding_lookup(
             homes, places = _locate(shards, wanted, partition_strategy)
             for number, shard in enumerate(shards):
                 here = homes == number
-                found = gather(shard, where(here, places, 0))
+                found = _rows_of(shard, here, places)
                 rows = where(here, found, rows) if number else found
         if max_norm is not None:
             rows = clip_by_norm(rows, max_norm, filling.range(0, rank(rows))[rank(wanted) :])
@@ -61,6 +62,18 @@ def _shards(params: Any) -> Sequence[Any]:
         raise errors.ValueError("embedding_lookup needs at least one table")
     first = params[0]
     return params if hasattr(first, "dtype") or len(nested_shape(first)) > 1 else [params]
+
+
+def _rows_of(shard: Tensor, here: Tensor, places: Tensor) -> Tensor:
+    """The rows at `places` for the ids that are `here`, and any row for the others."""
+    dims = dims_of(shard)
+    if not (dims and dims[0]):
+        # An empty shard is lent a row, which no id of its own may reach.
+        sizes = shape(shard)
+        lent = concat([maximum(1 - sizes[:1], 0), sizes[1:]], 0)
+        shard = concat([shard, filling.zeros(lent, value_dtype(shard))], 0)
+        places = where(sizes[0] > 0, places, -1)
+    return gather(shard, where(here, places, 0))
 
 
 def _locate(shards: Sequence[Tensor], ids: Tensor, strategy: str) -> tuple[Tensor, Tensor]:

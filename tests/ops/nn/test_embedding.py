@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tests.checks import check_error, check_gradient, check_op
+from tests.checks import check_error, check_gradient, check_op, sampled
 
 TABLE = np.arange(14.0).reshape(7, 2)
 SHARDS = {"mod": [TABLE[0::3], TABLE[1::3], TABLE[2::3]], "div": np.array_split(TABLE, 3)}
@@ -27,6 +27,16 @@ def test_shards(strategy):
         check_error(
             sharded, [outside], *SHARDS[strategy], match="is not in", error=ts.InvalidArgumentError
         )
+
+
+@pytest.mark.parametrize("strategy", sampled(SHARDS, 2))
+def test_an_empty_shard(strategy):
+    def sharded(ids, *shards):
+        return lookup(shards, ids, strategy)
+
+    shards = TABLE[:1], TABLE[1:2], TABLE[:0]
+    check_op(sharded, [1, 0], *shards, expected=TABLE[[1, 0]])
+    check_error(sharded, [2], *shards, match="is not in", error=ts.InvalidArgumentError)
 
 
 def test_max_norm():
