@@ -165,6 +165,17 @@ class TestNormalization:
         assert_same(y, (X - mean) / np.sqrt(variance + 1e-3))
         assert_same(values()[2:], [mean, variance])
 
+    @pytest.mark.parametrize("fed", [False, True])
+    def test_an_empty_batch_teaches_nothing(self, sess, fed):
+        x = ts.placeholder("float32", [None, 2, 2, 3])
+        training = ts.placeholder_with_default(True, []) if fed else True
+        loss = ts.reduce_sum(ts.layers.batch_normalization(x, training=training))
+        step = ts.train.GradientDescentOptimizer(1).minimize(loss)
+        sess.run(ts.global_variables_initializer())
+        before = values()
+        sess.run(step, ts.get_collection(ts.GraphKeys.UPDATE_OPS), {x: np.zeros((0, 2, 2, 3))})
+        assert_same(values(), before)
+
     def test_images_average_the_unbiased_variance(self):
         y = ts.layers.batch_normalization(IMAGES, axis=1, momentum=0, training=True)
         y, _ = run(y, ts.get_collection(ts.GraphKeys.UPDATE_OPS))

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.dims import normalize_axis
+from tensorstream_jax._core.dims import element_count, normalize_axis
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import operands, value_dtype
 from tensorstream_jax._graph.defaults import add_to_collection
 from tensorstream_jax._graph.graph import GraphKeys, runs_in_order
-from tensorstream_jax._graph.tensor import Tensor, spec_of
+from tensorstream_jax._graph.tensor import Tensor, dims_of, spec_of
 from tensorstream_jax._graph.variable import Initializer, Variable
 from tensorstream_jax._layers.weights import known_size, layer_scope, weight
 from tensorstream_jax._ops.array.casting import as_type, cast
@@ -99,6 +99,8 @@ def batch_normalization(
         ]
         used: Sequence[Tensor] = moving
         if isinstance(training, Tensor) or training:
+            if not element_count(dims_of(x)):  # An empty batch has no moments to learn from.
+                training = (size(x) > 0) & training if isinstance(training, Tensor) else size(x) > 0
             mean, variance = statistics.moments(x, features.others)
             used = [_while(training, *pair) for pair in zip((mean, variance), moving)]
             if x.rank == 4 and features.axes in ([1], [3]):
