@@ -22,7 +22,7 @@ from tensorstream_jax._compiler.walk.values import (
     is_text,
 )
 from tensorstream_jax._core.dims import Dims, element_count
-from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.dtypes import HALF, Types
 from tensorstream_jax._core.registry import SMALL, Kind, Outputs, Spec, Value, is_symbolic
 from tensorstream_jax._core.rows import dense
 from tensorstream_jax._core.support import REFUSALS, as_package_error
@@ -91,7 +91,7 @@ class OpLowering:
         # Undoing a failed run would copy the whole table, so a failed run writes past its end.
         walk = self._walk
         kept = jnp.where(any_check_failed(walk.events), len(variable), indices)
-        updated = jnp.asarray(variable).at[kept].set(rows, mode="drop")
+        updated = jnp.asarray(variable).at[kept].set(rows.astype(variable.dtype), mode="drop")
         walk.guarded.append((updated, len(walk.events)))
         return updated
 
@@ -159,11 +159,17 @@ def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
         return _lower_on_symbols(walk, index, lowering, inputs)
     if op.folds and all(map(is_known, inputs)) and (op.multiple or _is_small(dims)):
         return _typed(op.lower_on_host(dtype, inputs, attrs), dtype)
+    if op.widens and instruction.dtype in HALF:
+        result = op.lower(lowering, *map(_widened, inputs), **attrs)
+        return jax.tree.map(lambda value: _typed(value, dtype), result)
     result = op.lower(lowering, *inputs, **attrs)
     if op.kind is Kind.STATEFUL:
         if dtype is None:  # Without a value of its own, the op may write variables of any dtypes.
             return result
-        return tuple(_typed(value, dtype) for value in result)
+        written = (walk.plan[source].dtype for source in instruction.inputs)
+        return tuple(
+            _typed(new, kept and kept.as_numpy_dtype) for new, kept in zip(result, written)
+        )
     return result if op.opaque else _typed(result, dtype)
 
 
@@ -195,6 +201,10 @@ def as_array(value: Value, dtype: Any) -> jax.Array:
     if is_symbolic(value):
         value = jnp.stack([jnp.asarray(size) for size in value.flat]).reshape(value.shape)
     return jnp.asarray(value, dtype)
+
+
+def _widened(value: Value) -> Value:
+    return value.astype(np.float32) if value.dtype.name in HALF else value
 
 
 def _is_small(dims: Dims) -> bool:

@@ -61,6 +61,7 @@ _SPELLINGS: dict[object, Types] = {
     "double": Types.float64,
 }
 
+HALF = frozenset({Types.float16, Types.bfloat16})
 WIDE = frozenset({Types.float64, Types.int64, Types.uint64})
 
 

@@ -179,6 +179,8 @@ class OpDef:
             or None, and the dtype rule a list or the one dtype of all.
         folds: The lowering works with `xp = numpy` too. Such ops are computed at once on
             small known values, and work on strings.
+        widens: Half precision reaches the lowering as float32, and the result is rounded once.
+            For ops whose value or gradient is a sum, or takes several steps.
         packs: The op only arranges its inputs, so to know its value is to know theirs.
         opaque: The lowering only passes values on or reads their shapes. It is handed strings
             and the like as they are.
@@ -201,6 +203,7 @@ class OpDef:
     differentiable: Container[int] | None = None
     multiple: bool = False
     folds: bool = False
+    widens: bool = False
     packs: bool = False
     opaque: bool = False
     gathers_rows: Callable[..., bool] | None = None

@@ -24,12 +24,20 @@ class Rows:
         return self.values.dtype
 
     def dense(self) -> Value:
-        return jnp.zeros(self.shape, self.dtype).at[self.indices].add(self.values)
+        return self._summed(self.shape, self.indices).astype(self.dtype)
 
     def totals(self) -> Value:
-        """`dense()[indices]`, in time proportional to the indices. Repeats share their sum."""
+        """`dense()[indices]`, in time proportional to the indices. Repeats share their sum.
+
+        It has at least 32 bits.
+        """
         slots = _count_smaller(self.indices)
-        return jnp.zeros_like(self.values).at[slots].add(self.values)[slots]
+        return self._summed(self.values.shape, slots)[slots]
+
+    def _summed(self, shape: tuple[int, ...], rows: Value) -> Value:
+        # In half precision, a total soon stops growing.
+        wide = jnp.promote_types(self.dtype, "float32")
+        return jnp.zeros(shape, wide).at[rows].add(self.values.astype(wide))
 
 
 def _count_smaller(indices: Value) -> Value:

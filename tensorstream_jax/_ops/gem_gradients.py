@@ -14,6 +14,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
+from tensorstream_jax._ops.common.arithmetic import rounded, scaled
 from tensorstream_jax._ops.common.rules import (
     broadcast,
     check_range,
@@ -32,16 +33,18 @@ def _sigmoid_grad(ctx: Lowering, x: Value, g: Value) -> Value:
 
 
 def _softmax_grad(ctx: Lowering, x: Value, g: Value) -> Value:
-    s = jax.nn.softmax(x)
+    s = jax.nn.softmax(rounded(x))
     return s * (g - (g * s).sum(-1, keepdims=True))
 
 
-define("tanh_grad", lambda ctx, x: 1 - jnp.tanh(x) ** 2, dtype=floating)
-define("sigmoid_grad", _sigmoid_grad, dtype=floating, shape=broadcast)
-define("softmax_grad", _softmax_grad, dtype=floating, shape=broadcast)
-define(
-    "rsqrt_grad", lambda ctx, y, g: -0.5 * g * jnp.asarray(y) ** 3, dtype=floating, shape=broadcast
-)
+def _rsqrt_grad(ctx: Lowering, y: Value, g: Value) -> Value:
+    return scaled(*jnp.broadcast_arrays(g, -0.5 * y * y * y))
+
+
+define("tanh_grad", lambda ctx, x: 1 - jnp.tanh(x) ** 2, dtype=floating, widens=True)
+define("sigmoid_grad", _sigmoid_grad, dtype=floating, shape=broadcast, widens=True)
+define("softmax_grad", _softmax_grad, dtype=floating, shape=broadcast, widens=True)
+define("rsqrt_grad", _rsqrt_grad, dtype=floating, shape=broadcast, widens=True)
 
 
 def _channels(g: Spec, data_format: str | None = None) -> Dims:
@@ -54,7 +57,7 @@ def _bias_add_grad(ctx: Lowering, g: Value, data_format: str | None = None) -> V
     return jnp.sum(g, [axis for axis in range(g.ndim) if axis != kept])
 
 
-define("bias_add_grad", _bias_add_grad, dtype=numeric, shape=_channels)
+define("bias_add_grad", _bias_add_grad, dtype=numeric, shape=_channels, widens=True)
 
 
 def _case_grad(ctx: Lowering, branch: Value, predicates: Value, _: Value, g: Value) -> Value:
@@ -76,7 +79,7 @@ define(
 def _gather_grad(ctx: Lowering, g: Value, indices: Value, shape: Value) -> Value:
     dims, indices = ints(shape), indices.astype(np.int32)
     check_range(ctx, indices, 0, dims[0])
-    return jnp.zeros(dims, ctx.dtype).at[indices].add(g)
+    return jnp.zeros(dims, g.dtype).at[indices].add(g)
 
 
 define(
@@ -85,6 +88,7 @@ define(
     dtype=numeric,
     shape=lambda g, indices, shape: requested_shape(shape),
     static=(2,),
+    widens=True,
     differentiable=(0,),
 )
 
@@ -140,6 +144,7 @@ define(
     shape=lambda a, b: [broadcast(a, b)] * 2,
     multiple=True,
     folds=True,
+    widens=True,
 )
 
 

@@ -19,6 +19,7 @@ from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.array import filling, measuring
 from tensorstream_jax._ops.array.casting import as_type, cast
 from tensorstream_jax._ops.array.gathering import gather
+from tensorstream_jax._ops.common.arithmetic import rounded
 from tensorstream_jax._ops.common.options import optional_whole, real
 from tensorstream_jax._ops.common.rules import floating, integer, ints, numeric, requested_shape
 from tensorstream_jax._ops.math.binary import add
@@ -164,7 +165,8 @@ def _multinomial_shape(logits: Spec, count: Spec, **_: Any) -> Dims:
 
 def _multinomial(ctx: Lowering, logits: Value, count: Value, **_: Any) -> Value:
     # Searching the running total takes memory for the draws, not for draws times classes.
-    totals = jax.nn.softmax(logits.astype("float32")).cumsum(1)
+    wide = rounded(jnp.asarray(logits, "float64" if logits.dtype == np.float64 else "float32"))
+    totals = jax.nn.softmax(wide).astype("float32").cumsum(1)
     draws = jax.random.uniform(ctx.key(), (logits.shape[0], *ints(count)), "float32")
     return jax.vmap(jnp.searchsorted)(totals, (1 - draws) * totals[:, -1:])
 

@@ -8,7 +8,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.build import composite, operands, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.array.casting import as_type
+from tensorstream_jax._ops.array.casting import as_type, cast, widened
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.common.options import listed, real
 from tensorstream_jax._ops.control.plumbing import identity
@@ -24,7 +24,7 @@ def _rate_and_progress(
     if not isinstance(decay_steps, Tensor) and real(decay_steps, "decay_steps") <= 0:
         raise errors.ValueError(f"decay_steps must be positive, not {decay_steps}")
     (rate,) = operands(learning_rate, default=Types.float32)
-    dtype = value_dtype(rate)
+    dtype = value_dtype(widened(rate))  # Half precision cannot count steps.
     return rate, as_type(global_step, dtype) / as_type(decay_steps, dtype)
 
 
@@ -40,7 +40,7 @@ def exponential_decay(
     with composite(name or "ExponentialDecay", learning_rate, global_step):
         rate, progress = _rate_and_progress(learning_rate, global_step, decay_steps)
         exponent = floor(progress) if staircase else progress
-        decay = as_type(decay_rate, value_dtype(rate)) ** exponent
+        decay = cast(as_type(decay_rate, value_dtype(progress)) ** exponent, value_dtype(rate))
     return mul(rate, decay, name=name or "ExponentialDecay")
 
 
@@ -54,8 +54,9 @@ def cosine_decay(
     """Falls along half a cosine wave to `alpha * learning_rate` at `decay_steps`, and stays."""
     with composite(name or "CosineDecay", learning_rate, global_step):
         rate, progress = _rate_and_progress(learning_rate, global_step, decay_steps)
-        alpha = as_type(alpha, value_dtype(rate))
+        alpha = as_type(alpha, value_dtype(progress))
         decay = (1 - alpha) * 0.5 * (1 + cos(math.pi * minimum(progress, 1))) + alpha
+        decay = cast(decay, value_dtype(rate))
     return mul(rate, decay, name=name or "CosineDecay")
 
 

@@ -151,4 +151,5 @@ def instructions_between(
 
 def _zeros_like(value: Value) -> Value:
     floating = jnp.issubdtype(value.dtype, jnp.floating)
-    return jnp.zeros(value.shape, value.dtype if floating else np.float64)
+    # Adding a positive zero would take the sign from a negative one.
+    return jnp.full(value.shape, -0.0, value.dtype if floating else np.float64)

@@ -1,19 +1,22 @@
 """Converting between dtypes."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims
-from tensorstream_jax._core.dtypes import DTypeLike, Types, as_dtype
+from tensorstream_jax._core.dtypes import HALF, DTypeLike, Types, as_dtype
 from tensorstream_jax._core.literals import to_array
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, convert_to_tensor, tensors_in, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.common.arithmetic import unmerged
 from tensorstream_jax._ops.common.rules import encoded, from_attr
+
+T = TypeVar("T")
 
 
 def _parse(text: str | bytes, dtype: Types) -> float:
@@ -45,7 +48,9 @@ def _cast(ctx: Lowering, x: Value, data_type: Types) -> Value:
         return np.array(numbers, ctx.dtype).reshape(x.shape)
     if ctx.xp is np and data_type.is_integer and jnp.issubdtype(x.dtype, jnp.floating):
         return _saturated(x.astype(np.float64), ctx.dtype)
-    return ctx.xp.asarray(x).astype(ctx.dtype)
+    result = ctx.xp.asarray(x).astype(ctx.dtype)
+    # XLA takes a product with a mask for a selection, which loses NaN.
+    return unmerged(result) if x.dtype == bool else result
 
 
 def _entries(x: Spec, data_type: Types) -> Dims:
@@ -65,6 +70,11 @@ def cast(input: Any, dtype: DTypeLike, name: str | None = None) -> Tensor:
     if value_dtype(tensor) == target:
         return tensor
     return apply("cast", tensor, data_type=target, name=name)
+
+
+def widened(x: T) -> T | Tensor:
+    """A tensor of half precision, in which squares and sums soon overflow, in float32; else `x`."""
+    return cast(x, Types.float32) if isinstance(x, Tensor) and value_dtype(x) in HALF else x
 
 
 def as_type(value: Any, dtype: Types) -> Tensor:

@@ -99,6 +99,7 @@ define(
     shape=_fill_shape,
     static=(0,),
     folds=True,
+    widens=True,
 )
 
 
@@ -212,9 +213,10 @@ def _linspace_shape(start: Spec, stop: Spec, num: Spec) -> Dims:
 
 define(
     "linspace",
-    lambda ctx, start, stop, num: ctx.xp.linspace(start, stop, *ints(num), dtype=ctx.dtype),
+    lambda ctx, start, stop, num: ctx.xp.linspace(start, stop, *ints(num), dtype=start.dtype),
     dtype=rules.floating,
     shape=_linspace_shape,
+    widens=True,
     static=(2,),
 )
 
@@ -250,6 +252,7 @@ define(
     shape=_one_hot_shape,
     static=(1,),
     differentiable=(2, 3),
+    widens=True,
     folds=True,
 )
 

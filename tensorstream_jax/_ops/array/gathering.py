@@ -43,6 +43,7 @@ define(
     shape=_gather_shape,
     differentiable=(0,),
     folds=True,
+    widens=True,
     gathers_rows=lambda axis=0: axis == 0,
 )
 
@@ -82,7 +83,9 @@ def _gather_nd(ctx: Lowering, params: Value, indices: Value, batch_dims: int = 0
     return ctx.xp.broadcast_to(found, (*outer, *params.shape[batch_dims + depth :]))
 
 
-define("gather_nd", _gather_nd, shape=_gather_nd_shape, differentiable=(0,), folds=True)
+define(
+    "gather_nd", _gather_nd, shape=_gather_nd_shape, differentiable=(0,), folds=True, widens=True
+)
 
 
 def gather_nd(params: Any, indices: Any, name: str | None = None, batch_dims: int = 0) -> Tensor:
@@ -118,6 +121,7 @@ define(
     shape=_where_shape,
     differentiable=(1, 2),
     folds=True,
+    widens=True,
     aliases=("select",),
 )
 define(

@@ -140,6 +140,7 @@ define(
     "tile",
     lambda ctx, x, multiples: ctx.xp.tile(x, ints(multiples)),
     shape=_tile_shape,
+    widens=True,
     **_REARRANGES,
 )
 
@@ -205,6 +206,7 @@ define(
     "broadcast_to",
     lambda ctx, x, shape: ctx.xp.broadcast_to(x, ints(shape)),
     shape=lambda x, shape: requested_shape(shape),
+    widens=True,
     static=(1,),
     folds=True,
 )

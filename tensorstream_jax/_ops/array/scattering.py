@@ -52,6 +52,7 @@ define(
     _segment_sum,
     dtype=numeric,
     shape=_segment_shape,
+    widens=True,
     static=(2,),
     differentiable=(0,),
 )

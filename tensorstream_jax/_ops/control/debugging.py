@@ -121,7 +121,9 @@ def _assert_equal(
         limit = 3 if summarize is None else None if summarize < 0 else summarize
         left, right = (side.ravel() for side in np.broadcast_arrays(a, b))
         at = int(np.argmax(comparable(ctx, left) != comparable(ctx, right)))
-        parts = [f"{message or 'assertion failed'}:", f"{left[at]} is not {right[at]};"]
+        parts = [f"{message or 'assertion failed'}:"]
+        if not shown or a.dtype != bool:  # That a condition is false goes without saying.
+            parts.append(f"{left[at]} is not {right[at]};")
         details = [_written(value, limit) for value in shown or (a, b)]
         return errors.InvalidArgumentError(" ".join([*parts, *details]))
 

@@ -14,6 +14,7 @@ from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, operands
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.common.arithmetic import quotient, rounded, unmerged
 from tensorstream_jax._ops.common.options import listed
 from tensorstream_jax._ops.common.rules import (
     always,
@@ -52,6 +53,7 @@ def binary(
         broadcast,
         differentiable=differentiable,
         folds=True,
+        widens=True,
         aliases=aliases,
     )
 
@@ -72,8 +74,19 @@ def _join(a: Any, b: Any) -> Any:
     return a + b if isinstance(a, str) and isinstance(b, str) else encoded(a) + encoded(b)
 
 
+def _kept_apart(result: Value, *terms: Value) -> Value:
+    """XLA would add up the constants of consecutive sums first."""
+    return unmerged(result) if any(isinstance(term, np.ndarray) for term in terms) else result
+
+
 def _add(ctx: Lowering, a: Value, b: Value) -> Value:
-    return np.frompyfunc(_join, 2, 1)(a, b) if ctx.dtype == object else ctx.xp.add(a, b)
+    if ctx.dtype == object:
+        return np.frompyfunc(_join, 2, 1)(a, b)
+    return _kept_apart(ctx.xp.add(a, b), a, b)
+
+
+def _sub(ctx: Lowering, a: Value, b: Value) -> Value:
+    return _kept_apart(ctx.xp.subtract(a, b), a, b)
 
 
 def _addable(a: Spec, *_: Spec) -> Types:
@@ -87,17 +100,31 @@ def _check_divisor(ctx: Lowering, a: Value, b: Value) -> None:
 
 def _div(ctx: Lowering, a: Value, b: Value) -> Value:
     _check_divisor(ctx, a, b)
-    return ctx.xp.floor_divide(a, b) if is_integer(a) else ctx.xp.divide(a, b)
+    return ctx.xp.floor_divide(a, b) if is_integer(a) else quotient(a, b, ctx.xp)
 
 
 def _floor_div(ctx: Lowering, a: Value, b: Value) -> Value:
-    quotient = _div(ctx, a, b)
-    return quotient if is_integer(a) else ctx.xp.floor(quotient)
+    ratio = _div(ctx, a, b)
+    # Half precision is rounded first, so that this is `floor(a / b)` there too.
+    return ratio if is_integer(a) else ctx.xp.floor(ratio.astype(ctx.dtype))
+
+
+@jax.custom_jvp
+def _remainder(a: Value, b: Value) -> Value:
+    return jnp.mod(a, b)
+
+
+# JAX's own slope in the divisor is off by one where a negative quotient rounds to a whole number.
+_remainder.defjvps(
+    lambda tangent, *_: tangent, lambda tangent, _, a, b: tangent * -jnp.floor(quotient(a, b))
+)
 
 
 def _mod(ctx: Lowering, a: Value, b: Value) -> Value:
     _check_divisor(ctx, a, b)
-    return ctx.xp.mod(a, b)
+    if ctx.xp is np or is_integer(a):
+        return ctx.xp.mod(a, b)
+    return _remainder(*jnp.broadcast_arrays(a, b))
 
 
 @jax.custom_jvp
@@ -107,8 +134,8 @@ def _power(x: Value, y: Value) -> Value:
 
 # As in TensorFlow, the slope in the exponent is 0 where the base is not positive.
 _power.defjvps(
-    lambda tangent, _, x, y: tangent * y * _power(x, y - 1),
-    lambda tangent, z, x, y: tangent * jnp.where(x > 0, z, 0) * jnp.log(jnp.where(x > 0, x, 1)),
+    lambda tangent, _, x, y: tangent * (y * _power(jnp.where((x == 0) & (y == 0), 1, x), y - 1)),
+    lambda tangent, z, x, y: tangent * (jnp.where(x > 0, z, 0) * jnp.log(jnp.where(x > 0, x, 1))),
 )
 
 
@@ -131,8 +158,8 @@ def _pow(ctx: Lowering, x: Value, y: Value) -> Value:
     if is_integer(x):
         return _integer_power(x, y)
     if isinstance(y, np.ndarray) and y.ndim == 0 and y.item() in (0, 1, 2, 3, 4):
-        return jax.lax.integer_pow(x, int(y))
-    return _power(*jnp.broadcast_arrays(x, y))
+        return rounded(jax.lax.integer_pow(x, int(y)))
+    return unmerged(_power(*jnp.broadcast_arrays(x, y)))
 
 
 def _extreme(prefers_first: str) -> Callable[..., Value]:
@@ -159,14 +186,17 @@ def _ordering(op: str, symbol: str) -> BinaryOp:
 
 
 add = binary("add", "`a + b`; joins strings.", _add, dtype=_addable)
-sub = subtract = binary("sub", "`a - b`.", "subtract")
-mul = multiply = binary("mul", "`a * b`.", "multiply")
+sub = subtract = binary("sub", "`a - b`.", _sub)
+mul = multiply = binary("mul", "`a * b`.", lambda ctx, a, b: rounded(ctx.xp.multiply(a, b)))
 div = binary("div", "`a / b`; integers floor.", _div, aliases=("real_div",))
 floor_div = binary("floor_div", "`a / b`, rounded down.", _floor_div, differentiable=())
 mod = binary("mod", "`a % b`, with the sign of `b`.", _mod, aliases=("floor_mod",))
 pow = binary("pow", "`a ** b`.", _pow)
 squared_difference = binary(
-    "squared_difference", "`(a - b) ** 2`.", lambda ctx, a, b: ctx.xp.square(a - b), promoting=True
+    "squared_difference",
+    "`(a - b) ** 2`.",
+    lambda ctx, a, b: rounded(ctx.xp.square(a - b)),
+    promoting=True,
 )
 max = maximum = binary(
     "max", "The larger of each pair of elements.", _extreme("greater_equal"), aliases=("maximum",)
@@ -187,10 +217,11 @@ logical_or = binary("logical_or", "Where either is true.", "logical_or", dtype=b
 
 define(
     "add_n",
-    lambda ctx, *terms: functools.reduce(ctx.xp.add, terms),
+    lambda ctx, *terms: functools.reduce(functools.partial(_add, ctx), terms),
     dtype=numeric,
     shape=broadcast,
     folds=True,
+    widens=True,
 )
 
 

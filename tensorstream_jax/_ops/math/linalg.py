@@ -10,6 +10,7 @@ from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, operands
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.common.arithmetic import rounded
 from tensorstream_jax._ops.common.rules import numeric
 
 
@@ -29,7 +30,9 @@ def _shape(a: Spec, b: Spec, transpose_a: bool = False, transpose_b: bool = Fals
 def _mat_mul(
     ctx: Lowering, a: Value, b: Value, transpose_a: bool = False, transpose_b: bool = False
 ) -> Value:
-    return ctx.product(jnp.matmul, a.mT if transpose_a else a, b.mT if transpose_b else b)
+    a, b = a.mT if transpose_a else a, b.mT if transpose_b else b
+    product = ctx.product(jnp.matmul, a, b)
+    return rounded(product) if a.shape[-1] == 1 else product  # XLA makes that one a `mul`.
 
 
 define("mat_mul", _mat_mul, dtype=numeric, shape=_shape)

@@ -1,7 +1,7 @@
 """The lengths of tensors, and limiting them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -9,42 +9,57 @@ import jax.numpy as jnp
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims
-from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.dtypes import HALF, Types
 from tensorstream_jax._core.registry import Spec, define
-from tensorstream_jax._graph.build import apply, composite, operands
+from tensorstream_jax._graph.build import apply, composite, operands, value_dtype
 from tensorstream_jax._graph.tensor import Tensor, spec_of
+from tensorstream_jax._ops.array.casting import cast, widened
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.common.rules import floating
-from tensorstream_jax._ops.math.binary import add_n, div, maximum, minimum, mul, pow
+from tensorstream_jax._ops.math.binary import add_n, equal, maximum, minimum, mul, pow
 from tensorstream_jax._ops.math.reductions import reduce_max, reduce_sum
 from tensorstream_jax._ops.math.unary import rsqrt, sqrt, square
+
+
+def _rounded_to(dtype: Types, last_op: Callable[..., Tensor], *inputs: Any, name: str) -> Tensor:
+    """The last op of a formula that may have been widened from `dtype`."""
+    if dtype not in HALF:
+        return last_op(*inputs, name=name)
+    with composite(name, *inputs):
+        wide = last_op(*inputs)
+    return cast(wide, dtype, name=name)
+
+
+def _off_zero(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """A root of `x`, with a slope of 0 at 0 instead of an infinite one."""
+    zero = equal(x, 0)
+    return where(zero, 0, function(where(zero, 1, x)))
 
 
 def l2_normalize(
     x: Any, axis: Any = None, epsilon: float = 1e-12, name: str | None = None
 ) -> Tensor:
-    """`x / sqrt(max(sum(x ** 2), epsilon))`, summing over `axis`, by default all axes.
-
-    The default `epsilon` is 0 in float16, where zeros then give NaN.
-    """
+    """`x / sqrt(max(sum(x ** 2), epsilon))`, summing over `axis`, by default all axes."""
     with composite(name or "l2_normalize", x, axis):
         (x,) = operands(x, default=Types.float32)
-        floating(spec_of(x))
-        scale = rsqrt(maximum(reduce_sum(square(x), axis, keepdims=True), epsilon))
-    return mul(x, scale, name=name or "l2_normalize")
+        dtype, wide = floating(spec_of(x)), widened(x)
+        scale = rsqrt(maximum(reduce_sum(square(wide), axis, keepdims=True), widened(epsilon)))
+    return _rounded_to(dtype, mul, wide, scale, name=name or "l2_normalize")
 
 
 def clip_by_norm(tensor: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor:
     """`tensor`, scaled down where its Euclidean length over `axes` exceeds `clip_norm`."""
     with composite(name or "clip_by_norm", tensor, clip_norm, axes):
         x, limit = operands(tensor, clip_norm, default=Types.float32)
-        squares = reduce_sum(square(x), axes, keepdims=True)
-        # The root's slope at 0 is infinite, so it is kept away from there.
-        length = where(squares > 0, sqrt(where(squares > 0, squares, 1)), squares)
-        # Not limit / limit for what fits: the limit may be infinite.
-        fits = length < limit
-        scaled, divisor = x * where(fits, 1, limit), where(fits, 1, length)
-    return div(scaled, divisor, name=name or "clip_by_norm")
+        wide = widened(x)
+        scale = _shrinking(_vector_norm(wide, 2, axes), widened(limit))
+    return _rounded_to(value_dtype(x), mul, wide, scale, name=name or "clip_by_norm")
+
+
+def _shrinking(length: Tensor, limit: Tensor) -> Tensor:
+    """`min(limit / length, 1)`, without dividing by a length of 0 or dividing an infinite limit."""
+    fits = where(equal(length, 0), length <= limit, length < limit)
+    return where(fits, 1, limit) / where(fits, 1, length)
 
 
 def clip_by_value(
@@ -71,18 +86,22 @@ def clip_by_global_norm(
     with composite(name or "clip_by_global_norm", items):
         present = operands(*[item for item in items if item is not None], default=Types.float32)
         if use_norm is None:
-            use_norm = sqrt(add_n([reduce_sum(square(x)) for x in present]))
-        _, length, limit = operands(present[0], use_norm, clip_norm)
-        scale = minimum(limit / length, 1) + (length - length)
-        clipped = iter([x * scale for x in present])
+            wide = _off_zero(sqrt, add_n([reduce_sum(square(widened(x))) for x in present]))
+        else:
+            wide = widened(operands(present[0], use_norm)[1])
+        _, limit = operands(wide, widened(clip_norm))
+        scale = _shrinking(wide, limit) + (wide - wide)
+        clipped = iter([cast(widened(x) * scale, value_dtype(x)) for x in present])
+        length = cast(wide, value_dtype(present[0]))
     return [None if item is None else next(clipped) for item in items], length
 
 
 def l2_loss(t: Any, name: str | None = None) -> Tensor:
     """`sum(t ** 2) / 2`."""
     with composite(name or "L2Loss", t):
-        squares = reduce_sum(square(operands(t, default=Types.float32)[0]))
-    return mul(squares, 0.5, name=name or "L2Loss")
+        (x,) = operands(t, default=Types.float32)
+        squares = reduce_sum(square(widened(x)))
+    return _rounded_to(value_dtype(x), mul, squares, 0.5, name=name or "L2Loss")
 
 
 def _spectral_shape(x: Spec, axes: Sequence[int]) -> Dims:
@@ -97,6 +116,7 @@ define(
     lambda ctx, x, axes: jnp.linalg.norm(x, 2, axes, keepdims=True),
     dtype=floating,
     shape=_spectral_shape,
+    widens=True,
 )
 
 
@@ -117,19 +137,20 @@ def norm(
         raise errors.ValueError(f"a norm takes one axis or two different ones, not {axis!r}")
     with composite(name or "norm", tensor):
         (x,) = operands(tensor, default=Types.float32)
-        floating(spec_of(x))
-        kept = _matrix_norm(x, ord, axis) if of_matrices else _vector_norm(x, ord, axis)
+        dtype = floating(spec_of(x))
+        kept = cast((_matrix_norm if of_matrices else _vector_norm)(widened(x), ord, axis), dtype)
     return reduce_sum(kept, axis, bool(keepdims), name=name or "norm")
 
 
 def _vector_norm(x: Tensor, order: Any, axis: Any) -> Tensor:
     if order in ("euclidean", 2):
-        return sqrt(reduce_sum(square(x), axis, keepdims=True))
+        return _off_zero(sqrt, reduce_sum(square(x), axis, keepdims=True))
     if isinstance(order, str) or not order > 0:
         raise errors.ValueError(f"a vector's ord is 'euclidean' or positive, not {order!r}")
     if order == math.inf:
         return reduce_max(abs(x), axis, keepdims=True)
-    return pow(reduce_sum(pow(abs(x), order), axis, keepdims=True), 1 / order)
+    powers = _off_zero(lambda size: pow(size, order), abs(x))
+    return _off_zero(lambda total: pow(total, 1 / order), reduce_sum(powers, axis, keepdims=True))
 
 
 def _matrix_norm(x: Tensor, order: Any, axes: Sequence[int]) -> Tensor:

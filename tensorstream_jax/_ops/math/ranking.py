@@ -13,7 +13,7 @@ from tensorstream_jax._core.dtypes import DTypeLike, Types, as_dtype
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, integers, outputs_of, tensor_beside
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.common.rules import ints, numeric
+from tensorstream_jax._ops.common.rules import ints, is_integer, numeric
 
 
 class ArgExtreme(Protocol):
@@ -91,9 +91,16 @@ def _top_k_shape(x: Spec, k: Spec, **_: Any) -> list[Dims]:
     return [(*x.dims[:-1], count)] * 2
 
 
+def _top_k(ctx: Lowering, x: Value, k: Value, **_: Any) -> Value:
+    # XLA orders by bits, in which a NaN may be negative, and -0 is less than 0.
+    keys = x if is_integer(x) else jnp.where(x != x, math.nan, jnp.where(x == 0, 0, x))
+    indices = jax.lax.top_k(keys, *ints(k))[1]
+    return jnp.take_along_axis(x, indices, -1, mode="promise_in_bounds"), indices
+
+
 define(
     "top_k",
-    lambda ctx, x, k, **_: tuple(jax.lax.top_k(x, *ints(k))),
+    _top_k,
     dtype=lambda x, k, **_: [numeric(x), Types.int32],
     shape=_top_k_shape,
     static=(1,),
@@ -102,7 +109,10 @@ define(
 
 
 def top_k(input: Any, k: Any = 1, sorted: bool = True, name: str | None = None) -> list[Tensor]:
-    """`[values, indices]` of the `k` largest along the last axis, always in descending order."""
+    """`[values, indices]` of the `k` largest along the last axis, always in descending order.
+
+    NaN counts as the largest.
+    """
     x = tensor_beside(input, k)
     return outputs_of(apply("top_k", x, integers(k, x), sorted=bool(sorted), name=name), 2)
 

@@ -1,9 +1,11 @@
 """Reducing and accumulating along axes."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -15,8 +17,10 @@ from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, integers, tensor_beside
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.common.arithmetic import quotient, unmerged
 from tensorstream_jax._ops.common.options import whole
 from tensorstream_jax._ops.common.rules import along_axis, boolean, ints, is_integer, numeric
+from tensorstream_jax._ops.math.products import in_order_if_spoiled, products_in_order
 
 
 class Reduction(Protocol):
@@ -47,12 +51,12 @@ def _reduced(x: Spec, axes: Spec | None = None, keepdims: bool = False) -> Dims:
 def reduction(
     op: str, doc: str, function: Callable[..., Value], dtype: Callable[..., Types] = numeric
 ) -> Reduction:
-    """Define an op from `function(xp, x, axes, keepdims)`, and return its public function."""
+    """Define an op from `function(ctx, x, axes, keepdims)`, and return its public function."""
 
     def lower(ctx: Lowering, x: Value, axes: Value = None, keepdims: bool = False) -> Value:
-        return function(ctx.xp, x, _axes(None if axes is None else ints(axes), x.ndim), keepdims)
+        return function(ctx, x, _axes(None if axes is None else ints(axes), x.ndim), keepdims)
 
-    define(op, lower, dtype=dtype, shape=_reduced, static=(1,), folds=True)
+    define(op, lower, dtype=dtype, shape=_reduced, static=(1,), folds=True, widens=True)
 
     def public(
         input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
@@ -73,41 +77,72 @@ def _accumulator(x: Value) -> Any:
     return "int32" if is_integer(x) else "float32"
 
 
-def _sum(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
-    return xp.sum(x, axes, _accumulator(x), keepdims=keepdims)
+def _sum(ctx: Lowering, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
+    return ctx.xp.sum(x, axes, _accumulator(x), keepdims=keepdims)
 
 
-def _prod(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
-    return xp.prod(x, axes, _accumulator(x), keepdims=keepdims)
+def _prod(ctx: Lowering, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
+    def at_once(x: Value) -> Value:
+        return ctx.xp.prod(x, axes, _accumulator(x), keepdims=keepdims)
+
+    if ctx.xp is np or is_integer(x) or 0 in x.shape:
+        return at_once(x)
+    shape = jax.eval_shape(at_once, x).shape
+
+    def in_order(x: Value) -> Value:
+        rows = jnp.moveaxis(x, axes, range(len(axes))).reshape(-1, *shape)
+        return products_in_order(rows)[-1]
+
+    return in_order_if_spoiled(at_once, in_order, x)
 
 
-def _mean(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
+def _mean(ctx: Lowering, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
     count = math.prod(x.shape[axis] for axis in axes)
     if not is_integer(x):
-        return _sum(xp, x, axes, keepdims) / count
+        return quotient(_sum(ctx, x, axes, keepdims), count, ctx.xp)
     # The total may overflow where the mean does not, so each element is divided first.
     x, count = x.astype(_accumulator(x)), count or 1
-    rests = xp.fmod(x, count)
-    carry, rest = xp.divmod(_sum(xp, rests, axes, keepdims), count)
-    floored = _sum(xp, (x - rests) // count, axes, keepdims) + carry
+    rests = ctx.xp.fmod(x, count)
+    carry, rest = ctx.xp.divmod(_sum(ctx, rests, axes, keepdims), count)
+    floored = _sum(ctx, (x - rests) // count, axes, keepdims) + carry
     return floored + ((floored < 0) & (rest > 0))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _float_extreme(function: str, axes: tuple[int, ...], x: Value) -> Value:
+    # XLA's kernels for large arrays skip NaN.
+    spoiled = jnp.isnan(x).any(axes, keepdims=True)
+    return jnp.where(spoiled, np.nan, getattr(jnp, function)(x, axes, keepdims=True))
+
+
+@_float_extreme.defjvp
+def _float_extreme_jvp(
+    function: str, axes: tuple[int, ...], primals: Any, tangents: Any
+) -> tuple[Value, Value]:
+    """Ties share the slope. Nothing equals a NaN, whose slope is thus NaN."""
+    extreme = _float_extreme(function, axes, *primals)
+    ties = unmerged((primals[0] == extreme).astype(extreme.dtype))
+    return extreme, (tangents[0] * ties).sum(axes, keepdims=True) / ties.sum(axes, keepdims=True)
 
 
 def _extreme(function: str, sign: int) -> Callable[..., Value]:
     """The extreme of no elements is the dtype's opposite one."""
 
-    def reduce(xp: Any, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
+    def reduce(ctx: Lowering, x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
         empty = {}
         if any(x.shape[axis] == 0 for axis in axes):
             ends = np.iinfo(x.dtype) if is_integer(x) else None
             empty["initial"] = -sign * math.inf if ends is None else (ends.max, ends.min)[sign > 0]
-        return getattr(xp, function)(x, axes, keepdims=keepdims, **empty)
+        if empty or ctx.xp is np or is_integer(x):
+            return getattr(ctx.xp, function)(x, axes, keepdims=keepdims, **empty)
+        extreme = _float_extreme(function, axes, x)
+        return extreme if keepdims else extreme.squeeze(axes)
 
     return reduce
 
 
 def _logical(function: str) -> Callable[..., Value]:
-    return lambda xp, x, axes, keepdims: getattr(xp, function)(x, axes, keepdims=keepdims)
+    return lambda ctx, x, axes, keepdims: getattr(ctx.xp, function)(x, axes, keepdims=keepdims)
 
 
 sum = reduce_sum = reduction("sum", "The sum", _sum)
@@ -150,9 +185,9 @@ def accumulation(op: str, doc: str, function: Callable[..., Value], neutral: int
         rows = jnp.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
         if exclusive:
             rows = jnp.concatenate([jnp.full_like(rows[:1], neutral), rows[:-1]])
-        return jnp.moveaxis(function(rows, 0, x.dtype)[:: -1 if reverse else 1], 0, axis)
+        return jnp.moveaxis(function(ctx, rows)[:: -1 if reverse else 1], 0, axis)
 
-    define(op, lower, dtype=numeric, shape=along_axis(0))
+    define(op, lower, dtype=numeric, shape=along_axis(0), widens=True)
 
     def public(
         x: Any,
@@ -169,5 +204,18 @@ def accumulation(op: str, doc: str, function: Callable[..., Value], neutral: int
     return public
 
 
-cumprod = accumulation("cumprod", "The running product", jnp.cumprod, 1)
-cumsum = accumulation("cumsum", "The running sum", jnp.cumsum, 0)
+def _cumprod(ctx: Lowering, rows: Value) -> Value:
+    def at_once(rows: Value) -> Value:
+        return jnp.cumprod(rows, 0, rows.dtype)
+
+    if is_integer(rows):
+        return at_once(rows)
+    if ctx.tuned_for_cpu:
+        return products_in_order(rows)
+    return in_order_if_spoiled(at_once, products_in_order, rows)
+
+
+cumprod = accumulation("cumprod", "The running product", _cumprod, 1)
+cumsum = accumulation(
+    "cumsum", "The running sum", lambda ctx, rows: jnp.cumsum(rows, 0, rows.dtype), 0
+)

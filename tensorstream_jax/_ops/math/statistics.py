@@ -3,9 +3,9 @@
 from typing import Any
 
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._graph.build import composite, operands
+from tensorstream_jax._graph.build import composite, operands, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._ops.array.casting import cast
+from tensorstream_jax._ops.array.casting import cast, widened
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.control.plumbing import identity, stop_gradient
 from tensorstream_jax._ops.math.binary import add, mul, squared_difference
@@ -19,9 +19,10 @@ def reduce_logsumexp(
     """`log(sum(exp(x)))` over `axis`, without overflow."""
     with composite(name or "ReduceLogSumExp", input_tensor):
         (x,) = operands(input_tensor, default=Types.float32)
-        peak = reduce_max(stop_gradient(x), axis, keepdims=True)
+        wide = widened(x)
+        peak = reduce_max(stop_gradient(wide), axis, keepdims=True)
         peak = where(is_finite(peak), peak, 0)
-        kept = log(reduce_sum(exp(x - peak), axis, keepdims=True)) + peak
+        kept = cast(log(reduce_sum(exp(wide - peak), axis, keepdims=True)) + peak, value_dtype(x))
     return reduce_sum(kept, axis, keepdims, name=name or "ReduceLogSumExp")
 
 
@@ -37,8 +38,7 @@ def moments(
     keep = bool(keep_dims or keepdims)
     with composite(name or "moments", x):
         (x,) = operands(x, default=Types.float32)
-        # Squares soon overflow in half precision.
-        wide = cast(x, Types.float32) if x.dtype in (Types.float16, Types.bfloat16) else x
+        wide = widened(x)
         mean = reduce_mean(wide, axes, keepdims=True)
         variance = reduce_mean(squared_difference(wide, mean), axes, keep)
         return cast(reduce_sum(mean, axes, keep), x.dtype), cast(variance, x.dtype)
@@ -59,7 +59,8 @@ def batch_normalization(
     """
     with composite(name or "batchnorm", x, mean, variance, offset, scale):
         x, mean, variance = operands(x, mean, variance, default=Types.float32)
-        factor = rsqrt(add(variance, variance_epsilon))
-        scaled = (x - mean) * (factor if scale is None else mul(factor, scale))
+        factor = rsqrt(add(widened(variance), widened(variance_epsilon)))
+        factor = factor if scale is None else mul(factor, widened(scale))
+        scaled = cast((widened(x) - widened(mean)) * factor, value_dtype(x))
     name = name or "batchnorm"
     return identity(scaled, name) if offset is None else add(scaled, offset, name)

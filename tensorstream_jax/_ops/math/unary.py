@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from tensorstream_jax._core.dtypes import Types
@@ -12,6 +13,7 @@ from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, operands
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.common.arithmetic import rounded, scaled, unmerged
 from tensorstream_jax._ops.common.rules import boolean, floating, is_integer, numeric
 
 
@@ -36,7 +38,15 @@ def unary(
         return function(x) if callable(function) else getattr(ctx.xp, function)(x)
 
     folds = isinstance(function, str)
-    define(op, lower, dtype=dtype, differentiable=differentiable, folds=folds, aliases=aliases)
+    define(
+        op,
+        lower,
+        dtype=dtype,
+        differentiable=differentiable,
+        folds=folds,
+        widens=not folds,
+        aliases=aliases,
+    )
     return unary_function(op, doc, Types.float32 if dtype is floating else None)
 
 
@@ -66,21 +76,48 @@ define(
 abs = unary_function("abs", "The absolute value of each element.")
 
 
+def _with_pole(
+    function: Callable[[Value], Value], slope: Callable[[Value], Value]
+) -> Callable[[Value], Value]:
+    """`function`, whose `slope` is given by its result.
+
+    As in TensorFlow, a zero gradient stays zero where the slope is not finite, so that `where`
+    can keep such elements out.
+    """
+    smooth = jax.custom_jvp(lambda x: unmerged(function(x)))
+    smooth.defjvps(lambda tangent, y, _: scaled(tangent, slope(y)))
+    return smooth
+
+
+_inverse = _with_pole(lambda x: 1 / jnp.asarray(x), lambda y: -scaled(y, y))
+_root = _with_pole(lax.sqrt, lambda y: 0.5 * _inverse(y))
+_inverse_root = _with_pole(lax.rsqrt, lambda y: scaled(scaled(-0.5 * y, y), y))
+
+
 def _reciprocal(ctx: Lowering, x: Value) -> Value:
-    return jnp.where(jnp.abs(x) == 1, x, 0) if is_integer(x) else 1 / jnp.asarray(x)
+    return jnp.where(jnp.abs(x) == 1, x, 0) if is_integer(x) else _inverse(x)
 
 
-define("reciprocal", _reciprocal, dtype=numeric)
+define("reciprocal", _reciprocal, dtype=numeric, widens=True)
 reciprocal = unary_function("reciprocal", "`1 / x` of each element; integers truncate.")
+
+define("square", lambda ctx, x: rounded(ctx.xp.square(x)), dtype=numeric, folds=True, widens=True)
+define(
+    "sqrt",
+    lambda ctx, x: np.sqrt(x) if ctx.xp is np else _root(x),
+    dtype=floating,
+    folds=True,
+    widens=True,
+)
 
 negate = negative = unary(
     "negate", "`-x` of each element.", "negative", dtype=numeric, aliases=("neg",)
 )
 sign = unary("sign", "-1, 0 or 1, by the sign of each element.", "sign", dtype=numeric)
-square = unary("square", "The square of each element.", "square", dtype=numeric)
-sqrt = unary("sqrt", "The square root of each element.", "sqrt")
-rsqrt = unary("rsqrt", "`1 / sqrt(x)` of each element.", lax.rsqrt)
-exp = unary("exp", "`e ** x` of each element.", lax.exp)
+square = unary_function("square", "The square of each element.")
+sqrt = unary_function("sqrt", "The square root of each element.", Types.float32)
+rsqrt = unary("rsqrt", "`1 / sqrt(x)` of each element.", _inverse_root)
+exp = unary("exp", "`e ** x` of each element.", lambda x: unmerged(lax.exp(x)))
 log = unary("log", "The natural logarithm of each element.", lax.log)
 log1p = unary("log1p", "`log(1 + x)` of each element, accurate near 0.", lax.log1p)
 sin = unary("sin", "The sine of each element.", lax.sin)

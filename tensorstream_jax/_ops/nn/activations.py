@@ -10,15 +10,18 @@ import jax.numpy as jnp
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, show
-from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.dtypes import HALF, Types
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, composite, operands, value_dtype
 from tensorstream_jax._graph.tensor import Tensor, dims_of, spec_of
-from tensorstream_jax._ops.array.casting import cast
+from tensorstream_jax._ops.array.casting import cast, widened
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.array.measuring import shape
+from tensorstream_jax._ops.common.arithmetic import rounded
 from tensorstream_jax._ops.common.options import real, whole
 from tensorstream_jax._ops.common.rules import along_axis, floating, numeric
+from tensorstream_jax._ops.control.debugging import assert_equal
+from tensorstream_jax._ops.control.plumbing import identity
 from tensorstream_jax._ops.math.binary import maximum, mul
 from tensorstream_jax._ops.math.unary import erf, tanh
 from tensorstream_jax._ops.random import random_uniform
@@ -37,8 +40,8 @@ def relu6(features: Any, name: str | None = None) -> Tensor:
     return apply("relu6", features, name=name)
 
 
-define("elu", lambda ctx, x: jax.nn.elu(x), dtype=floating)
-define("softplus", lambda ctx, x: jax.nn.softplus(x), dtype=floating)
+define("elu", lambda ctx, x: jax.nn.elu(x), dtype=floating, widens=True)
+define("softplus", lambda ctx, x: jax.nn.softplus(x), dtype=floating, widens=True)
 
 
 def elu(features: Any, name: str | None = None) -> Tensor:
@@ -64,17 +67,23 @@ def gelu(features: Any, approximate: bool = False, name: str | None = None) -> T
     """`x` times the normal distribution function of `x`, which `approximate` takes by a tanh."""
     with composite(name or "Gelu", features):
         (x,) = operands(features, default=Types.float32)
-        floating(spec_of(x))
+        dtype, wide = floating(spec_of(x)), widened(x)
         if approximate:
-            odd = tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
+            odd = tanh(math.sqrt(2 / math.pi) * (wide + 0.044715 * wide**3))
         else:
-            odd = erf(x * math.sqrt(0.5))
-        weight = 0.5 + 0.5 * odd
+            odd = erf(wide * math.sqrt(0.5))
+        weight = cast(0.5 + 0.5 * odd, dtype)
     return mul(x, weight, name=name or "Gelu")
 
 
 def _normalizing(op: str, function: Callable[..., Value]) -> None:
-    define(op, lambda ctx, x, axis=-1: function(x, axis), dtype=floating, shape=along_axis(-1))
+    define(
+        op,
+        lambda ctx, x, axis=-1: function(rounded(x), axis),
+        dtype=floating,
+        shape=along_axis(-1),
+        widens=True,
+    )
 
 
 _normalizing("softmax", jax.nn.softmax)
@@ -117,7 +126,7 @@ def _bias_add(ctx: Lowering, value: Value, bias: Value, data_format: str | None 
     return jnp.add(value, bias.reshape(bias.size, *[1] * trailing))
 
 
-define("bias_add", _bias_add, dtype=numeric, shape=_bias_shape)
+define("bias_add", _bias_add, dtype=numeric, shape=_bias_shape, widens=True)
 
 
 def bias_add(
@@ -135,6 +144,13 @@ def _noise_shape(x: Tensor, wanted: Any) -> Any:
     return [shape(x)[i - len(wanted)] if size is None else size for i, size in enumerate(wanted)]
 
 
+def _checked_probability(keep_prob: Tensor) -> Tensor:
+    fits = (keep_prob > 0) & (keep_prob <= 1)
+    check = assert_equal(fits, True, [keep_prob], message="keep_prob must be in (0, 1]")
+    with keep_prob.graph.control_dependencies([check]):
+        return identity(keep_prob)
+
+
 def dropout(
     x: Any,
     keep_prob: Any,
@@ -145,19 +161,20 @@ def dropout(
     """Keep each element with probability `keep_prob`, scaled by its inverse; zero the rest.
 
     `keep_prob` may be a tensor. `noise_shape`, which broadcasts, lets elements share a draw;
-    a `None` in it is the size of `x` along that axis. Only a number is checked to be in (0, 1];
-    a tensor's value is used as it is.
+    a `None` in it is the size of `x` along that axis. A `keep_prob` outside (0, 1] is an error.
     """
     with composite(name or "dropout", x, keep_prob, noise_shape):
         (kept,) = operands(x)
         dtype = floating(Spec(value_dtype(kept)))
+        # Half precision has too few values to draw with a given probability.
+        working = Types.float32 if dtype in HALF else dtype
         if isinstance(keep_prob, Tensor):
             shapes.require_rank(dims_of(keep_prob), 0, "keep_prob")
-            keep_prob = cast(keep_prob, dtype)
+            keep_prob = _checked_probability(cast(keep_prob, working))
         elif not 0 < real(keep_prob, "keep_prob") <= 1:
             raise errors.ValueError(f"keep_prob must be in (0, 1], not {keep_prob}")
         elif keep_prob == 1:
             return kept
-        noise = random_uniform(_noise_shape(kept, noise_shape), dtype=dtype, seed=seed)
-        scale = cast(noise < keep_prob, dtype) / keep_prob
+        noise = random_uniform(_noise_shape(kept, noise_shape), dtype=working, seed=seed)
+        scale = cast(cast(noise < keep_prob, working) / keep_prob, dtype)
     return mul(kept, scale, name=name or "dropout")

@@ -1,10 +1,12 @@
 """Cross-entropies, computed stably from logits."""
 
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.custom_derivatives import SymbolicZero
 
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
@@ -17,20 +19,29 @@ from tensorstream_jax._ops.array.casting import as_type
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.common.rules import as_indices, check_range, floating
 from tensorstream_jax._ops.control.plumbing import stop_gradient
-from tensorstream_jax._ops.math.binary import add
+from tensorstream_jax._ops.math.binary import add, equal
 from tensorstream_jax._ops.math.unary import exp, log1p
 
 
 @jax.custom_jvp
 def _cross_entropy(logits: Value, labels: Value) -> Value:
-    return -(labels * jax.nn.log_softmax(logits)).sum(-1)
+    # A class without weight costs nothing, even if its logit is `-inf`.
+    logs = jax.nn.log_softmax(logits)
+    return -(labels * jnp.where((labels == 0) & (logs == -np.inf), 0, logs)).sum(-1)
 
 
-# As in TensorFlow, the slope is `softmax - labels` even if the labels do not sum to 1.
-_cross_entropy.defjvps(
-    lambda tangent, _, logits, labels: (tangent * (jax.nn.softmax(logits) - labels)).sum(-1),
-    lambda tangent, _, logits, labels: -(tangent * jax.nn.log_softmax(logits)).sum(-1),
-)
+def _cross_entropy_jvp(primals: Any, tangents: Any) -> tuple[Value, Value]:
+    (logits, labels), (of_logits, of_labels) = primals, tangents
+    terms = []
+    if not isinstance(of_logits, SymbolicZero):
+        # As in TensorFlow, the slope is `softmax - labels` even if the labels do not sum to 1.
+        terms.append(of_logits * (jax.nn.softmax(logits) - labels))
+    if not isinstance(of_labels, SymbolicZero):  # Zeros times a logit of `-inf` would be NaN.
+        terms.append(of_labels * -jax.nn.log_softmax(logits))
+    return _cross_entropy(logits, labels), functools.reduce(jnp.add, terms).sum(-1)
+
+
+_cross_entropy.defjvp(_cross_entropy_jvp, symbolic_zeros=True)
 
 
 def _loss_and_slope_shapes(dims: Dims) -> list[Dims]:
@@ -79,6 +90,7 @@ define(
     dtype=floating,
     shape=_dense_shapes,
     multiple=True,
+    widens=True,
     aliases=("softmax_cross_entropy_with_logits",),
 )
 define(
@@ -88,6 +100,7 @@ define(
     shape=_sparse_shapes,
     differentiable=(0,),
     multiple=True,
+    widens=True,
 )
 
 
@@ -151,5 +164,8 @@ def sigmoid_cross_entropy_with_logits(
     with composite(name or "logistic_loss", x):
         # Selecting, instead of `relu` and `abs`, gives the right slope at 0.
         positive = x >= 0
-        linear, tail = where(positive, x, 0) - x * z, log1p(exp(where(positive, -x, x)))
+        weight, size = where(positive, 1 - z, -z), where(positive, x, -x)
+        # An infinite logit on the side of its label costs nothing.
+        certain = equal(weight, 0) & equal(size, np.inf)
+        linear, tail = where(certain, 0, x) * weight, log1p(exp(-size))
     return add(linear, tail, name=name or "logistic_loss")

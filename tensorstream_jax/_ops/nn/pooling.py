@@ -15,6 +15,7 @@ from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, operands
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.common.arithmetic import quotient
 from tensorstream_jax._ops.common.rules import floating, is_integer, numeric
 from tensorstream_jax._ops.nn.convolution import per_axis, spatial, window_count, with_channels_last
 
@@ -76,7 +77,14 @@ def _max_pool(
 ) -> Value:
     lowest = np.array(np.iinfo(images.dtype).min if is_integer(images) else -np.inf, images.dtype)
     if not ctx.tuned_for_cpu or math.prod(ksize) > _MAX_SLICES or 0 in images.shape:
-        return lax.reduce_window(images, lowest, lax.max, ksize, strides, padding)
+        largest = lax.reduce_window(images, lowest, lax.max, ksize, strides, padding)
+        if is_integer(images):
+            return largest
+        # A large window becomes a reduction, whose kernels skip NaN.
+        spoiled = lax.reduce_window(
+            jnp.isnan(images), False, lax.bitwise_or, ksize, strides, padding
+        )
+        return largest + jnp.where(spoiled, np.nan, -0.0)
     margins = lax.padtype_to_pads(images.shape, ksize, strides, padding)
     padded = lax.pad(images, lowest, [(*pair, 0) for pair in margins])
     reach = np.subtract(padded.shape, ksize) + 1
@@ -94,7 +102,8 @@ def _avg_pool(
     def totals(x: Value) -> Value:
         return lax.reduce_window(x, np.zeros((), dtype), lax.add, ksize, strides, padding)
 
-    return totals(images.astype(dtype)) / totals(jnp.ones((1, *images.shape[1:3], 1), dtype))
+    counts = totals(jnp.ones((1, *images.shape[1:3], 1), dtype))
+    return quotient(totals(images.astype(dtype)), counts)
 
 
 max_pool = _pooling("max_pool", "The largest element", _max_pool, dtype=numeric)

@@ -10,7 +10,7 @@ from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims
 from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._core.rows import Rows
-from tensorstream_jax._ops.common.rules import numeric
+from tensorstream_jax._ops.common.rules import is_integer, numeric
 from tensorstream_jax._ops.state.variables import fits_variable
 
 Rule = Callable[..., tuple[Value, ...]]
@@ -32,8 +32,9 @@ def _update(op: str, slots: int, takes_rows: Container[int] = ()) -> Callable[[R
         def step(variable: Value, *others: Value, **attrs: Any) -> tuple[Value, ...]:
             # In half precision, an epsilon would round to 0.
             dtype = np.float64 if variable.dtype == np.float64 else np.float32
-            results = rule(*(jnp.asarray(other, dtype) for other in others), **attrs)
-            change, *state = (result.astype(variable.dtype) for result in results)
+            change, *state = rule(*(jnp.asarray(other, dtype) for other in others), **attrs)
+            if is_integer(variable):
+                change = change.astype(variable.dtype)
             return variable - change, *state
 
         def lower(ctx: Lowering, *inputs: Value, **attrs: Any) -> tuple[Value, ...]:
@@ -136,5 +137,7 @@ def _centered_rms_prop(
 ) -> tuple[Value, ...]:
     mean = mean + (1 - rho) * (g - mean)
     square = square + (1 - rho) * (g * g - square)
-    velocity = momentum * velocity + rate * g / jnp.sqrt(square - mean * mean + epsilon)
+    # Under a steady gradient, rounding takes the difference below 0.
+    variance = jnp.maximum(square - mean * mean, 0)
+    velocity = momentum * velocity + rate * g / jnp.sqrt(variance + epsilon)
     return velocity, mean, square, velocity

@@ -94,3 +94,17 @@ def test_smooth_relatives_of_relu(function, reference):
 def test_approximate_gelu_is_close():
     exact, approximate = run(ts.nn.gelu(X), ts.nn.gelu(X, approximate=True))
     assert 0 < np.abs(exact - approximate).max() < 1e-3
+
+
+def test_a_fed_keep_prob_is_checked(sess):
+    keep_prob = ts.placeholder("float32", [])
+    dropped = ts.nn.dropout([1.0, 2.0], keep_prob)
+    assert sess.run(dropped, {keep_prob: 1}).tolist() == [1, 2]
+    for wrong in (0.0, 2.0, np.nan):
+        with pytest.raises(ts.InvalidArgumentError, match=rf"keep_prob must be in .*: {wrong}"):
+            sess.run(dropped, {keep_prob: wrong})
+
+
+def test_dropout_in_half_precision_keeps_the_right_share(sess):
+    dropped = sess.run(ts.nn.dropout(ts.ones([50_000], "bfloat16"), 0.999, seed=1))
+    assert 25 < np.sum(dropped == 0) < 80
