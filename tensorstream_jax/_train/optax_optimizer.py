@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.dtypes import HALF
 from tensorstream_jax._core.support import import_extra
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.slots import Slot, set_slot
@@ -39,16 +40,16 @@ class _Rule:
 
     def first_state(self, params: Arrays) -> dict[tuple[int, str], jax.Array]:
         """Each array of the state, by its position and path. A random key is kept as its data."""
-        leaves = jax.tree.leaves_with_path(self._transformation.init(params))
+        leaves = jax.tree.leaves_with_path(self._transformation.init(_widened(params)))
         return {
             (position, jax.tree_util.keystr(path, simple=True, separator="/")): _storable(leaf)
             for position, (path, leaf) in enumerate(leaves)
         }
 
     def step(self, params: Arrays, stored: Sequence[jax.Array], gradients: Arrays) -> Any:
-        first, structure = jax.tree.flatten(self._transformation.init(params))
+        first, structure = jax.tree.flatten(self._transformation.init(_widened(params)))
         state = jax.tree.unflatten(structure, map(_revived, stored, first))
-        updates, state = self._transformation.update(gradients, state, params)
+        updates, state = self._transformation.update(_widened(gradients), state, _widened(params))
         leaves = zip(map(_storable, jax.tree.leaves(state)), stored)
         return _optax().apply_updates(params, updates), [x.astype(s.dtype) for x, s in leaves]
 
@@ -121,6 +122,11 @@ def _full_shape(variable: Variable) -> Any:
     if not variable.shape.known:
         raise errors.ValueError(f"Optax needs the full shape of {variable!r}")
     return dims_of(variable)
+
+
+def _widened(arrays: Arrays) -> Arrays:
+    """In half precision, squares of gradients round to 0 and running means stop moving."""
+    return {name: x.astype("float32") if x.dtype.name in HALF else x for name, x in arrays.items()}
 
 
 def _is_key(leaf: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 from uuid import uuid4
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.dtypes import Types, is_number
+from tensorstream_jax._core.dtypes import HALF, Types, is_number
 from tensorstream_jax._core.literals import to_array
 from tensorstream_jax._core.support import WeakKeys, logger
 from tensorstream_jax._eager.tape import GradientTape
@@ -143,7 +143,9 @@ class Optimizer:
 
     def _slot(self, variable: Variable, start: float) -> Variable:
         def initial() -> Tensor:
-            return fill(shape(variable), to_array(start, variable.dtype))
+            # In half precision, squares of gradients round to 0 and running means stop moving.
+            dtype = Types.float32 if variable.dtype in HALF else variable.dtype
+            return fill(shape(variable), to_array(start, dtype))
 
         name = f"{node_of(variable).name}/{self.name}"
         return state_variable(variable, name, initial, node_scope=name)

@@ -64,6 +64,12 @@ def scatter(x, p):
     return ts.group([ts.scatter_update(table, [2, 0], x), ts.scatter_add(table, [1, 1], x)])
 
 
+def half_precision_step(x, p):
+    weight = ts.variable(np.float16([1, 2, 3]), dtype="float16", name="w")
+    gradient = ts.cast(x[0] * 0.001, "float16")
+    return ts.train.AdamOptimizer(0.25).apply_gradients([(gradient, weight)])
+
+
 def optimizing(optimizer):
     def program(x, p):
         a, b = ts.variable(X + 1, name="a"), ts.variable(X - 1, name="b")
@@ -153,6 +159,7 @@ PROGRAMS = {
     "gradient descent": optimizing(lambda: ts.train.GradientDescentOptimizer(0.1)),
     "momentum": optimizing(lambda: ts.train.MomentumOptimizer(0.1, 0.9, use_nesterov=True)),
     "adam": optimizing(lambda: ts.train.AdamOptimizer(0.1)),
+    "adam in half precision": half_precision_step,
     "adagrad": optimizing(lambda: ts.train.AdagradOptimizer(0.1)),
     "adadelta": optimizing(lambda: ts.train.AdadeltaOptimizer(1.0)),
     "centered rms prop": optimizing(lambda: ts.train.RMSPropOptimizer(0.1, centered=True)),

@@ -5,6 +5,7 @@ from typing import Any
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import OPS
+from tensorstream_jax._formats.tensorflow.graphdef.values import Shape
 from tensorstream_jax._formats.tensorflow.to_tf.table import (
     broadcast_like,
     declared,
@@ -75,13 +76,22 @@ def _update(w: Writer, node: Operation, variable: Ref, *others: Ref, **attrs: An
     if not variable.dtype.is_floating:
         raise errors.NotImplementedError("TensorFlow's optimizers update only floats")
     slot_count = node_def(node).op.written(len(others) + 1) - 1
-    slots, values = others[:slot_count], [w.cast(x, variable.dtype) for x in others[slot_count:]]
-    if any(slot.dtype != variable.dtype for slot in slots):
-        raise errors.NotImplementedError(
-            "TensorFlow's optimizers need slots of the variable's dtype"
-        )
+    slots = others[:slot_count]
+    dtype = (slots or [variable])[0].dtype
+    values = [w.cast(x, dtype) for x in others[slot_count:]]
     gradient = len(values) - (2 if node.operation == "apply_momentum" else 1)
     if any(value.rank for position, value in enumerate(values) if position != gradient):
         raise errors.NotImplementedError("TensorFlow's optimizers take only scalar settings")
     values[gradient] = broadcast_like(w, values[gradient], variable)
-    return declared(w, node, variable, *slots, *values, **attrs)
+    if dtype == variable.dtype:
+        return declared(w, node, variable, *slots, *values, **attrs)
+    # TensorFlow's rules take one dtype, so they update a copy that is as wide as the slots.
+    copy = w("VariableV2", dtype=dtype, shape=Shape(variable.dims), gives=dtype)
+    filled = w("Assign", copy, w.cast(variable, dtype), validate_shape=same_shape(variable))
+    with w.within(w.scope, [filled]):
+        updated = declared(w, node, copy, *slots, *values, **attrs)
+    return w(
+        "Assign",
+        variable,
+        w("Cast", updated._replace(spec=copy.spec), DstT=variable.dtype, gives=variable.dtype),
+    )
