@@ -22,7 +22,7 @@ ROUGH_THERE = {"cumsum": (1000, 0), "nn.elu": (8, 1)}
     ("dtype", "size", "part"),
     [
         ("float32", "large", slice(None)),
-        ("float64", "small", slice(0, None, 2)),
+        ("float64", "small", slice(None)),
         ("float16", "large", slice(0, None, 3)),
         ("bfloat16", "small", slice(1, None, 2)),
     ],
@@ -31,7 +31,7 @@ def test_values_and_gradients(dtype, size, part, monkeypatch):
     monkeypatch.setattr(tf.nn, "gelu", tensorflow.nn.gelu, raising=False)  # Newer than 1.x.
     cases = dict(list(SHARED.items())[part])
     if dtype == "float64":
-        cases.pop("in_top_k", None)  # TensorFlow's takes only float32.
+        del cases["in_top_k"], cases["nn.gelu"]  # TensorFlow's take, or compute with, float32.
     # What TensorFlow does with NaN depends on the kernel, so that is left to the tests with NumPy.
     arrays = Inputs(*(np.where(a != a, a.dtype.type(1), a) for a in inputs(dtype, size)))
     ours = results(ts.session(), *build(ts, cases, arrays))

@@ -124,7 +124,7 @@ ELEMENTWISE = {
     **unary("is_finite", np.isfinite),
     **unary("nn.relu", lambda x: np.maximum(x, 0)),
     **unary("nn.relu6", lambda x: np.clip(x, 0, 6)),
-    **unary("nn.leaky_relu", lambda x: np.where(x > 0, x, 0.2 * x), 1),
+    "leaky_relu": Case(lambda m, x: m.nn.leaky_relu(x, 0.25), lambda x: np.where(x > 0, x, x / 4)),
     **unary("nn.elu", lambda x: np.where(x > 0, x, np.expm1(x)), 8),
     **unary("nn.softplus", lambda x: np.logaddexp(x, 0), 200),
     **unary("nn.gelu", lambda x: x * (0.5 + 0.5 * erf(x * 0.5**0.5)), 16, 1),

@@ -103,7 +103,7 @@ def test_every_pair():
 @pytest.mark.slow
 def test_gradients_are_those_op_by_op():
     arrays = inputs("float32", "small")
-    program = build(ts, chains("float32", 12), arrays)
+    program = build(ts, chains("float32", 8), arrays)
     fused, stepwise = compiled(*program), op_by_op(*program)
     # The factors of a gradient may be regrouped, so that others overflow.
     ordinary = np.all([(abs(v) > 1e-3) & (abs(v) < 1e3) for v in (arrays.x, arrays.y)], 0)

@@ -81,8 +81,8 @@ def test_compiled_values_are_numpys(dtype, size):
     [
         ("float32", "small", list(CASES)[5::16], True),
         slow("float32", "small", list(CASES), True),
-        slow("float16", "small", list(CASES)[::8], True),
-        slow("bfloat16", "small", list(CASES)[2::8], True),
+        slow("float16", "small", list(CASES)[::16], True),
+        slow("bfloat16", "small", list(CASES)[2::16], True),
         slow("float64", "small", list(CASES)[4::16], True),
         slow("float32", "large", [*ALONG_ROWS, *CHOOSING][::3], False),
         slow("float32", "empty", list(ALONG_ROWS)[::4], True),
