@@ -18,11 +18,11 @@ from tensorstream_jax._graph.build import apply, composite, convert_to_tensor, i
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.array import filling, measuring
 from tensorstream_jax._ops.array.casting import as_type, cast
-from tensorstream_jax._ops.array.gathering import gather
+from tensorstream_jax._ops.array.gathering import gather, where
 from tensorstream_jax._ops.common.arithmetic import rounded
 from tensorstream_jax._ops.common.options import optional_whole, real
 from tensorstream_jax._ops.common.rules import floating, integer, ints, numeric, requested_shape
-from tensorstream_jax._ops.math.binary import add
+from tensorstream_jax._ops.math.binary import add, maximum, minimum
 from tensorstream_jax._ops.math.unary import floor
 
 
@@ -111,12 +111,27 @@ def random_uniform(
     if _are_numbers(minval, maxval):
         return draw("random_uniform", shape, result, seed, name, minval=minval, maxval=maxval)
     with composite(None, shape, minval, maxval):
-        working = result if result.is_floating else Types.float64
-        span = as_type(maxval, working) - as_type(minval, working)
-        offset = random_uniform(shape, dtype=working, seed=seed) * span
-        offset = offset if result.is_floating else cast(floor(offset), result)
-        low = as_type(minval, result)
+        if result.is_floating:
+            low = as_type(minval, result)
+            offset = random_uniform(shape, dtype=result, seed=seed) * (
+                as_type(maxval, result) - low
+            )
+        else:
+            low, offset = _whole_draw(shape, minval, maxval, result, seed)
     return add(offset, low, name=name)
+
+
+def _whole_draw(
+    shape: Any, minval: Any, maxval: Any, dtype: Types, seed: int | None
+) -> tuple[Tensor, Tensor]:
+    """The lower bound and offsets from it. Their sum wraps, since the span may not fit `dtype`."""
+    wide = dtype if dtype == Types.uint64 else Types.int64  # A float cannot hold the bounds.
+    bounds = as_type(minval, wide), as_type(maxval, wide)
+    low = minimum(*bounds)
+    span = cast(cast(maximum(*bounds) - low, Types.int64), Types.float64) % 2.0**64
+    offset = floor(random_uniform(shape, dtype=Types.float64, seed=seed) * span)
+    signed = where(offset < 2.0**63, offset, offset - 2.0**64)
+    return cast(low, dtype), cast(cast(signed, Types.int64), dtype)
 
 
 def _scaled(

@@ -67,6 +67,7 @@ class OptaxOptimizer(Optimizer):
 
     Optax sees the parameters as a dict by variable name. Its state lives in variables, named
     like `Optax/0/mu/dense/kernel`, so that checkpoints hold it; `get_slot(var, "mu")` finds that.
+    A variable that the loss does not use is left alone, whatever the weight decay.
     """
 
     def __init__(self, transformation: Any, name: str = "Optax") -> None:

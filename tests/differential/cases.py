@@ -291,6 +291,10 @@ MOVING = {
 # TensorFlow has no functions for these.
 OURS_ALONE = {
     **unary("sec", lambda x: 1 / np.cos(x), 4),
+    "erfc": Case(
+        lambda m, x: apply("erfc", x), lambda x: np.vectorize(math.erfc, otypes=[x.dtype])(x), 64
+    ),
+    "truncate_mod": Case(lambda m, x, y: apply("truncate_mod", x, y), np.fmod),
     "broadcast_to": Case(
         lambda m, r, s: apply("broadcast_to", s, m.shape(r)), lambda r, s: np.full_like(r, s)
     ),

@@ -24,7 +24,8 @@ LEFT_OUT = {
     "only moves or stores its elements": """
         placeholder_with_default variable_v2 assign scatter_update ensure_shape bundle
         dynamic_partition flow_dynamic_stitch setdiff1d unique truncate broadcast_transform
-        case_grad case_n strided_slice_grad subscript_grad random_shuffle""",
+        case_grad case_n strided_slice_grad subscript_grad random_shuffle scatter_nd""",
+    "drops bits, and is compared with TensorFlow bit for bit": "truncating_cast",
     "has an effect instead of a value": """
         flow_group no_op print check_numerics assert_equal summary save_ts restore_ts
         unsupported""",

@@ -54,6 +54,23 @@ def test_integer_draws_reach_both_ends(dtype, low, high):
     assert (values.dtype, values.min(), values.max()) == (dtype, low, high - 1)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        ("int8", -128, 127),
+        ("int32", -(2**31), 2**31 - 1),
+        ("int64", -(2**63), 2**63 - 1),
+        ("int64", 2**60, 2**60 + 4),
+        ("uint64", 2**64 - 5, 2**64 - 1),
+    ],
+)
+def test_whole_bounds_in_tensors_may_be_far_apart_or_huge(dtype, low, high):
+    bounds = {"minval": ts.constant(low, dtype), "maxval": ts.constant(high, dtype)}
+    values = run(ts.random_uniform([2000], dtype=dtype, seed=0, **bounds)).tolist()
+    quarters = np.bincount([(value - low) * 4 // (high - low) for value in values])
+    np.testing.assert_allclose(quarters, [500] * 4, atol=80)
+
+
 def test_parameters_may_be_tensors_or_arrays():
     high = ts.placeholder("int32")
     whole = ts.random_uniform([200], dtype="int32", minval=-1, maxval=high, seed=0)

@@ -87,6 +87,13 @@ def test_all_that_the_gem_cannot_run_is_named(freeze):
         freeze(portable=True)
 
 
+def test_the_gem_has_no_grouped_convolution(freeze):
+    images = ts.placeholder("float32", shape=[1, 2, 2, 4])
+    ts.nn.conv2d(images, ts.ones([1, 1, 2, 2]), [1, 1, 1, 1], "SAME")
+    with pytest.raises(ts.NotImplementedError, match="no groups of channels"):
+        freeze(portable=True)
+
+
 def _weights(*shape):
     return ts.variable(np.random.default_rng(1).normal(size=shape).astype(np.float32))
 

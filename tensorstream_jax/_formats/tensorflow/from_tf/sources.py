@@ -8,12 +8,11 @@ from tensorstream_jax._formats.tensorflow.from_tf.table import apply_all, op_typ
 from tensorstream_jax._graph.build import apply, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
-from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.array.gathering import gather, where
 from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.control.debugging import assert_equal
 from tensorstream_jax._ops.control.plumbing import group, identity
-from tensorstream_jax._ops.math.unary import floor, is_finite
+from tensorstream_jax._ops.math.unary import is_finite
 from tensorstream_jax._ops.random import (
     multinomial,
     random_normal,
@@ -71,13 +70,9 @@ _draw("TruncatedNormal", truncated_normal)
 
 @op_type("RandomUniformInt")
 def _integers(sizes: Tensor, low: Tensor, high: Tensor, *, seed: int = 0, seed2: int = 0) -> Tensor:
-    """The span may not fit the dtype of the bounds, nor the bounds a float."""
     ordered = assert_equal(low < high, True, [low, high], message="minval must be below maxval")
-    start, end = cast(low, Types.int64), cast(high, Types.int64)
-    span = cast(end - start, Types.float64) % 2.0**64
-    offset = floor(random_uniform(sizes, dtype=Types.float64, seed=_op_seed(seed, seed2)) * span)
-    offset = where(offset < 2.0**63, offset, offset - 2.0**64)
-    return apply("identity", cast(start + cast(offset, Types.int64), value_dtype(low)), ordered)
+    drawn = random_uniform(sizes, None, value_dtype(low), low, high, _op_seed(seed, seed2))
+    return apply("identity", drawn, ordered)
 
 
 @op_type("Multinomial")
