@@ -5,6 +5,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from tensorstream_jax._core.dtypes import HALF
 from tensorstream_jax._core.registry import Value
 
 # Up to about here, comparing all pairs runs as fast as sorting, and compiles in half the time.
@@ -29,14 +30,14 @@ class Rows:
     def totals(self) -> Value:
         """`dense()[indices]`, in time proportional to the indices. Repeats share their sum.
 
-        It has at least 32 bits.
+        Floats have at least 32 bits.
         """
         slots = _count_smaller(self.indices)
         return self._summed(self.values.shape, slots)[slots]
 
     def _summed(self, shape: tuple[int, ...], rows: Value) -> Value:
         # In half precision, a total soon stops growing.
-        wide = jnp.promote_types(self.dtype, "float32")
+        wide = "float32" if self.dtype.name in HALF else self.dtype
         return jnp.zeros(shape, wide).at[rows].add(self.values.astype(wide))
 
 

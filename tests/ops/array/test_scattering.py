@@ -31,6 +31,11 @@ def test_scatter(scatter, indices, updates, expected):
     assert_same([result, variable.read_value()], [np.float32(expected)] * 2)
 
 
+def test_whole_numbers_add_up_exactly():
+    counts = ts.variable(np.int32([0, 2**24]))
+    assert run(ts.scatter_add(counts, [1, 0, 0], [1, 2**24, 1])).tolist() == [2**24 + 1] * 2
+
+
 @pytest.mark.parametrize("scatter", [ts.scatter_update, ts.scatter_add])
 def test_a_bad_index_changes_no_row(sess, scatter):
     variable, indices = ts.variable(X), ts.placeholder("int32", [2])
