@@ -6,7 +6,7 @@ transactions need not know about stages.
 """
 
 import functools
-from collections.abc import Callable, Collection, Container, Hashable, Mapping, Sequence
+from collections.abc import Collection, Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,7 +66,7 @@ class Stage(_Report):
     """
 
     spec: ProgramSpec
-    traced: Callable[..., Any]
+    traced: jax.stages.Wrapped
     texts: Collection[int]
     updates_in_place: bool
 
@@ -78,6 +78,10 @@ class Stage(_Report):
         """All the outputs that the templates refer to."""
         outputs: list[Value] = self.traced(*arguments)[0]
         return outputs
+
+    def jaxpr(self, *arguments: Value) -> Any:
+        """The traced equations. Their first outputs are those of `everything`."""
+        return self.traced.trace(*arguments).jaxpr
 
     def in_place(self, *arguments: Value) -> tuple[Value, ...]:
         """The written variables, the outputs for `results` and, given checks, whether one failed.

@@ -40,7 +40,7 @@ class SpreadFunction:
 
     def __call__(self, *arguments: Value) -> list[Value]:
         if self._traced is None:
-            traced = jax.make_jaxpr(self._stage.everything)(*arguments)
+            traced = self._stage.jaxpr(*arguments)
             self.pieces, self._traced = self._cut(traced.jaxpr), traced
         jaxpr = self._traced.jaxpr
         values = dict(zip(jaxpr.constvars, self._traced.consts))
@@ -51,7 +51,7 @@ class SpreadFunction:
         # Copying what was merely passed through keeps a variable from sharing a feed's memory.
         computed = {name for piece in self.pieces for name in piece.outputs}
         outputs = []
-        for name in jaxpr.outvars:
+        for name in self._outputs(jaxpr):
             if isinstance(name, Literal):
                 outputs.append(jnp.asarray(name.val))
             else:
@@ -59,11 +59,14 @@ class SpreadFunction:
                 computed.discard(name)
         return outputs
 
+    def _outputs(self, jaxpr: Any) -> Any:
+        return jaxpr.outvars[: self._stage.output_count]
+
     def _cut(self, jaxpr: Any) -> list[_Piece]:
-        equations = _live(jaxpr.eqns, jaxpr.outvars)
+        equations = _live(jaxpr.eqns, self._outputs(jaxpr))
         stretches = itertools.groupby(zip(self._assign(equations), equations), lambda pair: pair[0])
         groups = [(device, [equation for _, equation in group]) for device, group in stretches]
-        needed, pieces = set(_variables(jaxpr.outvars)), []
+        needed, pieces = set(_variables(self._outputs(jaxpr))), []
         for device, group in reversed(groups):
             made = dict.fromkeys(name for equation in group for name in equation.outvars)
             used = dict.fromkeys(name for equation in group for name in _variables(equation.invars))

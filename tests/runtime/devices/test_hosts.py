@@ -65,5 +65,5 @@ def test_when_one_dies_the_other_fails_and_the_checkpoint_is_whole(tmp_path):
     (status, report, errors), (killed, _, _) = launch("die", tmp_path)
     assert killed == 9
     assert status != 0
-    assert "TensorStreamError" in errors
+    assert "DeviceError: the device reported" in errors
     assert restored(tmp_path / "process0") == report["values"]
