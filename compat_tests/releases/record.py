@@ -1,7 +1,6 @@
 """Add this release's files: `python -m compat_tests.releases.record`. Never change earlier ones."""
 
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -46,11 +45,6 @@ def record(folder):
         ts.train.Saver().save(sess, folder / "saved", global_step="global_step")
         ts.Freezer().convert(sess, folder / "saved", folder / "frozen.yaml", outputs=["y"])
         expected["later_losses"] = losses(sess)
-        ts.negative(graph["y"])  # So that the graph file of the next folder is out of date.
-        shutil.copytree(
-            folder / "saved", folder / "outdated", ignore=shutil.ignore_patterns("*.ckpt")
-        )
-        ts.train.Saver().save(sess, folder / "outdated", write_meta_graph=False)
     (folder / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
 
 
