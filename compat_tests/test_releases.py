@@ -23,7 +23,7 @@ def check(actual, release, key):
 
 
 def test_this_release_has_its_files():
-    assert (RELEASES / ts.__version__).is_dir(), "run python -m compat_tests.releases.record"
+    assert (RELEASES / ts.__version__).is_dir(), "CONTRIBUTING.md says how to record them"
 
 
 def test_a_graph_trains_from_its_initial_values(sess, release):
