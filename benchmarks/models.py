@@ -31,7 +31,7 @@ class Model(ABC):
             np.asarray(rng.normal(size=shape) / math.sqrt(math.prod(shape[:-1])), np.float32)
             if len(shape) > 1
             else np.full(shape, 0.01, np.float32)
-            for shape in self._weight_shapes()
+            for shape in self.weight_shapes()
         ]
 
     def initial_state(self) -> Array | None:
@@ -43,7 +43,7 @@ class Model(ABC):
         return self._draw_data(np.random.default_rng(1))
 
     @abstractmethod
-    def _weight_shapes(self) -> Iterator[Shape]: ...
+    def weight_shapes(self) -> Iterator[Shape]: ...
 
     @abstractmethod
     def _draw_data(self, rng: np.random.Generator) -> tuple[Array, Array]: ...
@@ -53,7 +53,7 @@ class Model(ABC):
 class LinearRegression(Model):
     """`(x*w + b - y)²` on one pair of numbers."""
 
-    def _weight_shapes(self) -> Iterator[Shape]:
+    def weight_shapes(self) -> Iterator[Shape]:
         yield from [(), ()]
 
     def _draw_data(self, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -69,7 +69,7 @@ class Perceptron(Model):
     widths: Shape
     activation: Literal["relu", "sigmoid"] = "relu"
 
-    def _weight_shapes(self) -> Iterator[Shape]:
+    def weight_shapes(self) -> Iterator[Shape]:
         return _dense_shapes(self.widths)
 
     def _draw_data(self, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -88,12 +88,30 @@ class Recurrent(Model):
     def initial_state(self) -> Array:
         return np.zeros((self.batch, self.state), np.float32)
 
-    def _weight_shapes(self) -> Iterator[Shape]:
+    def weight_shapes(self) -> Iterator[Shape]:
         yield from _dense_shapes((1 + self.state, self.state, 2))
 
     def _draw_data(self, rng: np.random.Generator) -> tuple[Array, Array]:
         bits = rng.integers(2, size=(self.steps, self.batch, self.length), dtype=np.int32)
         return bits.astype(np.float32), np.roll(bits, 1, axis=2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lstm(Model):
+    """An unrolled LSTM cell, and ten classes from its last output."""
+
+    batch: int
+    length: int
+    inputs: int
+    state: int
+
+    def weight_shapes(self) -> Iterator[Shape]:
+        yield from _dense_shapes((self.inputs + self.state, 4 * self.state))
+        yield from _dense_shapes((self.state, 10))
+
+    def _draw_data(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        rows = (self.steps, self.batch)
+        return rng.random((*rows, self.length, self.inputs), np.float32), _one_hot(rng, rows, 10)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +137,7 @@ class ConvNet(Model):
         """The size of the last convolution's output for one image."""
         return math.ceil(self.image / math.prod(self.strides)) ** 2 * self.channels[-1]
 
-    def _weight_shapes(self) -> Iterator[Shape]:
+    def weight_shapes(self) -> Iterator[Shape]:
         for kernel, (inputs, outputs) in zip(self.kernels, pairwise(self.channels)):
             yield from [(kernel, kernel, inputs, outputs), (outputs,)]
         yield from _dense_shapes((self.features, *self.widths))
@@ -143,7 +161,7 @@ class Embedding(Model):
         table, *head = super().initial_weights()
         return [table * math.sqrt(self.rows), *head]
 
-    def _weight_shapes(self) -> Iterator[Shape]:
+    def weight_shapes(self) -> Iterator[Shape]:
         yield (self.rows, self.width)
         yield from _dense_shapes((self.width, 1))
 
@@ -193,6 +211,9 @@ MODELS: dict[str, Model] = {
         steps=8,
     ),
 }
+LSTM = Lstm(
+    batch=128, length=28, inputs=28, state=128, optimizer="adam", learning_rate=0.001, steps=4
+)
 ACCELERATOR_ONLY = frozenset({"large"})
 
 

@@ -5,6 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from statistics import median
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def seconds_taken(work: Callable[[], object]) -> float:
@@ -29,7 +32,7 @@ def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> 
     return median(a / b for a, b in zip(numerators, denominators, strict=True))
 
 
-def in_new_process(function: Callable[..., float], *arguments: object) -> float:
+def in_new_process(function: Callable[..., T], *arguments: object) -> T:
     """`function(*arguments)`, away from this process's caches and peak memory."""
     # Not "spawn": on Linux its children start with this process's peak as their own.
     with ProcessPoolExecutor(1, get_context("forkserver")) as pool:

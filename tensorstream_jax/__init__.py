@@ -244,6 +244,7 @@ from tensorstream_jax._ops.state.variables import (
     variable as variable,
     variables_initializer as variables_initializer,
 )
+from tensorstream_jax._runtime.compilation.log import Compilation, CompilationReport
 from tensorstream_jax._runtime.devices.lookup import (
     Device as Device,
     list_local_devices as list_local_devices,
@@ -301,5 +302,5 @@ def __v_scope_name() -> str:
     return get_variable_scope().name
 
 
-__all__ = ["__v_scope_name", "__version__"]
+__all__ = ["Compilation", "CompilationReport", "__v_scope_name", "__version__"]
 __all__ += [name for name in dir() if not name.startswith("_")]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from benchmarks import models
-from benchmarks.models import Array, Model
+from benchmarks.models import Array, Model, Shape
 
 # The two libraries share names but no types.
 Library = Any
@@ -19,12 +19,18 @@ _OPTIMIZERS = {
 
 
 class GraphTrainer:
-    def __init__(self, tf: Library, model: Model, weights: list[Array]) -> None:
+    """Without `weights`, it draws its own."""
+
+    def __init__(self, tf: Library, model: Model, weights: list[Array] | None) -> None:
         self.state = model.initial_state()
         with tf.Graph().as_default():
+            if weights is None:
+                initial = [_drawn(tf, shape) for shape in model.weight_shapes()]
+            else:
+                initial = list(map(tf.constant, weights))
             self.variables = [
-                tf.get_variable(f"weight_{index}", initializer=tf.constant(value))
-                for index, value in enumerate(weights)
+                tf.get_variable(f"weight_{index}", initializer=value)
+                for index, value in enumerate(initial)
             ]
             self.network = network = _Network(tf, model, self.variables)
             optimizer = getattr(tf.train, _OPTIMIZERS[model.optimizer])(model.learning_rate)
@@ -55,6 +61,10 @@ class GraphTrainer:
         return feeds
 
 
+def _drawn(tf: Library, shape: Shape) -> Tensor:
+    return tf.truncated_normal(shape, stddev=0.1) if len(shape) > 1 else tf.zeros(shape)
+
+
 class _Network:
     """A model's placeholders and loss, built in the default graph."""
 
@@ -70,6 +80,7 @@ class _Network:
             models.LinearRegression: self._linear_regression,
             models.Perceptron: self._perceptron,
             models.Recurrent: self._recurrent,
+            models.Lstm: self._lstm,
             models.ConvNet: self._conv_net,
             models.Embedding: self._embedding,
         }
@@ -104,6 +115,19 @@ class _Network:
             )
         self.next_state = state
         return tf.reduce_mean(tf.stack(losses))
+
+    def _lstm(self, model: models.Lstm, weights: list[Tensor]) -> Tensor:
+        tf = self._tf
+        self.inputs = tf.placeholder(tf.float32, shape=[None, model.length, model.inputs])
+        self.labels = tf.placeholder(tf.float32, shape=[None, 10])
+        kernel, bias, *head = weights
+        memory = output = tf.zeros([tf.shape(self.inputs)[0], model.state])
+        for row in tf.unstack(self.inputs, axis=1):
+            gates = tf.matmul(tf.concat([row, output], 1), kernel) + bias
+            write, new, keep, read = tf.split(gates, 4, axis=1)
+            memory = memory * tf.sigmoid(keep + 1) + tf.sigmoid(write) * tf.tanh(new)
+            output = tf.tanh(memory) * tf.sigmoid(read)
+        return self._classifier(output, head, tf.nn.relu)
 
     def _conv_net(self, model: models.ConvNet, weights: list[Tensor]) -> Tensor:
         tf = self._tf

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._compiler.plan import Instruction
+from tensorstream_jax._compiler.plan import Instruction, Plan
 from tensorstream_jax._compiler.walk.journal import for_callback
 from tensorstream_jax._compiler.walk.state import Walk
 from tensorstream_jax._compiler.walk.values import (
@@ -53,6 +53,14 @@ class OpLowering:
     def key(self) -> Value:
         key = jax.random.wrap_key_data(self._walk.given.keys(self._index), impl="threefry2x32")
         return functools.reduce(jax.random.fold_in, self._walk.passes, key)
+
+    def key_words(self) -> Value:
+        """`key()` as two words, which outside a loop takes no computing."""
+        walk = self._walk
+        return jax.random.key_data(self.key()) if walk.passes else walk.given.keys(self._index)
+
+    def draw(self, sample: Callable[..., Value], shape: tuple[int, ...], *numbers: float) -> Value:
+        return sample(self.key(), shape, self.dtype, *numbers)
 
     def check(self, ok: Value, error: Callable[..., Exception], *values: Value) -> None:
         if not isinstance(ok, jax.Array):
@@ -115,7 +123,8 @@ def _known(walk: Walk, index: int, position: int, value: Value) -> Value:
     source = walk.plan[index].inputs[position]
     instruction, key = walk.plan[source], walk.key(index, "input", position)
     memoized = walk.values.get(source) is value
-    if not is_known(value) and instruction.op.packs and not instruction.controls:
+    packs = instruction.op.packs and not instruction.controls
+    if not is_known(value) and packs and all(part in walk.values for part in instruction.inputs):
         # Asking for the parts lets everything else that is made of them fold too.
         parts = [
             _known(walk, source, i, walk.values[part]) for i, part in enumerate(instruction.inputs)
@@ -141,8 +150,7 @@ def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
             inputs[position] = _known(walk, index, position, value)
         elif not (op.opaque and op.kind is Kind.PURE) and position not in op.takes_rows:
             inputs[position] = dense(value)
-    specs = [_spec(walk.plan[source], value) for source, value in zip(instruction.inputs, inputs)]
-    dims = op.shape(*specs, **attrs)
+    dims = result_dims(walk.plan, index, inputs)
     if not op.opaque and any(value is None or isinstance(value, tuple) for value in inputs):
         raise errors.ValueError("each input must have one value")
     lowering = OpLowering(walk, index, dtype)
@@ -157,12 +165,15 @@ def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
         return lowering.on_host(compute, *inputs)
     if not op.opaque and any(map(is_symbolic, inputs)):
         return _lower_on_symbols(walk, index, lowering, inputs)
-    if op.folds and all(map(is_known, inputs)) and (op.multiple or _is_small(dims)):
+    lower = op.lower
+    if walk.given.lower is not None:
+        lower = functools.partial(walk.given.lower, index)
+    elif op.folds and all(map(is_known, inputs)) and (op.multiple or _is_small(dims)):
         return _typed(op.lower_on_host(dtype, inputs, attrs), dtype)
     if op.widens and instruction.dtype in HALF:
-        result = op.lower(lowering, *map(_widened, inputs), **attrs)
+        result = lower(lowering, *map(_widened, inputs), **attrs)
         return jax.tree.map(lambda value: _typed(value, dtype), result)
-    result = op.lower(lowering, *inputs, **attrs)
+    result = lower(lowering, *inputs, **attrs)
     if op.kind is Kind.STATEFUL:
         if dtype is None:  # Without a value of its own, the op may write variables of any dtypes.
             return result
@@ -171,6 +182,13 @@ def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
             _typed(new, kept and kept.as_numpy_dtype) for new, kept in zip(result, written)
         )
     return result if op.opaque else _typed(result, dtype)
+
+
+def result_dims(plan: Plan, index: int, inputs: Sequence[Value]) -> Any:
+    """What an op's shape rule makes of these very inputs. It raises if they do not fit."""
+    instruction = plan[index]
+    specs = [_spec(plan[source], value) for source, value in zip(instruction.inputs, inputs)]
+    return instruction.op.shape(*specs, **dict(instruction.attrs))
 
 
 def _lower_on_symbols(

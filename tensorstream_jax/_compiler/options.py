@@ -16,6 +16,7 @@ class Options:
         precision: `"float32"`, `"tf32"` or `"bfloat16"`, for products of float32 operands.
         tuned_for_cpu: Use formulations that only pay on the CPU.
         sparse_gradients: Keep the gradient of a row look-up as rows.
+        rolls_loops: Lower repeated blocks of ops as one loop.
         device_tags: The device strings of a plan that is spread over devices. Each op is traced
             in a named scope: `DEVICE_TAG`, then the position of its string here.
         embedded: The code becomes part of a user's JAX program, which may differentiate any of
@@ -25,6 +26,7 @@ class Options:
     precision: str = "float32"
     tuned_for_cpu: bool = False
     sparse_gradients: bool = True
+    rolls_loops: bool = False
     device_tags: tuple[str, ...] = ()
     embedded: bool = False
 

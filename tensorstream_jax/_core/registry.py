@@ -100,6 +100,9 @@ class Lowering(Protocol):
     def key(self) -> Value:
         """This op's random key for this run."""
 
+    def draw(self, sample: Callable[..., Value], shape: tuple[int, ...], *numbers: float) -> Value:
+        """`sample(key(), shape, dtype, *numbers)`, which makes each element of its own bits."""
+
     def check(self, ok: Value, error: Callable[..., Exception], *values: Value) -> None:
         """Unless the scalar `ok` is true, the run raises `error(*values)` and changes nothing."""
 
@@ -179,9 +182,15 @@ class OpDef:
             or None, and the dtype rule a list or the one dtype of all.
         folds: The lowering works with `xp = numpy` too. Such ops are computed at once on
             small known values, and work on strings.
+        approximates: With `xp = numpy` the lowering works, but may round otherwise than XLA.
+        draws: For floats, the lowering needs nothing but `Lowering.draw`.
         widens: Half precision reaches the lowering as float32, and the result is rounded once.
             For ops whose value or gradient is a sum, or takes several steps.
         packs: The op only arranges its inputs, so to know its value is to know theirs.
+        selects: The op only picks elements of its first input, or one of its outputs.
+        joins: For an op that takes any number of tensors after its static inputs: its result, as
+            `(stacked, *static, **attrs)`, where the tensors are the rows of one array.
+        has_effect: The lowering calls `Lowering.effect`.
         opaque: The lowering only passes values on or reads their shapes. It is handed strings
             and the like as they are.
         gathers_rows: `(**attrs)` to whether the op is `inputs[0][inputs[1]]`.
@@ -203,8 +212,13 @@ class OpDef:
     differentiable: Container[int] | None = None
     multiple: bool = False
     folds: bool = False
+    approximates: bool = False
+    draws: bool = False
     widens: bool = False
     packs: bool = False
+    selects: bool = False
+    joins: Callable[..., Value] | None = None
+    has_effect: bool = False
     opaque: bool = False
     gathers_rows: Callable[..., bool] | None = None
     takes_rows: Container[int] = ()
@@ -271,9 +285,13 @@ class HostLowering:
     """The part of `Lowering` that ops use when all their inputs are NumPy arrays."""
 
     xp = np
+    tuned_for_cpu = False
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
+
+    def product(self, multiply: Callable[..., Value], *operands: Value) -> Value:
+        return multiply(*operands)
 
     def check(self, ok: Value, error: Callable[..., Exception], *values: Value) -> None:
         if not ok:

@@ -20,6 +20,7 @@ from tensorstream_jax._graph.nodes import NodeDef, Operation
 from tensorstream_jax._graph.tensor import Tensor, needs_run, node_def, node_in, redefine
 from tensorstream_jax._graph.variable import Variable, cell_of, variable_of
 from tensorstream_jax._ops.control.plumbing import identity
+from tensorstream_jax._runtime.compilation.log import CompilationLog
 from tensorstream_jax._runtime.execution.bound_program import Delivery
 from tensorstream_jax._runtime.execution.run_cache import RunCache
 
@@ -76,7 +77,9 @@ class FunctionBuilder(GraphBuilder):
         if draws is not self._follows:
             self._follows, self.graph.random_seed = draws, draws.graph.random_seed
             delivery = Delivery(computed=lambda array: array, lent=copy_of)
-            self.runs = RunCache(self, placement_on(None), secrets.randbits(63), delivery)
+            self.runs = RunCache(
+                self, placement_on(None), secrets.randbits(63), delivery, CompilationLog()
+            )
             for node in self.graph.nodes.values():
                 if node_def(node).op.kind is Kind.RANDOM:
                     redefine(node, node_def(node)._replace(random_position=next(draws.positions)))

@@ -35,9 +35,9 @@ def _random_op(
     def lower(
         ctx: Lowering, shape: Value, data_type: Any = None, seed: Any = None, **attrs: Any
     ) -> Value:
-        return sample(ctx.key(), ints(shape), ctx.dtype, **attrs)
+        return sample(ctx, ints(shape), **attrs)
 
-    define(op, lower, kind=Kind.RANDOM, dtype=dtype, shape=requested_shape, static=(0,))
+    define(op, lower, kind=Kind.RANDOM, dtype=dtype, shape=requested_shape, static=(0,), draws=True)
 
 
 def _integer_span(minval: float, maxval: float, dtype: Any) -> tuple[int, int]:
@@ -48,9 +48,10 @@ def _integer_span(minval: float, maxval: float, dtype: Any) -> tuple[int, int]:
     return int(minval), int(maxval) - int(minval)
 
 
-def _uniform(key: Value, shape: Any, dtype: Any, minval: float = 0, maxval: float = 1) -> Value:
-    if dtype.kind not in "iu":
-        return jax.random.uniform(key, shape, dtype, min(minval, maxval), max(minval, maxval))
+def _uniform(ctx: Lowering, shape: Any, minval: float = 0, maxval: float = 1) -> Value:
+    if ctx.dtype.kind not in "iu":
+        return ctx.draw(jax.random.uniform, shape, min(minval, maxval), max(minval, maxval))
+    key, dtype = ctx.key(), ctx.dtype
     low, span = _integer_span(minval, maxval, dtype)
     # Counting from `low` in unsigned numbers reaches the very ends of the dtype.
     unsigned = np.dtype(f"uint{8 * dtype.itemsize}").type
@@ -60,12 +61,16 @@ def _uniform(key: Value, shape: Any, dtype: Any, minval: float = 0, maxval: floa
     return offsets.astype(dtype) + dtype.type(low)
 
 
-def _normal(key: Value, shape: Any, dtype: Any, mean: float = 0, stddev: float = 1) -> Value:
+def _normal(key: Value, shape: Any, dtype: Any, mean: Value, stddev: Value) -> Value:
     return jax.random.normal(key, shape, dtype) * stddev + mean
 
 
-def _truncated(key: Value, shape: Any, dtype: Any, mean: float = 0, stddev: float = 1) -> Value:
+def _truncated(key: Value, shape: Any, dtype: Any, mean: Value, stddev: Value) -> Value:
     return jax.random.truncated_normal(key, -2, 2, shape, dtype) * stddev + mean
+
+
+def _bell(sample: Callable[..., Value]) -> Callable[..., Value]:
+    return lambda ctx, shape, mean=0, stddev=1: ctx.draw(sample, shape, mean, stddev)
 
 
 def glorot_bound(shape: tuple[int, ...]) -> float:
@@ -73,14 +78,14 @@ def glorot_bound(shape: tuple[int, ...]) -> float:
     return math.sqrt(6 / max((fan_in + fan_out) * math.prod(field), 1))
 
 
-def _glorot(key: Value, shape: tuple[int, ...], dtype: Any) -> Value:
+def _glorot(ctx: Lowering, shape: tuple[int, ...]) -> Value:
     bound = glorot_bound(shape)
-    return _uniform(key, shape, dtype, -bound, bound)
+    return _uniform(ctx, shape, -bound, bound)
 
 
 _random_op("random_uniform", _uniform, numeric)
-_random_op("random_standard_normal", _normal)
-_random_op("truncated_normal", _truncated)
+_random_op("random_standard_normal", _bell(_normal))
+_random_op("truncated_normal", _bell(_truncated))
 _random_op("glorot_uniform", _glorot)
 
 

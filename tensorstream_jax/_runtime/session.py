@@ -18,6 +18,7 @@ from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor, node_def
+from tensorstream_jax._runtime.compilation.log import CompilationLog, CompilationReport
 from tensorstream_jax._runtime.devices import hosts
 from tensorstream_jax._runtime.devices.lookup import Device, describe, local_devices, select
 from tensorstream_jax._runtime.devices.placement import Placement
@@ -77,6 +78,7 @@ class Session:
             self._entropy = int(hosts.from_first(np.int64(self._entropy)))
         self._logs_placement = log_device_placement
         self._profile = Profile() if profile_enabled else None
+        self._compilations = CompilationLog()
         self._graphs: WeakSet[Graph] = WeakSet()
         self._last: tuple[Sequence[Tensor], Sequence[Any]] = (), ()
 
@@ -218,6 +220,10 @@ class Session:
             builder_of(graph).forget_runs()
             builder_of(graph).programs = None
 
+    def compilation_report(self) -> CompilationReport:
+        """What this session's runs have compiled, how long it took, and what was new."""
+        return self._compilations.report()
+
     def list_devices(self) -> list[Device]:
         """The devices of this machine."""
         return [describe(device) for device in local_devices()]
@@ -270,8 +276,10 @@ def prepare_run(
     require_open(session)
     builder = builder_of(tensors[0].graph)
     if session not in builder.run_caches:
-        settings = session._placement, session._entropy, Delivery(), session._logs_placement
-        builder.run_caches.setdefault(session, RunCache(builder, *settings))
+        settings = session._placement, session._entropy, Delivery(), session._compilations
+        builder.run_caches.setdefault(
+            session, RunCache(builder, *settings, session._logs_placement)
+        )
         session._graphs.add(builder.graph)
     cache: RunCache = builder.run_caches[session]
     return cache.prepare(tensors, feed_keys, fed_tensors)

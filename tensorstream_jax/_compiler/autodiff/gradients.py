@@ -5,6 +5,7 @@ serves variables and intermediate tensors alike, and nests. XLA removes the addi
 """
 
 from collections.abc import Generator, Iterable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -22,8 +23,11 @@ from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.rows import dense
 
 
-def lower_in_replay(walk: Walk, replay: Replay, index: int, inputs: Sequence[Value]) -> Value:
-    instruction = walk.plan[index]
+def apply_op(walk: Walk, index: int, inputs: Sequence[Value]) -> Value:
+    """`lower_op`, also in a replay, where floats may stand in for integers."""
+    replay, instruction = walk.replay, walk.plan[index]
+    if replay is None:
+        return lower_op(walk, index, inputs)
     exact = [as_declared(walk.plan[i], value) for i, value in zip(instruction.inputs, inputs)]
     if instruction.op.opaque or all(a is b for a, b in zip(exact, inputs)):
         return lower_op(walk, index, inputs)
@@ -85,10 +89,9 @@ def _differentiate(
     outer = walk.replay or Replay({}, {}, frozenset())
     # What the replay computes replaces the first forward pass, which is then dead code.
     shared = [i for i in shareable if isinstance(walk.values.get(i), jax.Array) and not walk.replay]
+    stale = [column for column in walk.stacks if not between.isdisjoint(column)]
 
-    def forward(
-        zeros: Sequence[Value], markers: Sequence[Value]
-    ) -> tuple[list[Value], list[Value]]:
+    def forward(zeros: Sequence[Value], markers: Sequence[Value]) -> tuple[list[Value], Any]:
         fork = walk.fork()
         fork.order.enforced = False  # The first pass has settled that.
         taps = {index: [zero] for index, zero in zip(tapped, zeros)}
@@ -96,17 +99,23 @@ def _differentiate(
         fork.replay = own.within(outer)
         for index in between:
             fork.values.pop(index, None)
+        for column in stale:
+            del fork.stacks[column]
         for index in taps.keys() & fork.values.keys():
             fork.values[index] = own.tap(index, fork.values[index])
         outputs = [y for y in map(dense, fork.evaluate(targets)) if is_float(y)]
-        return outputs, [fork.values.get(index) for index in shared]
+        stacks = {c: v for c, v in fork.stacks.items() if not walk.replay and _is_traced(v)}
+        return outputs, ([fork.values.get(index) for index in shared], stacks)
 
     zeros = [_zeros_like(walk.values[index]) for index in tapped]
     markers = [np.float32(0)] if stops else []
-    outputs, pull_back, replayed = jax.vjp(forward, zeros, markers, has_aux=True)
+    outputs, pull_back, (replayed, stacks) = jax.vjp(forward, zeros, markers, has_aux=True)
     for index, value in zip(shared, replayed):
         if value is not None and value.dtype == walk.values[index].dtype:
             walk.values[index] = value
+    for column in stacks.keys() & walk.stacks.keys():
+        if _dtypes(stacks[column]) == _dtypes(walk.stacks[column]):
+            walk.stacks[column] = stacks[column]
     grads, _ = pull_back([jnp.ones_like(output) for output in outputs])
     return dict(zip(tapped, grads))
 
@@ -147,6 +156,14 @@ def instructions_between(
             influenced.add(index)
             between.add(index)
     return frozenset(between)
+
+
+def _is_traced(value: Value) -> bool:
+    return all(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(value))
+
+
+def _dtypes(value: Value) -> list[Any]:
+    return [leaf.dtype for leaf in jax.tree.leaves(value)]
 
 
 def _zeros_like(value: Value) -> Value:

@@ -32,7 +32,8 @@ from tensorstream_jax._core.support import logger
 def visit(walk: Walk, index: int) -> Generator[int, None, Value]:
     predicates, *branches = walk.plan[index].inputs
     choice = lower_op(walk, index, [walk.values[predicates]])
-    decide = HostRequest(index, walk.key(index, "choice"), np.asarray, [choice], static=True)
+    key = walk.key(index, "choice")
+    decide = HostRequest(index, key, np.asarray, [choice], static=True, is_choice=True)
     # A switch runs on one device, whatever the ops in its branches ask for.
     spread = walk.given.options.device_tags and not walk.in_region
     if not (is_known(choice) or walk.runs_at_once or spread or decide.key in walk.given.answers):

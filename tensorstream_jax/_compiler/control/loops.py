@@ -23,6 +23,8 @@ def visit(walk: Walk, index: int) -> Generator[int, None, Value]:
     yield from ()
     walk.recall_variables(index, walk.variables)
     loop = Loop(walk, index)
+    if walk.given.lower is not None:
+        return unroll(loop)
     try:
         return _Compiled(loop).lower()
     except NeedsHost as need:

@@ -32,7 +32,7 @@ def unroll(loop: Loop) -> tuple[Value, ...]:
         fork = evaluate(CONDITION, count, carried)
         going = loop.decision(fork.values[layout.condition[0]])
         key = fork.key(loop.index, "going")
-        request = HostRequest(loop.index, key, np.asarray, [going], static=True)
+        request = HostRequest(loop.index, key, np.asarray, [going], static=True, is_choice=True)
         return count != loop.limit and bool(walk.ask(request))
 
     order = -1 if loop.instruction.attr("reverse") else 1

@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 import jax
 
 from tensorstream_jax import errors
+from tensorstream_jax._compiler.analysis.repeats import Rolls
 from tensorstream_jax._compiler.autodiff import gradients
-from tensorstream_jax._compiler.autodiff.gradients import lower_in_replay
+from tensorstream_jax._compiler.autodiff.gradients import apply_op
 from tensorstream_jax._compiler.control import branches, loops
-from tensorstream_jax._compiler.lowering import OpLowering, lower_op
+from tensorstream_jax._compiler.lowering import OpLowering
+from tensorstream_jax._compiler.rolling import visiting as rolling
+from tensorstream_jax._compiler.rolling.checks import in_plan_order
 from tensorstream_jax._compiler.tracing.program import ProgramSpec
 from tensorstream_jax._compiler.walk.state import Walk, WalkInputs
 from tensorstream_jax._compiler.walk.values import Event, HostRequest, InstructionError, NeedsHost
@@ -43,22 +46,30 @@ def interpret(
     arguments: Sequence[Value],
     answers: Mapping[Hashable, Any] | None = None,
     observer: Callable[[int, Value], None] | None = None,
+    lower: Callable[..., Value] | None = None,
 ) -> Outcome:
     """Walk a program up to its end or its first request to the host. See `WalkInputs`."""
     variables, sources, key = spec.read_arguments(arguments)
-    given = WalkInputs(spec.plan, spec.options, sources, key, _visit, dict(answers or {}), observer)
+    known = dict(answers or {})
+    given = WalkInputs(spec.plan, spec.options, sources, key, _visit, known, observer, lower)
+    if spec.options.rolls_loops and observer is None:
+        given.rolls = Rolls(spec.plan)
     walk = Walk(given, variables)
     with standard_promotion():
         try:
             results = dense(tuple(walk.evaluate(spec.plan.fetches)))
         except NeedsHost as need:
             values = dense(tuple(need.request.values))
-            return Outcome(values, {}, walk.events, need.request._replace(values=()))
+            return Outcome(values, {}, _events(walk), need.request._replace(values=()))
     pairs = enumerate(zip(walk.variables.values(), arguments))
     stored = {position: new for position, (new, old) in pairs if new is not old}
     final = {id(rows) for rows, count in walk.guarded if count == len(walk.events)}
     guarded = {position for position, value in stored.items() if id(value) in final}
-    return Outcome(results, stored, walk.events, None, guarded)
+    return Outcome(results, stored, _events(walk), None, guarded)
+
+
+def _events(walk: Walk) -> Sequence[Event]:
+    return in_plan_order(walk.events) if walk.given.rolls.places else walk.events
 
 
 @contextmanager
@@ -69,6 +80,8 @@ def standard_promotion() -> Iterator[None]:
 
 
 def _visit(walk: Walk, index: int) -> Iterator[int]:
+    if walk.given.rolls.places and (yield from rolling.visit(walk, index)):
+        return
     instruction = walk.plan[index]
     kind = instruction.op.kind
     yield from instruction.controls
@@ -92,7 +105,7 @@ def _visit(walk: Walk, index: int) -> Iterator[int]:
         yield from (item for item in instruction.strict_inputs() if item not in afresh)
         inputs = _operands(walk, index, afresh)
         value = (
-            _write(walk, index, inputs) if kind is Kind.STATEFUL else _apply(walk, index, inputs)
+            _write(walk, index, inputs) if kind is Kind.STATEFUL else apply_op(walk, index, inputs)
         )
     if instruction.breakpoint is not None:
         a, b = [*inputs, None, None][:2]
@@ -116,12 +129,6 @@ def _operands(walk: Walk, index: int, afresh: Sequence[int]) -> list[Value]:
     ]
 
 
-def _apply(walk: Walk, index: int, inputs: list[Value]) -> Value:
-    if walk.replay is not None:
-        return lower_in_replay(walk, walk.replay, index, inputs)
-    return lower_op(walk, index, inputs)
-
-
 def _read(walk: Walk, index: int) -> Value:
     value = walk.variables[index]
     if value is None:
@@ -135,7 +142,7 @@ def _read(walk: Walk, index: int) -> Value:
 
 def _write(walk: Walk, index: int, inputs: list[Value]) -> Value:
     walk.order.note_effect(index)
-    stored = _apply(walk, index, inputs)
+    stored = apply_op(walk, index, inputs)
     if walk.replay is not None:  # No gradient passes through a variable.
         stored = [jax.lax.stop_gradient(v) if isinstance(v, jax.Array) else v for v in stored]
     walk.variables.update(zip(walk.plan[index].inputs, stored))

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from tensorstream_jax._compiler.options import Options
 from tensorstream_jax._compiler.plan import Plan
@@ -44,13 +45,19 @@ class ProgramSpec(NamedTuple):
 
     def read_arguments(
         self, arguments: Sequence[Value]
-    ) -> tuple[dict[int, Value], dict[int, Value], Callable[[int], Value]]:
+    ) -> tuple[dict[int, Value], dict[int, Value], Callable[[Any], Value]]:
         """Undo `lay_out`: by instruction, the variables, the other sources, and the keys."""
         variables = dict(zip(self.plan.of_kind(Kind.VARIABLE), arguments))
         supplied = zip((*self.fed, *self.constants), arguments[self.first_feed :])
         rows = {index: row for row, index in enumerate(self.plan.of_kind(Kind.RANDOM))}
         keys = arguments[self.keys_position] if rows else ()
-        return variables, {**self.literals, **dict(supplied)}, lambda index: keys[rows[index]]
+
+        def key_of(index: int | tuple[int, ...]) -> Value:
+            return keys[
+                rows[index] if isinstance(index, int) else np.array([*map(rows.get, index)])
+            ]
+
+        return variables, {**self.literals, **dict(supplied)}, key_of
 
     def number_mode(self) -> AbstractContextManager[Any]:
         """To be entered around tracing and each call. JAX's global setting is the user's."""

@@ -11,9 +11,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from tensorstream_jax._compiler.analysis.alignment import Column, Roll
+from tensorstream_jax._compiler.analysis.guards import ALWAYS, Guard, find_guards
+from tensorstream_jax._compiler.analysis.repeats import Rolls
 from tensorstream_jax._compiler.options import Options
 from tensorstream_jax._compiler.plan import Plan
-from tensorstream_jax._compiler.walk.guards import ALWAYS, Guard, find_guards
 from tensorstream_jax._compiler.walk.journal import Journal
 from tensorstream_jax._compiler.walk.order import Order
 from tensorstream_jax._compiler.walk.replay import Replay
@@ -28,19 +30,24 @@ class WalkInputs:
 
     Attributes:
         sources: The values of constants and fed placeholders, by instruction.
-        keys: Random keys by instruction, each two 32-bit words.
+        keys: Random keys by instruction, each two 32-bit words; stacked, for a column.
         visit: Computes one instruction, yielding the others that it needs first.
         answers: What the host has computed, by `HostRequest.key`.
         observer: If set, the walk runs op by op on real arrays, and reports each value.
+        lower: If set too, it gets each op's index and the arguments of the op's lowering, and
+            sees to the rest. Loops are then unrolled.
+        rolls: The unrolled loops to lower as loops.
     """
 
     plan: Plan
     options: Options
     sources: Mapping[int, Value]
-    keys: Callable[[int], Value]
+    keys: Callable[[int | Column], Value]
     visit: Callable[[Walk, int], Iterator[int]]
     answers: dict[Hashable, Any] = field(default_factory=dict)
     observer: Callable[[int, Value], None] | None = None
+    lower: Callable[..., Value] | None = None
+    rolls: Rolls = field(default_factory=Rolls)
 
     @cached_property
     def guards(self) -> list[frozenset[Guard]]:
@@ -69,13 +76,15 @@ class Walk:
         self.seen: dict[int, Mapping[int, Value]] = {}
         # Each result of `set_rows`, with how many events had been recorded by then.
         self.guarded: list[tuple[Value, int]] = []
+        self.stacks: dict[Column, Value] = {}  # The values of rolls, for all passes at once.
+        self.plain: frozenset[Roll] = frozenset()  # The rolls that stay unrolled.
 
     def fork(self) -> Walk:
         """A walk that starts from here, and whose work this one does not see."""
         fork = copy.copy(self)
         fork.values, fork.variables = dict(self.values), dict(self.variables)
         fork.seen, fork.order = dict(self.seen), self.order.fork()
-        fork.events, fork.guarded = [], []
+        fork.events, fork.guarded, fork.stacks = [], [], dict(self.stacks)
         return fork
 
     def evaluate(self, roots: Sequence[int]) -> list[Value]:

@@ -25,6 +25,7 @@ class HostRequest(NamedTuple):
         asker: The instruction that asks.
         key: Names the answer in the next walk.
         static: The answer is written into the next stage, instead of being an argument of it.
+        is_choice: The answer says which way to go, and is no size.
     """
 
     asker: int
@@ -32,6 +33,7 @@ class HostRequest(NamedTuple):
     function: Callable[..., Any]
     values: Sequence[Value]
     static: bool
+    is_choice: bool = False
 
 
 class NeedsHost(Exception):

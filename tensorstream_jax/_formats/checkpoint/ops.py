@@ -66,6 +66,7 @@ define(
     dtype=always(None),
     shape=lambda *inputs, **_: _one_filename(inputs[0]),
     differentiable=(),
+    has_effect=True,
     opaque=True,
 )
 # Inputs: the variables, then the filename. Files give the filename, then the variables' names.

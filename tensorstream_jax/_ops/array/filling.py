@@ -216,6 +216,7 @@ define(
     lambda ctx, start, stop, num: ctx.xp.linspace(start, stop, *ints(num), dtype=start.dtype),
     dtype=rules.floating,
     shape=_linspace_shape,
+    approximates=True,
     widens=True,
     static=(2,),
 )

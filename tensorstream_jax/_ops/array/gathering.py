@@ -44,6 +44,7 @@ define(
     differentiable=(0,),
     folds=True,
     widens=True,
+    selects=True,
     gathers_rows=lambda axis=0: axis == 0,
 )
 

@@ -44,7 +44,15 @@ def _index(ctx: Lowering, x: Value, position: Value) -> Value:
     return ctx.xp.asarray(x)[_position(ctx, position, x.shape[0])]
 
 
-define("index", _index, shape=_index_shape, entries=_index_entries, differentiable=(0,), folds=True)
+define(
+    "index",
+    _index,
+    shape=_index_shape,
+    entries=_index_entries,
+    differentiable=(0,),
+    folds=True,
+    selects=True,
+)
 
 
 def expanded_pattern(pattern: Sequence[str], dims: tuple[Size, ...]) -> list[str]:
@@ -94,7 +102,13 @@ def _subscript(
 
 
 define(
-    "subscript", _subscript, shape=_subscript_shape, static=(1,), differentiable=(0,), folds=True
+    "subscript",
+    _subscript,
+    shape=_subscript_shape,
+    static=(1,),
+    differentiable=(0,),
+    folds=True,
+    selects=True,
 )
 
 

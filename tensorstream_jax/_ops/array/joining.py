@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
+import jax.numpy as jnp
+
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, Size, normalize_axis, show
@@ -44,6 +46,12 @@ def _concat_shape(axis: Spec, *parts: Spec) -> Dims:
     return shapes.replace(rest or (), chosen, total)
 
 
+def _concat_rows(stacked: Value, axis: Value) -> Value:
+    at = normalize_axis(ints(axis)[0], stacked.ndim - 1)
+    count, *dims = stacked.shape
+    return jnp.moveaxis(stacked, 0, at).reshape(*dims[:at], count * dims[at], *dims[at + 1 :])
+
+
 define(
     "concat",
     lambda ctx, axis, *parts: ctx.xp.concatenate(parts, *ints(axis)),
@@ -53,6 +61,7 @@ define(
     static=(0,),
     folds=True,
     packs=True,
+    joins=_concat_rows,
     aliases=("concat_v2",),
 )
 
@@ -80,6 +89,7 @@ define(
     entries=lambda *parts, **_: tuple(part.int("each part") for part in parts),
     folds=True,
     packs=True,
+    joins=lambda stacked, axis=0: jnp.moveaxis(stacked, 0, axis),
 )
 
 
@@ -110,6 +120,7 @@ define(
     shape=_unstack_shapes,
     multiple=True,
     folds=True,
+    selects=True,
 )
 
 
@@ -171,7 +182,7 @@ def _split(ctx: Lowering, x: Value, pieces: Value, axis: Value, num: int | None 
     return tuple(ctx.xp.split(x, list(accumulate(lengths[:-1])), axis))
 
 
-define("split", _split, shape=_split_shapes, static=(1, 2), multiple=True, folds=True)
+define("split", _split, shape=_split_shapes, static=(1, 2), multiple=True, folds=True, selects=True)
 
 
 def split(

@@ -63,7 +63,9 @@ def _slice(ctx: Lowering, x: Value, begin: Value, sizes: Value = None, size: Any
     return jax.lax.dynamic_slice(x, list(begin), np.clip(lengths, 0, dims).tolist())
 
 
-define("slice", _slice, shape=_slice_shape, static=(2,), differentiable=(0,), folds=True)
+define(
+    "slice", _slice, shape=_slice_shape, static=(2,), differentiable=(0,), folds=True, selects=True
+)
 
 
 def slice(input: Any, start: Any, size: Any, name: str | None = None) -> Tensor:
@@ -136,6 +138,7 @@ define(
     static=(3,),
     differentiable=(0,),
     folds=True,
+    selects=True,
 )
 
 

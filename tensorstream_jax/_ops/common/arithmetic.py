@@ -99,3 +99,19 @@ _quotient.defjvp(_quotient_jvp, symbolic_zeros=True)
 def quotient(a: Value, b: Value, xp: Any = jnp) -> Value:
     """`a / b` of floats, by a true division."""
     return np.divide(a, b) if xp is np else _quotient(jnp.asarray(a), jnp.asarray(b, a.dtype))
+
+
+def below_peak(x: Value, axis: int = -1, xp: Any = jnp) -> Value:
+    """`x` less its maximum, which counts as a constant. Its exponential cannot overflow."""
+    peak = xp.max(x, axis, keepdims=True, initial=-np.inf)
+    return x - (peak if xp is np else lax.stop_gradient(peak))
+
+
+def softmax(x: Value, axis: int = -1, xp: Any = jnp) -> Value:
+    powers = xp.exp(below_peak(x, axis, xp))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+def log_softmax(x: Value, axis: int = -1, xp: Any = jnp) -> Value:
+    shifted = below_peak(x, axis, xp)
+    return shifted - xp.log(xp.exp(shifted).sum(axis, keepdims=True))

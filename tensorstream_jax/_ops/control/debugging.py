@@ -3,7 +3,6 @@
 import builtins
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
@@ -40,7 +39,7 @@ def _print(ctx: Lowering, x: Value, *data: Value, message: str | None = None) ->
     return x
 
 
-define("print", _print, differentiable=(0,), opaque=True)
+define("print", _print, differentiable=(0,), has_effect=True, opaque=True)
 
 
 @hooks.provide
@@ -68,11 +67,11 @@ def _check_numerics(ctx: Lowering, x: Value, message: str = "") -> Value:
         position = [int(i) for i in np.unravel_index(at, np.shape(values))]
         return errors.InvalidArgumentError(f"{message}: the tensor holds {flat[at]} at {position}")
 
-    ctx.check(jnp.isfinite(x).all(), error, x)
+    ctx.check(ctx.xp.isfinite(x).all(), error, x)
     return x
 
 
-_CHECK_NUMERICS = define("check_numerics", _check_numerics, dtype=floating)
+_CHECK_NUMERICS = define("check_numerics", _check_numerics, dtype=floating, approximates=True)
 
 
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:

@@ -80,6 +80,7 @@ define(
     lambda ctx, several, index: several[index],
     dtype=lambda several, index: _output_spec(several, index).dtype,
     shape=lambda several, index: _output_spec(several, index).dims,
+    selects=True,
     opaque=True,
 )
 # The reverse: several values as the outputs of one op.

@@ -53,6 +53,7 @@ def binary(
         broadcast,
         differentiable=differentiable,
         folds=True,
+        approximates=op == "pow",
         widens=True,
         aliases=aliases,
     )
@@ -222,6 +223,7 @@ define(
     shape=broadcast,
     folds=True,
     widens=True,
+    joins=lambda stacked: stacked.sum(0).astype(stacked.dtype),
 )
 
 

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
@@ -63,12 +62,12 @@ def _einsum_shape(*inputs: Spec, equation: str) -> Dims:
     return (*map(sizes.get, before), *((batch or ()) if dot else ()), *map(sizes.get, after))
 
 
-define(
-    "einsum",
-    lambda ctx, *inputs, equation: ctx.product(functools.partial(jnp.einsum, equation), *inputs),
-    dtype=numeric,
-    shape=_einsum_shape,
-)
+def _einsum(ctx: Lowering, *inputs: Value, equation: str) -> Value:
+    order = {"optimize": True} if ctx.xp is np else {}  # Or NumPy would not use BLAS.
+    return ctx.product(functools.partial(ctx.xp.einsum, equation, **order), *inputs)
+
+
+define("einsum", _einsum, dtype=numeric, shape=_einsum_shape, approximates=True)
 
 
 def einsum(equation: str, *inputs: Any, name: str | None = None) -> Tensor:
@@ -98,10 +97,10 @@ def _tensordot_shape(a: Spec, b: Spec, axes_a: Sequence[int], axes_b: Sequence[i
 def _tensordot(
     ctx: Lowering, a: Value, b: Value, axes_a: Sequence[int], axes_b: Sequence[int]
 ) -> Value:
-    return ctx.product(functools.partial(jnp.tensordot, axes=(axes_a, axes_b)), a, b)
+    return ctx.product(functools.partial(ctx.xp.tensordot, axes=(axes_a, axes_b)), a, b)
 
 
-define("tensordot", _tensordot, dtype=numeric, shape=_tensordot_shape)
+define("tensordot", _tensordot, dtype=numeric, shape=_tensordot_shape, approximates=True)
 
 
 def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import jax.numpy as jnp
-
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, show
@@ -31,11 +29,11 @@ def _mat_mul(
     ctx: Lowering, a: Value, b: Value, transpose_a: bool = False, transpose_b: bool = False
 ) -> Value:
     a, b = a.mT if transpose_a else a, b.mT if transpose_b else b
-    product = ctx.product(jnp.matmul, a, b)
+    product = ctx.product(ctx.xp.matmul, a, b)
     return rounded(product) if a.shape[-1] == 1 else product  # XLA makes that one a `mul`.
 
 
-define("mat_mul", _mat_mul, dtype=numeric, shape=_shape)
+define("mat_mul", _mat_mul, dtype=numeric, shape=_shape, approximates=True)
 
 
 def mat_mul(

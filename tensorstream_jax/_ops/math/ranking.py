@@ -46,8 +46,9 @@ def _arg_extreme(extreme: str, word: str) -> ArgExtreme:
 
     def lower(ctx: Lowering, x: Value, axis: Value = 0, **_: Any) -> Value:
         (axis,) = ints(axis)
-        best = getattr(jnp, f"nan{extreme}")(x, axis, keepdims=True)
-        return jnp.argmax(x == best, axis)
+        worst = -math.inf if extreme == "max" else math.inf
+        numbers = x if is_integer(x) else ctx.xp.where(x != x, worst, x)
+        return ctx.xp.argmax(x == getattr(ctx.xp, extreme)(numbers, axis, keepdims=True), axis)
 
     define(
         op,
@@ -56,6 +57,7 @@ def _arg_extreme(extreme: str, word: str) -> ArgExtreme:
         shape=_position_shape,
         static=(1,),
         differentiable=(),
+        approximates=True,
         aliases=(f"arg_{extreme}",),
     )
 

@@ -56,7 +56,16 @@ def reduction(
     def lower(ctx: Lowering, x: Value, axes: Value = None, keepdims: bool = False) -> Value:
         return function(ctx, x, _axes(None if axes is None else ints(axes), x.ndim), keepdims)
 
-    define(op, lower, dtype=dtype, shape=_reduced, static=(1,), folds=True, widens=True)
+    define(
+        op,
+        lower,
+        dtype=dtype,
+        shape=_reduced,
+        static=(1,),
+        folds=True,
+        approximates=dtype is numeric,
+        widens=True,
+    )
 
     def public(
         input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
@@ -182,12 +191,12 @@ def accumulation(op: str, doc: str, function: Callable[..., Value], neutral: int
     def lower(
         ctx: Lowering, x: Value, axis: int = 0, exclusive: bool = False, reverse: bool = False
     ) -> Value:
-        rows = jnp.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
+        rows = ctx.xp.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
         if exclusive:
-            rows = jnp.concatenate([jnp.full_like(rows[:1], neutral), rows[:-1]])
-        return jnp.moveaxis(function(ctx, rows)[:: -1 if reverse else 1], 0, axis)
+            rows = ctx.xp.concatenate([ctx.xp.full_like(rows[:1], neutral), rows[:-1]])
+        return ctx.xp.moveaxis(function(ctx, rows)[:: -1 if reverse else 1], 0, axis)
 
-    define(op, lower, dtype=numeric, shape=along_axis(0), widens=True)
+    define(op, lower, dtype=numeric, shape=along_axis(0), approximates=True, widens=True)
 
     def public(
         x: Any,
@@ -206,9 +215,9 @@ def accumulation(op: str, doc: str, function: Callable[..., Value], neutral: int
 
 def _cumprod(ctx: Lowering, rows: Value) -> Value:
     def at_once(rows: Value) -> Value:
-        return jnp.cumprod(rows, 0, rows.dtype)
+        return ctx.xp.cumprod(rows, 0, rows.dtype)
 
-    if is_integer(rows):
+    if ctx.xp is np or is_integer(rows):
         return at_once(rows)
     if ctx.tuned_for_cpu:
         return products_in_order(rows)
@@ -217,5 +226,5 @@ def _cumprod(ctx: Lowering, rows: Value) -> Value:
 
 cumprod = accumulation("cumprod", "The running product", _cumprod, 1)
 cumsum = accumulation(
-    "cumsum", "The running sum", lambda ctx, rows: jnp.cumsum(rows, 0, rows.dtype), 0
+    "cumsum", "The running sum", lambda ctx, rows: ctx.xp.cumsum(rows, 0, rows.dtype), 0
 )

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jax import lax
 
 from tensorstream_jax._core.dtypes import Types
@@ -28,14 +29,18 @@ def unary(
     dtype: Callable[..., Types] = floating,
     differentiable: Container[int] | None = None,
     aliases: tuple[str, ...] = (),
+    on_host: Callable[[Value], Value] | None = None,
 ) -> UnaryOp:
     """Define an element-wise op and return its public function.
 
     `function` is a JAX function, or the name of one that NumPy computes to the same bits.
+    `on_host` is NumPy's for a JAX function.
     """
 
     def lower(ctx: Lowering, x: Value) -> Value:
-        return function(x) if callable(function) else getattr(ctx.xp, function)(x)
+        if isinstance(function, str):
+            return getattr(ctx.xp, function)(x)
+        return on_host(x) if on_host and ctx.xp is np else function(x)
 
     folds = isinstance(function, str)
     define(
@@ -44,6 +49,7 @@ def unary(
         dtype=dtype,
         differentiable=differentiable,
         folds=folds,
+        approximates=on_host is not None,
         widens=not folds,
         aliases=aliases,
     )
@@ -95,10 +101,12 @@ _inverse_root = _with_pole(lax.rsqrt, lambda y: scaled(scaled(-0.5 * y, y), y))
 
 
 def _reciprocal(ctx: Lowering, x: Value) -> Value:
-    return jnp.where(jnp.abs(x) == 1, x, 0) if is_integer(x) else _inverse(x)
+    if is_integer(x):
+        return ctx.xp.where(ctx.xp.abs(x) == 1, x, 0)
+    return 1 / x if ctx.xp is np else _inverse(x)
 
 
-define("reciprocal", _reciprocal, dtype=numeric, widens=True)
+define("reciprocal", _reciprocal, dtype=numeric, approximates=True, widens=True)
 reciprocal = unary_function("reciprocal", "`1 / x` of each element; integers truncate.")
 
 define("square", lambda ctx, x: rounded(ctx.xp.square(x)), dtype=numeric, folds=True, widens=True)
@@ -116,24 +124,39 @@ negate = negative = unary(
 sign = unary("sign", "-1, 0 or 1, by the sign of each element.", "sign", dtype=numeric)
 square = unary_function("square", "The square of each element.")
 sqrt = unary_function("sqrt", "The square root of each element.", Types.float32)
-rsqrt = unary("rsqrt", "`1 / sqrt(x)` of each element.", _inverse_root)
-exp = unary("exp", "`e ** x` of each element.", lambda x: unmerged(lax.exp(x)))
-log = unary("log", "The natural logarithm of each element.", lax.log)
-log1p = unary("log1p", "`log(1 + x)` of each element, accurate near 0.", lax.log1p)
-sin = unary("sin", "The sine of each element.", lax.sin)
-cos = unary("cos", "The cosine of each element.", lax.cos)
-tan = unary("tan", "The tangent of each element.", lax.tan)
+rsqrt = unary(
+    "rsqrt", "`1 / sqrt(x)` of each element.", _inverse_root, on_host=lambda x: 1 / np.sqrt(x)
+)
+exp = unary("exp", "`e ** x` of each element.", lambda x: unmerged(lax.exp(x)), on_host=np.exp)
+log = unary("log", "The natural logarithm of each element.", lax.log, on_host=np.log)
+log1p = unary(
+    "log1p", "`log(1 + x)` of each element, accurate near 0.", lax.log1p, on_host=np.log1p
+)
+sin = unary("sin", "The sine of each element.", lax.sin, on_host=np.sin)
+cos = unary("cos", "The cosine of each element.", lax.cos, on_host=np.cos)
+tan = unary("tan", "The tangent of each element.", lax.tan, on_host=np.tan)
 sec = unary("sec", "`1 / cos(x)` of each element.", lambda x: 1 / lax.cos(x))
-asin = unary("asin", "The inverse sine of each element.", lax.asin)
-acos = unary("acos", "The inverse cosine of each element.", lax.acos)
-atan = unary("atan", "The inverse tangent of each element.", lax.atan)
-tanh = unary("tanh", "The hyperbolic tangent of each element.", lax.tanh)
-sigmoid = unary("sigmoid", "`1 / (1 + exp(-x))` of each element.", lax.logistic)
+asin = unary("asin", "The inverse sine of each element.", lax.asin, on_host=np.arcsin)
+acos = unary("acos", "The inverse cosine of each element.", lax.acos, on_host=np.arccos)
+atan = unary("atan", "The inverse tangent of each element.", lax.atan, on_host=np.arctan)
+tanh = unary("tanh", "The hyperbolic tangent of each element.", lax.tanh, on_host=np.tanh)
+sigmoid = unary(
+    "sigmoid",
+    "`1 / (1 + exp(-x))` of each element.",
+    lax.logistic,
+    on_host=lambda x: 1 / (1 + np.exp(-x)),
+)
 floor = unary("floor", "Each element rounded down.", "floor", differentiable=())
 ceil = unary("ceil", "Each element rounded up.", "ceil", differentiable=())
 round = unary("round", "Each element rounded; halves go to the even.", "round", differentiable=())
 logical_not = unary("logical_not", "The negation of each element.", "logical_not", dtype=boolean)
-erf = unary("erf", "Gauss's error function of each element.", lax.erf)
+# SciPy loads `special`, which takes a while, when it is first used.
+erf = unary(
+    "erf",
+    "Gauss's error function of each element.",
+    lax.erf,
+    on_host=lambda x: scipy.special.erf(x),
+)
 
 
 def _predicate(op: str, doc: str, function: str) -> UnaryOp:

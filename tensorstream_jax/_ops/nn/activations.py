@@ -4,9 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import jax
-import jax.numpy as jnp
-
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, show
@@ -17,6 +14,7 @@ from tensorstream_jax._graph.tensor import Tensor, dims_of, spec_of
 from tensorstream_jax._ops.array.casting import cast, widened
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.array.measuring import shape
+from tensorstream_jax._ops.common import arithmetic
 from tensorstream_jax._ops.common.arithmetic import rounded
 from tensorstream_jax._ops.common.options import real, whole
 from tensorstream_jax._ops.common.rules import along_axis, floating, numeric
@@ -32,7 +30,11 @@ def relu(features: Any, name: str | None = None) -> Tensor:
     return maximum(0, features, name=f"relu_{name or ''}")
 
 
-define("relu6", lambda ctx, x: jnp.where(x <= 0, 0, jnp.where(x >= 6, 6, x)), dtype=numeric)
+def _relu6(ctx: Lowering, x: Value) -> Value:
+    return ctx.xp.where(x <= 0, 0, ctx.xp.where(x >= 6, 6, x))
+
+
+define("relu6", _relu6, dtype=numeric, approximates=True)
 
 
 def relu6(features: Any, name: str | None = None) -> Tensor:
@@ -40,8 +42,17 @@ def relu6(features: Any, name: str | None = None) -> Tensor:
     return apply("relu6", features, name=name)
 
 
-define("elu", lambda ctx, x: jax.nn.elu(x), dtype=floating, widens=True)
-define("softplus", lambda ctx, x: jax.nn.softplus(x), dtype=floating, widens=True)
+def _elu(ctx: Lowering, x: Value) -> Value:
+    # The inner `where` keeps an overflow out of the gradient.
+    return ctx.xp.where(x > 0, x, ctx.xp.expm1(ctx.xp.where(x > 0, 0, x)))
+
+
+def _softplus(ctx: Lowering, x: Value) -> Value:
+    return ctx.xp.logaddexp(x, 0)
+
+
+define("elu", _elu, dtype=floating, approximates=True, widens=True)
+define("softplus", _softplus, dtype=floating, approximates=True, widens=True)
 
 
 def elu(features: Any, name: str | None = None) -> Tensor:
@@ -79,15 +90,16 @@ def gelu(features: Any, approximate: bool = False, name: str | None = None) -> T
 def _normalizing(op: str, function: Callable[..., Value]) -> None:
     define(
         op,
-        lambda ctx, x, axis=-1: function(rounded(x), axis),
+        lambda ctx, x, axis=-1: function(rounded(x), axis, ctx.xp),
         dtype=floating,
         shape=along_axis(-1),
+        approximates=True,
         widens=True,
     )
 
 
-_normalizing("softmax", jax.nn.softmax)
-_normalizing("log_softmax", jax.nn.log_softmax)
+_normalizing("softmax", arithmetic.softmax)
+_normalizing("log_softmax", arithmetic.log_softmax)
 
 
 def _class_axis(axis: Any) -> int:
@@ -123,10 +135,10 @@ def _bias_shape(value: Spec, bias: Spec, data_format: str | None = None) -> Dims
 
 def _bias_add(ctx: Lowering, value: Value, bias: Value, data_format: str | None = None) -> Value:
     trailing = value.ndim - 2 if channel_axis(data_format) == 1 else 0
-    return jnp.add(value, bias.reshape(bias.size, *[1] * trailing))
+    return ctx.xp.add(value, bias.reshape(bias.size, *[1] * trailing))
 
 
-define("bias_add", _bias_add, dtype=numeric, shape=_bias_shape, widens=True)
+define("bias_add", _bias_add, dtype=numeric, shape=_bias_shape, approximates=True, widens=True)
 
 
 def bias_add(

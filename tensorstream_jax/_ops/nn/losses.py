@@ -17,17 +17,22 @@ from tensorstream_jax._graph.build import apply, composite, integers, operands, 
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.array.casting import as_type
 from tensorstream_jax._ops.array.gathering import where
+from tensorstream_jax._ops.common.arithmetic import below_peak, log_softmax, softmax
 from tensorstream_jax._ops.common.rules import as_indices, check_range, floating
 from tensorstream_jax._ops.control.plumbing import stop_gradient
 from tensorstream_jax._ops.math.binary import add, equal
 from tensorstream_jax._ops.math.unary import exp, log1p
 
 
+def _plain_cross_entropy(logits: Value, labels: Value, xp: Any = np) -> Value:
+    # A class without weight costs nothing, even if its logit is `-inf`.
+    logs = log_softmax(logits, xp=xp)
+    return -(labels * xp.where((labels == 0) & (logs == -np.inf), 0, logs)).sum(-1)
+
+
 @jax.custom_jvp
 def _cross_entropy(logits: Value, labels: Value) -> Value:
-    # A class without weight costs nothing, even if its logit is `-inf`.
-    logs = jax.nn.log_softmax(logits)
-    return -(labels * jnp.where((labels == 0) & (logs == -np.inf), 0, logs)).sum(-1)
+    return _plain_cross_entropy(logits, labels, jnp)
 
 
 def _cross_entropy_jvp(primals: Any, tangents: Any) -> tuple[Value, Value]:
@@ -35,9 +40,9 @@ def _cross_entropy_jvp(primals: Any, tangents: Any) -> tuple[Value, Value]:
     terms = []
     if not isinstance(of_logits, SymbolicZero):
         # As in TensorFlow, the slope is `softmax - labels` even if the labels do not sum to 1.
-        terms.append(of_logits * (jax.nn.softmax(logits) - labels))
+        terms.append(of_logits * (softmax(logits) - labels))
     if not isinstance(of_labels, SymbolicZero):  # Zeros times a logit of `-inf` would be NaN.
-        terms.append(of_labels * -jax.nn.log_softmax(logits))
+        terms.append(of_labels * -log_softmax(logits))
     return _cross_entropy(logits, labels), functools.reduce(jnp.add, terms).sum(-1)
 
 
@@ -60,7 +65,9 @@ def _dense_shapes(logits: Spec, labels: Spec) -> list[Dims]:
 
 
 def _dense(ctx: Lowering, logits: Value, labels: Value) -> Value:
-    return _cross_entropy(*jnp.broadcast_arrays(logits, labels)), jax.nn.softmax(logits) - labels
+    pair = ctx.xp.broadcast_arrays(logits, labels)
+    losses = _plain_cross_entropy(*pair) if ctx.xp is np else _cross_entropy(*pair)
+    return losses, softmax(logits, xp=ctx.xp) - labels
 
 
 def _sparse_shapes(logits: Spec, labels: Spec) -> list[Dims]:
@@ -74,13 +81,13 @@ def _sparse_shapes(logits: Spec, labels: Spec) -> list[Dims]:
 
 
 def _sparse(ctx: Lowering, logits: Value, labels: Value) -> Value:
-    labels = as_indices(labels)
+    xp, labels = ctx.xp, as_indices(labels)
     check_range(ctx, labels, 0, logits.shape[-1], "label")
-    chosen = labels[..., None] == jnp.arange(logits.shape[-1], dtype=np.int32)
+    chosen = labels[..., None] == xp.arange(logits.shape[-1], dtype=np.int32)
     # Picking the logit before normalising leaves the derivative no sum to take.
-    shifted = logits - jax.lax.stop_gradient(jnp.max(logits, -1, keepdims=True, initial=-np.inf))
-    losses = jnp.log(jnp.exp(shifted).sum(-1)) - jnp.where(chosen, shifted, 0).sum(-1)
-    return losses, jax.nn.softmax(logits) - chosen
+    shifted = below_peak(logits, xp=xp)
+    losses = xp.log(xp.exp(shifted).sum(-1)) - xp.where(chosen, shifted, 0).sum(-1)
+    return losses, softmax(logits, xp=xp) - chosen
 
 
 # Like the gem's and TensorFlow's, these ops give the loss and its slope in the logits.
@@ -90,6 +97,7 @@ define(
     dtype=floating,
     shape=_dense_shapes,
     multiple=True,
+    approximates=True,
     widens=True,
     aliases=("softmax_cross_entropy_with_logits",),
 )
@@ -100,6 +108,7 @@ define(
     shape=_sparse_shapes,
     differentiable=(0,),
     multiple=True,
+    approximates=True,
     widens=True,
 )
 

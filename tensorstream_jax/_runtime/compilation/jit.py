@@ -19,5 +19,5 @@ def jit(
         donate_argnums=donated,
         # Unless kept, a variable that is only overwritten would not be donated.
         keep_unused=donated is not None,
-        compiler_options=compiler_options,
+        compiler_options=compiler_options or None,
     )

@@ -11,6 +11,13 @@ from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.registry import SMALL, Value
 from tensorstream_jax._core.support import RecentlyUsed
 from tensorstream_jax._graph.graph import GraphBuilder
+from tensorstream_jax._runtime.compilation.effort import (
+    FULL,
+    QUICK,
+    CompilerOptions,
+    Work,
+    steady_options,
+)
 from tensorstream_jax._runtime.compilation.jit import jit
 from tensorstream_jax._runtime.compilation.spreading import SpreadFunction
 from tensorstream_jax._runtime.devices.placement import Placement
@@ -18,22 +25,38 @@ from tensorstream_jax._runtime.devices.placement import Placement
 T = TypeVar("T")
 
 PROGRAMS_PER_GRAPH = 128
-STAGES_PER_PROGRAM = 64
+STAGES_PER_PROGRAM = 128
 _FORMS_PER_STAGE = 10
 
 
 class CompiledStage:
-    """A stage and its jitted forms, each compiled when first called."""
+    """A stage and its jitted forms, each compiled when first called.
 
-    def __init__(self, stage: Stage, placement: Placement) -> None:
-        self.stage, self.placement = stage, placement
+    Attributes:
+        options: XLA's, for all the forms, which thus round alike.
+    """
+
+    def __init__(
+        self, stage: Stage, placement: Placement, work: Work, options: CompilerOptions
+    ) -> None:
+        self.stage, self.placement, self.work, self.options = stage, placement, work, options
         self._forms: RecentlyUsed[Hashable, Any] = RecentlyUsed(_FORMS_PER_STAGE)
+
+    @cached_property
+    def quick(self) -> "CompiledStage":
+        """The same stage, to be compiled at the least effort."""
+        return CompiledStage(self.stage, self.placement, self.work, self.options | QUICK)
+
+    @property
+    def is_quick(self) -> bool:
+        return self.options.items() >= QUICK.items()
 
     @cached_property
     def everything(self) -> Callable[..., Any]:
         if self.placement.spread:
             return SpreadFunction(self.stage, [device for _, device in self.placement.spread])
-        return jit(self._sharing_rows(self.stage.everything), self.placement.sharding)
+        everything = self._sharing_rows(self.stage.everything)
+        return jit(everything, self.placement.sharding, compiler_options=self.options)
 
     @property
     def in_place(self) -> Callable[..., Any]:
@@ -71,7 +94,9 @@ class Program:
         if compiled is None:
             # A stage that computes nothing gets no fast path, so it is read under the store's lock.
             stage = trace_stage(self.spec, arguments, answers, may_lend=True)
-            compiled = self.stages.put(path, CompiledStage(stage, self.placement))
+            work = Work.of(stage, stage.for_device(arguments))
+            options = steady_options(stage, work) if self.placement.varies_effort else FULL
+            compiled = self.stages.put(path, CompiledStage(stage, self.placement, work, options))
         return compiled
 
 

@@ -17,6 +17,7 @@ from jax.sharding import make_single_device_sharding
 from tensorstream_jax._compiler.options import DEVICE_TAG
 from tensorstream_jax._compiler.tracing.stage import Stage
 from tensorstream_jax._core.registry import Value
+from tensorstream_jax._runtime.compilation.effort import live, variables_among
 from tensorstream_jax._runtime.compilation.jit import jit
 from tensorstream_jax._runtime.devices.lookup import JaxDevice
 
@@ -63,13 +64,16 @@ class SpreadFunction:
         return jaxpr.outvars[: self._stage.output_count]
 
     def _cut(self, jaxpr: Any) -> list[_Piece]:
-        equations = _live(jaxpr.eqns, self._outputs(jaxpr))
+        # XLA cannot see from one piece what the next ones leave unused.
+        equations = live(jaxpr.eqns, self._outputs(jaxpr))
         stretches = itertools.groupby(zip(self._assign(equations), equations), lambda pair: pair[0])
         groups = [(device, [equation for _, equation in group]) for device, group in stretches]
-        needed, pieces = set(_variables(self._outputs(jaxpr))), []
+        needed, pieces = set(variables_among(self._outputs(jaxpr))), []
         for device, group in reversed(groups):
             made = dict.fromkeys(name for equation in group for name in equation.outvars)
-            used = dict.fromkeys(name for equation in group for name in _variables(equation.invars))
+            used = dict.fromkeys(
+                name for equation in group for name in variables_among(equation.invars)
+            )
             inputs = [name for name in used if name not in made]
             outputs = [name for name in made if name in needed]
             needed.update(inputs)
@@ -83,20 +87,6 @@ class SpreadFunction:
         tags = [_TAG.findall(str(equation.source_info.name_stack)) for equation in equations]
         number = next((found[-1] for found in tags if found), 0)
         return [self._devices[int(number := found[-1] if found else number)] for found in tags]
-
-
-def _variables(atoms: Sequence[Any]) -> list[Any]:
-    return [atom for atom in atoms if not isinstance(atom, Literal)]
-
-
-def _live(equations: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
-    """XLA cannot see from one piece what the next ones leave unused."""
-    needed, live = set(_variables(outputs)), []
-    for equation in reversed(equations):
-        if equation.effects or not needed.isdisjoint(equation.outvars):
-            needed.update(_variables(equation.invars))
-            live.append(equation)
-    return live[::-1]
 
 
 def _compiled(

@@ -61,7 +61,13 @@ class Placement:
     def options(self) -> Options:
         platforms = {d.platform for d in [device for _, device in self.spread] or self.devices}
         tags = tuple(spelling for spelling, _ in self.spread)
-        return Options(self.precision, tuned_for_cpu=platforms == {"cpu"}, device_tags=tags)
+        on_cpu = platforms == {"cpu"}
+        return Options(self.precision, on_cpu, rolls_loops=not tags, device_tags=tags)
+
+    @cached_property
+    def varies_effort(self) -> bool:
+        """Whether there are cheaper ways than a full compilation. They are known for the CPU."""
+        return self.options.tuned_for_cpu and not self.spread
 
     @cached_property
     def is_parallel(self) -> bool:

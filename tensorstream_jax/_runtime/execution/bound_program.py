@@ -1,22 +1,31 @@
 """A program tied to one graph's variables, constants and placeholders."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import functools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from tensorstream_jax._compiler.tracing.program import lay_out
 from tensorstream_jax._compiler.walk.values import is_text
+from tensorstream_jax._core.dims import Dims
 from tensorstream_jax._core.literals import to_host, to_result
 from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.store import Cell
 from tensorstream_jax._graph.graph import builder_of
 from tensorstream_jax._graph.nodes import Operation, Placeholder
 from tensorstream_jax._graph.variable import as_variable, cell_of, initializer_of
+from tensorstream_jax._runtime.compilation.churn import Churn
+from tensorstream_jax._runtime.compilation.log import CompilationLog
 from tensorstream_jax._runtime.compilation.programs import Program
 from tensorstream_jax._runtime.devices import process
+from tensorstream_jax._runtime.execution.novelty import RunFacts, cause_of
 from tensorstream_jax._runtime.execution.randomness import Stream, next_keys
+from tensorstream_jax._runtime.host.walk import HostWalk
 from tensorstream_jax._runtime.planning import feeds as feeding
 
 _VALUE = attrgetter("value")
@@ -29,6 +38,23 @@ class Delivery(NamedTuple):
     lent: Callable[[Value], Any] = to_result
 
 
+@dataclass
+class History:
+    """What a session knows of one computation: a plan on certain variables and placeholders.
+
+    Fetches that are made anew in a loop share it.
+
+    Attributes:
+        host: The way to run the plan without compiling it, once that has been asked for.
+        last: The last run that took no fast path.
+    """
+
+    log: CompilationLog
+    churn: Churn = field(default_factory=Churn)
+    host: HostWalk | None = None
+    last: RunFacts | None = None
+
+
 class BoundProgram:
     """Gathers a program's arguments, and stores what it writes.
 
@@ -37,6 +63,7 @@ class BoundProgram:
         feeds: For each key of the feed, its placeholder; None if the run does not need it.
         cells: Those of the plan's `variables`.
         may_donate: Whether stages that can update the variables in place may do so.
+        only_initialises: Whether the plan writes variables, and only by their initializers.
     """
 
     def __init__(
@@ -47,19 +74,24 @@ class BoundProgram:
         constants: Sequence[Value],
         streams: Sequence[Stream],
         delivery: Delivery,
+        history: History,
     ) -> None:
+        self.history = history
         self.program, self.placement, self.delivery = program, program.placement, delivery
         self.nodes, self.feeds, self.constants, self.streams = nodes, feeds, constants, streams
         self.store = builder_of(nodes[0].graph).store
         self.variables = [nodes[index] for index in program.spec.plan.of_kind(Kind.VARIABLE)]
         self.cells = list(map(cell_of, self.variables))
+        writes = {nodes[index] for index in program.spec.plan.of_kind(Kind.STATEFUL)}
+        initializers = writes & {initializer_of(as_variable(node)) for node in self.variables}
+        self.only_initialises = bool(writes) and writes == initializers
         # Hosts may disagree on initial values, which only `commit` settles.
-        disagree = self.placement.spans_hosts and self._initialises()
+        disagree = self.placement.spans_hosts and bool(initializers)
         self.may_donate = not (self.placement.spread or disagree)
         self._conversions = [self._conversion(placeholder) for placeholder in feeds]
         self._copies_feeds = False
         self._layout: object = None
-        self._variable_shapes: Hashable = None
+        self._variable_shapes: tuple[Dims, ...] = ()
         self._fast_paths: dict[Hashable, Any] = {}  # By the feeds' signature, for this layout.
 
     def convert(self, fed: Iterable[Any]) -> tuple[list[Value], Hashable]:
@@ -101,6 +133,7 @@ class BoundProgram:
 
     def prepare(self, feeds: Sequence[Value]) -> None:
         """Check the feeds' shapes, and see that the variables are on their devices."""
+        self.history.log.warn_if_due()
         for placeholder, value in zip([p for p in self.feeds if p is not None], feeds):
             feeding.check_shape(placeholder, value.shape)
         if self._layout is self.store.layout:
@@ -117,6 +150,26 @@ class BoundProgram:
         """The key of the first stage, after `prepare`."""
         return self._variable_shapes, signature
 
+    @contextmanager
+    def watched(self, feeds: Sequence[Value]) -> Iterator[RunFacts]:
+        """Around a run that may compile, after `prepare`. The run completes the facts."""
+        spec, history = self.program.spec, self.history
+        shapes = dict(zip(spec.fed, (feed.shape for feed in feeds)))
+        shapes.update(zip(spec.plan.of_kind(Kind.VARIABLE), self._variable_shapes))
+        facts = RunFacts(self.program, self.nodes, shapes)
+        with history.log.watching(functools.partial(cause_of, facts, history.last)):
+            yield facts
+        history.last = facts
+
+    def host_walk(self) -> HostWalk | None:
+        """The way to run the plan without compiling it, if there is one."""
+        placement, history = self.placement, self.history
+        plain = placement.varies_effort and placement.precision == "float32"
+        if not plain or placement.spans_hosts or jax.debug_nans.value or jax.debug_infs.value:
+            return None
+        history.host = history.host or HostWalk(self.program.spec.plan, self.only_initialises)
+        return history.host if history.host.is_usable else None
+
     def commit(self, written: Iterable[int], values: Iterable[Value]) -> None:
         """Store new values, which may be of any shape, in the variables at those positions."""
         cells, placed = [], []
@@ -132,7 +185,3 @@ class BoundProgram:
         if value is None or is_text(value):
             return value
         return self.placement.place_variable(value, variable)
-
-    def _initialises(self) -> bool:
-        initializers = {initializer_of(as_variable(node)) for node in self.variables}
-        return not initializers.isdisjoint(self.nodes)

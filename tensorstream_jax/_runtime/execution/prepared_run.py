@@ -58,14 +58,14 @@ class PreparedRun(BoundProgram):
         self, feeds: Sequence[Value], signature: Hashable, donate: bool
     ) -> list[Any]:
         self.prepare(feeds)
-        with x64_restored(), self.program.spec.number_mode():
-            run = StagedRun(self, feeds, signature)
-            results = run.finish(in_place=donate and run.last.stage.updates_in_place)
+        with self.watched(feeds) as facts, x64_restored(), self.program.spec.number_mode():
+            run = StagedRun(self, feeds, signature, facts)
+            results = run.finish(donate)
         advance(self.streams)
         if run.fast_path is not None:
             if len(self._fast_paths) >= STAGES_PER_PROGRAM:
                 self._fast_paths.clear()
-            self._fast_paths[signature], stage = run.fast_path, run.last.stage
+            self._fast_paths[signature], stage = run.fast_path, run.fast_path.stage
             # A run that reads nothing back does not wait, and so needs feeds of its own.
             self._copies_feeds |= not (stage.result_count or stage.has_checks)
         return results

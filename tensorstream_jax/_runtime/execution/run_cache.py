@@ -10,10 +10,11 @@ from tensorstream_jax._core.support import RecentlyUsed
 from tensorstream_jax._graph.graph import GraphBuilder
 from tensorstream_jax._graph.nodes import Operation, blame
 from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
-from tensorstream_jax._runtime.compilation.programs import cached_program
+from tensorstream_jax._runtime.compilation.log import CompilationLog
+from tensorstream_jax._runtime.compilation.programs import PROGRAMS_PER_GRAPH, cached_program
 from tensorstream_jax._runtime.devices.lookup import full_name
 from tensorstream_jax._runtime.devices.placement import Placement
-from tensorstream_jax._runtime.execution.bound_program import Delivery
+from tensorstream_jax._runtime.execution.bound_program import Delivery, History
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.execution.randomness import Stream
 from tensorstream_jax._runtime.planning.feeds import resolve_placeholder
@@ -35,10 +36,12 @@ class RunCache:
         placement: Placement,
         entropy: int,
         delivery: Delivery,
+        log: CompilationLog,
         logs_placement: bool = False,
     ) -> None:
         self._builder, self._placement, self._entropy = builder, placement, entropy
-        self._delivery, self._logs_placement = delivery, logs_placement
+        self._delivery, self._log, self._logs_placement = delivery, log, logs_placement
+        self._histories: RecentlyUsed[Hashable, History] = RecentlyUsed(PROGRAMS_PER_GRAPH)
         self.runs: RecentlyUsed[Hashable, PreparedRun] = RecentlyUsed(RUNS_PER_GRAPH)
         self._streams: dict[Operation, Stream] = {}
         self._placed_constants: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
@@ -76,7 +79,9 @@ class RunCache:
         for node in nodes if self._logs_placement else ():
             print(node.name, ":", ", ".join(map(full_name, placement.devices_of(node))))
         feeds = [node if node in index_of else None for node in placeholders]
-        return PreparedRun(program, nodes, feeds, supplied, streams, self._delivery)
+        key = plan, placement, *(nodes[index] for index in (*fed, *plan.of_kind(Kind.VARIABLE)))
+        history = self._histories.get(key) or self._histories.put(key, History(self._log))
+        return PreparedRun(program, nodes, feeds, supplied, streams, self._delivery, history)
 
     def _stand_in(self, key: Any, tensor: Tensor) -> tuple[Operation, Operation]:
         placeholder = resolve_placeholder(self._builder.graph, key)

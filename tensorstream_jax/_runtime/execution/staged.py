@@ -20,6 +20,7 @@ from tensorstream_jax._core.store import Cell
 from tensorstream_jax._core.support import REFUSALS, as_package_error
 from tensorstream_jax._runtime.compilation.programs import CompiledStage, fingerprint
 from tensorstream_jax._runtime.execution.bound_program import BoundProgram
+from tensorstream_jax._runtime.execution.novelty import RunFacts
 from tensorstream_jax._runtime.storage.donation import DonatingFunction
 from tensorstream_jax._runtime.storage.packing import updater
 
@@ -50,54 +51,95 @@ class FastPath(NamedTuple):
 
 
 class StagedRun:
-    """One run. Making it runs all stages but the last, which changes nothing.
+    """One run. Nothing changes before its last stage.
 
     Attributes:
-        last: The last stage.
-        is_direct: Whether that is also the first and takes no strings.
         fast_path: How to repeat the run, once it has been finished, if there is such a way.
     """
 
-    def __init__(self, bound: BoundProgram, feeds: Sequence[Value], signature: Hashable) -> None:
-        self._bound = bound
-        self._arguments = bound.arguments(feeds)
+    def __init__(
+        self, bound: BoundProgram, feeds: Sequence[Value], signature: Hashable, facts: RunFacts
+    ) -> None:
+        self._bound, self._facts, self._churn = bound, facts, bound.history.churn
+        self._arguments, self._path = bound.arguments(feeds), bound.first_path(signature)
+        self._given = tuple(self._arguments)
         self._answers: dict[Hashable, Any] = {}
-        path = bound.first_path(signature)
-        while True:
-            self.last = bound.program.stage(path, self._arguments, self._answers)
-            if self.last.stage.request is None:
-                break
-            path += (self._answer(self.last, self.last.stage.request),)
-        self.is_direct = not (self._answers or self.last.stage.texts)
+        self._may_settle = self._churn.is_calm or not bound.placement.varies_effort
+        self._is_novel = self._is_makeshift = False
         self.fast_path: FastPath | None = None
 
-    def finish(self, in_place: bool) -> list[Any]:
-        """Run the last stage, commit what it wrote, and return the fetched values."""
-        bound, stage, arguments = self._bound, self.last.stage, self._arguments
-        outputs = self._update_in_place() if in_place else None
+    def finish(self, donate: bool) -> list[Any]:
+        """Run all stages, commit what the last wrote, and return the fetched values."""
+        bound, has_tried_host = self._bound, False
+        while True:
+            shapes = self._facts.all_shapes()
+            churns = not (self._may_settle or self._churn.has_settled(shapes))
+            if (churns or bound.only_initialises) and not has_tried_host:
+                has_tried_host = True
+                if (results := self._on_host(shapes)) is not None:
+                    return results
+            compiled = self._next_stage(shapes, churns)
+            if compiled.stage.request is None:
+                return self._last_stage(compiled, donate)
+            self._answer(compiled, compiled.stage.request)
+
+    def _on_host(self, shapes: Hashable) -> list[Any] | None:
+        bound = self._bound
+        if (host := bound.host_walk()) is None:
+            return None
+        outcome = host.run(bound.program.spec, self._given, bound.placement.devices[0])
+        if outcome is None:
+            return None
+        results = result_of(tuple(outcome.results))
+        play(outcome.events)
+        # Copies, since an initial value may be a feed or another variable's array.
+        bound.commit(outcome.stored, [np.array(value) for value in outcome.stored.values()])
+        self._churn.charge(shapes, host.elements_per_op)
+        return list(results)
+
+    def _next_stage(self, shapes: Hashable, churns: bool) -> CompiledStage:
+        churn = self._churn
+        compiled = self._bound.program.stage(self._path, self._arguments, self._answers)
+        work = compiled.work
+        if churns and not compiled.is_quick:
+            if not churn.charge(shapes, work.elements / max(work.steps, 1)):
+                self._is_makeshift = True
+                return compiled.quick
+        elif not churn.has_settled(shapes):
+            if not self._is_novel:
+                churn.note_novel_run()
+            self._is_novel = True
+            churn.settle(shapes)
+        self._facts.has_settled = churn.has_waited(shapes)
+        return compiled
+
+    def _last_stage(self, compiled: CompiledStage, donate: bool) -> list[Any]:
+        bound, stage, arguments = self._bound, compiled.stage, self._arguments
+        outputs = self._update_in_place(compiled) if donate and stage.updates_in_place else None
         if outputs is None:
             arguments[: len(bound.cells)] = [cell.value for cell in bound.cells]
-            outputs = self._compute(self.last)
+            outputs = self._compute(compiled)
             play(fill(stage.events, outputs, arguments))
             bound.commit(stage.written, fill(stage.stored, outputs, arguments))
         results = fill(stage.results, outputs, arguments)
         deliver = bound.delivery.lent if stage.lends_variables else bound.delivery.computed
         return [result_of(value, deliver) for value in results]
 
-    def _update_in_place(self) -> list[Value] | None:
+    def _update_in_place(self, compiled: CompiledStage) -> list[Value] | None:
         """The outputs; None if a check failed, which it takes the full outputs to explain."""
-        stage, bound = self.last.stage, self._bound
+        stage, bound = compiled.stage, self._bound
         if not (stage.written or stage.result_count or stage.has_checks):
             return []
         arguments = list(stage.for_device(self._arguments))
-        packs = self.is_direct and not bound.placement.is_parallel
-        function, cells = updater(self.last, bound.variables, arguments, packs)
+        is_direct = not (self._answers or stage.texts)
+        packs = is_direct and not bound.placement.is_parallel
+        function, cells = updater(compiled, bound.variables, arguments, packs)
         arguments[: len(cells)] = [cell.value for cell in cells]
         written = [cells[position] for position in function.written]
         outputs = function.call(arguments, written)
         # JAX may still be reading the feeds, which users are free to edit once `run` returns.
         jax.block_until_ready([cell.value for cell in written])
-        if self.is_direct:
+        if is_direct and not self._is_makeshift:  # A makeshift's runs must be counted.
             self.fast_path = FastPath(stage, function, cells, written, stage.spec.plan.needs_x64)
         return None if stage.has_checks and to_host(outputs[-1]) else outputs
 
@@ -108,8 +150,8 @@ class StagedRun:
         jax.block_until_ready(outputs)
         return outputs
 
-    def _answer(self, compiled: CompiledStage, request: HostRequest) -> Hashable:
-        """Run a stage, and the host's part after it. Returns what tells the next stages apart."""
+    def _answer(self, compiled: CompiledStage, request: HostRequest) -> None:
+        """Run a stage, and the host's part after it."""
         stage, arguments = compiled.stage, self._arguments
         outputs = self._compute(compiled)
         events = fill(stage.events, outputs, arguments)
@@ -119,6 +161,15 @@ class StagedRun:
             answer = request.function(*map(np.asarray, fill(stage.results, outputs, arguments)))
         except REFUSALS as error:
             raise InstructionError(request.asker, as_package_error(error)) from None
+        mark = self._keep(request, answer)
+        self._path += (mark,)
+        self._facts.answers.append((request.asker, mark))
+        if not request.is_choice:
+            self._facts.sizes.append(mark)
+
+    def _keep(self, request: HostRequest, answer: Any) -> Hashable:
+        """Hand an answer to the next stages. Returns what tells those apart."""
+        arguments = self._arguments
         if request.static:
             self._answers[request.key] = np.array(answer)
             return fingerprint(self._answers[request.key])

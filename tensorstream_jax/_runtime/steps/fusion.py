@@ -139,7 +139,9 @@ class FusedLoop:
                 start, count = arguments[-1]
                 return self._loop(arguments[:-1], start, count, capacity, dict(resident))
 
-            self._functions[key] = DonatingFunction(loop, self._stage.written, self._sharding)
+            self._functions[key] = DonatingFunction(
+                loop, self._stage.written, self._sharding, self._compiled.options
+            )
         return self._functions[key]
 
     def _loop(

@@ -1,6 +1,6 @@
 """Repeating a run step after step, fused where that is faster and singly where not."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from tensorstream_jax._core.literals import to_host
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.support import reworded, x64_restored
 from tensorstream_jax._graph.tensor import Tensor, dims_of
+from tensorstream_jax._runtime.compilation.churn import MOST_MAKESHIFT_RUNS
 from tensorstream_jax._runtime.execution.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.planning import feeds as feeding
@@ -90,10 +91,14 @@ class Steps:
         try:
             feeds, signature = prepared.convert(self._fed)
             with prepared.store.lock, x64_restored(), prepared.program.spec.number_mode():
-                loop = self._loop(feeds, signature)
-                if not loop.usable:
-                    return None
-                progress = loop.advance(prepared, feeds, self._by_needed, position, count)
+                prepared.prepare(feeds)
+                with prepared.watched(feeds) as facts:
+                    if not self._repays(facts.all_shapes(), count - position):
+                        return None
+                    loop = self._loop(feeds, signature)
+                    if not loop.usable:
+                        return None
+                    progress = loop.advance(prepared, feeds, self._by_needed, position, count)
         except RUN_ERRORS as error:
             failure = explain(error, prepared.nodes)
         else:
@@ -102,9 +107,19 @@ class Steps:
             return progress
         raise failure
 
+    def _repays(self, shapes: Hashable, steps: int) -> bool:
+        """Whether to compile a loop for these shapes, which settles them."""
+        churn = self._prepared.history.churn
+        if churn.has_settled(shapes) or not self._prepared.placement.varies_effort:
+            return True
+        if not churn.is_calm and steps < MOST_MAKESHIFT_RUNS:
+            return False
+        churn.note_novel_run()
+        churn.settle(shapes)
+        return True
+
     def _loop(self, feeds: Sequence[Value], signature: Any) -> FusedLoop:
         prepared = self._prepared
-        prepared.prepare(feeds)
         arguments = prepared.arguments(feeds)
         compiled = prepared.program.stage(prepared.first_path(signature), arguments, {})
         return compiled.form(

@@ -23,7 +23,6 @@ from tensorstream_jax._core.store import Cell
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.variable import cell_of
 from tensorstream_jax._runtime.compilation.programs import CompiledStage
-from tensorstream_jax._runtime.compilation.threads import compiler_options
 from tensorstream_jax._runtime.storage.donation import DonatingFunction
 
 # Copying a larger slot into the pack would take longer than passing it.
@@ -44,8 +43,7 @@ def updater(
         step, written = compiled.in_place, stage.written
         if packed:
             step, written = _on_pack(step, written, packed, [arguments[i].shape for i in packed])
-        options = compiler_options(stage, arguments)
-        return DonatingFunction(step, written, compiled.placement.sharding, options)
+        return DonatingFunction(step, written, compiled.placement.sharding, compiled.options)
 
     if packed:
         # The first slot's place is the pack's, and the others' stay empty.

@@ -1,0 +1,1 @@
+"""What the structure of a plan tells, before any value is known."""

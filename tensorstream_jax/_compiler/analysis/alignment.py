@@ -1,0 +1,202 @@
+"""Lining up the passes of an unrolled loop, given some instructions that correspond."""
+
+import bisect
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from tensorstream_jax._compiler.analysis.guards import ALWAYS, Guard
+from tensorstream_jax._compiler.plan import Instruction, Plan
+from tensorstream_jax._core.dims import element_count
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.registry import SMALL, Kind
+
+# An instruction for each pass, all in the same role.
+Column: TypeAlias = tuple[int, ...]
+
+_LONGEST_DELAY = 4  # How many passes back a pass may look.
+# Look-ups in a longer table stay outside, where their gradient can be kept as rows.
+_LONGEST_TABLE = 16384
+
+
+@dataclass(frozen=True, eq=False)
+class Roll:
+    """Instructions that one loop can compute.
+
+    Attributes:
+        body: In an order in which a pass can compute them.
+        carried: The inputs that come from the pass before, each with the column that gives them.
+        given: The other inputs, from outside. They may be the same in each pass.
+        barrier: The last write or effect before the loop. There is none within its span.
+    """
+
+    body: Sequence[Column]
+    carried: Mapping[Column, Column]
+    given: Sequence[Column]
+    barrier: int
+
+    @property
+    def passes(self) -> int:
+        return len(self.body[0])
+
+    def outside(self) -> Iterator[int]:
+        """What the body needs of other instructions."""
+        yield from (column[0] for column in self.carried)
+        for column in self.given:
+            yield from column
+
+
+def inputs_of(plan: Plan, column: Column) -> list[Column]:
+    return list(zip(*(plan[index].inputs for index in column)))
+
+
+def needs(instruction: Instruction) -> tuple[int, ...]:
+    return (*instruction.controls, *instruction.inputs)
+
+
+def is_observable(instruction: Instruction) -> bool:
+    """Whether users could tell if this came earlier or later."""
+    op = instruction.op
+    return op.kind is Kind.STATEFUL or op.has_effect or instruction.breakpoint is not None
+
+
+def selects_from_one(plan: Plan, column: Column) -> bool:
+    """Whether each instruction picks a fixed part of one and the same tensor."""
+    first = plan[column[0]]
+    return first.op.selects and all(
+        (other := plan[index]).op is first.op
+        and other.inputs[0] == first.inputs[0]
+        and not (other.controls or other.breakpoint)
+        and all(plan[item].op.kind is Kind.CONSTANT for item in other.inputs[1:])
+        for index in column
+    )
+
+
+class Aligner:
+    """Grows rolls in one plan.
+
+    Attributes:
+        labels: For each instruction, a number that all those share which could correspond to it.
+        free: The instructions that may yet join a roll.
+    """
+
+    def __init__(self, plan: Plan, guards: Sequence[frozenset[Guard]] | None) -> None:
+        self.plan, self._weights = plan, _weights_behind(plan)
+        instructions = list(enumerate(plan.instructions))
+        self._observable = [index for index, item in instructions if is_observable(item)]
+        self.free = {
+            index
+            for index, item in instructions
+            if _fits_in_a_loop(plan, item) and (guards is None or ALWAYS in guards[index])
+        }
+        numbers: dict[object, int] = {}
+        self.labels = [
+            numbers.setdefault(self._role(item), len(numbers)) for _, item in instructions
+        ]
+
+    def grow(self, seeds: Sequence[Column]) -> Roll | None:
+        """The roll of `seeds` and all that corresponds among their inputs, if there is one."""
+        owners: dict[int, Column] = {}
+        if not all(self._claim(seed, owners) for seed in seeds):
+            return None
+        # Latest first, so that a state is met in its own pass before it is met in the next.
+        waiting = [(-column[-1], column) for seed in seeds for column in self._needs(seed)]
+        heapq.heapify(waiting)
+        while waiting:
+            _, column = heapq.heappop(waiting)
+            for needed in self._needs(column) if self._claim(column, owners) else ():
+                heapq.heappush(waiting, (-needed[-1], needed))
+        while True:
+            roll = self._roll_of(owners)
+            entangled = self._needed_by(roll.outside(), owners)
+            if not entangled:
+                return roll if self._is_sound(roll) else None
+            if not entangled.isdisjoint(seeds):
+                return None
+            owners = {index: own for index, own in owners.items() if own not in entangled}
+
+    def _role(self, instruction: Instruction) -> object:
+        weights = tuple([self._weights[index] for index in instruction.inputs])
+        return *instruction[:2], instruction.dtype, len(instruction.controls), weights
+
+    def _needs(self, column: Column) -> Iterable[Column]:
+        return zip(*(needs(self.plan[index]) for index in column))
+
+    def _claim(self, column: Column, owners: dict[int, Column]) -> bool:
+        label = self.labels[column[0]]
+        alike = (
+            all(i in self.free and i not in owners and self.labels[i] == label for i in column)
+            and len(set(column)) == len(column)
+            and not selects_from_one(self.plan, column)
+        )
+        if alike:
+            owners.update(dict.fromkeys(column, column))
+        return alike
+
+    def _roll_of(self, owners: Mapping[int, Column]) -> Roll:
+        body = sorted((own for index, own in owners.items() if index == own[-1]), key=_last)
+        carried: dict[Column, Column] = {}
+        given = []
+        for column in dict.fromkeys(needed for own in body for needed in self._needs(own)):
+            source = owners.get(column[-1], ())
+            delays = range(min(_LONGEST_DELAY + 1, len(source)))
+            delay = next((k for k in delays if column[k:] == source[: len(source) - k]), None)
+            if delay is None:
+                given.append(column)
+            for back in range(delay or 0, 0, -1):
+                carried[column] = (*column[1:], source[-back])
+                column = carried[column]
+        before = bisect.bisect(self._observable, min(owners))
+        return Roll(body, carried, given, self._observable[before - 1] if before else -1)
+
+    def _needed_by(self, roots: Iterable[int], owners: Mapping[int, Column]) -> set[Column]:
+        """The columns that `roots` depend on, and that thus cannot come after them."""
+        earliest, stack, met = min(owners), list(roots), set()
+        while stack:
+            index = stack.pop()
+            if index >= earliest and index not in met:
+                met.add(index)
+                stack += needs(self.plan[index])
+        return {owners[index] for index in owners.keys() & met}
+
+    def _is_sound(self, roll: Roll) -> bool:
+        last = max(map(max, roll.body))
+        quiet = not any(roll.barrier < index <= last for index in self._observable)
+        # Layers with weights of their own would have to copy them all into one array.
+        weights = ({self._weights[index] for index in column} - {None} for column in roll.given)
+        return quiet and all(len(distinct) < 2 for distinct in weights)
+
+
+def _last(column: Column) -> int:
+    return column[-1]
+
+
+def _fits_in_a_loop(plan: Plan, instruction: Instruction) -> bool:
+    op, inputs = instruction.op, [plan[index] for index in instruction.inputs]
+    if op.kind not in (Kind.PURE, Kind.RANDOM) or is_observable(instruction):
+        return False
+    variables = [item for item in inputs if item.op.kind is Kind.VARIABLE]
+    long_table = op.gathers_rows and any(
+        not item.dims or (item.dims[0] or 0) > _LONGEST_TABLE for item in variables
+    )
+    reads_afresh = instruction.controls and variables
+    return not (long_table or reads_afresh or instruction.dtype == Types.string)
+
+
+def _weights_behind(plan: Plan) -> list[int | None]:
+    """For each instruction, the variable or large constant that it is merely a form of."""
+    behind: list[int | None] = []
+    literals = set()
+    for index, item in enumerate(plan.instructions):
+        is_constant = item.op.kind is Kind.CONSTANT
+        if item.op.kind is Kind.VARIABLE or (
+            is_constant and (element_count(item.dims) or 0) > SMALL
+        ):
+            behind.append(index)
+            continue
+        if is_constant:
+            literals.add(index)
+        sources = [source for source in item.inputs if source not in literals]
+        behind.append(behind[sources[0]] if len(sources) == 1 else None)
+    return behind

@@ -1,0 +1,208 @@
+"""Lowering a roll, given its inputs.
+
+What is the same in all passes is computed once, what needs no earlier pass for all of them at
+once, and the rest in one `lax.scan`. The last pass's instructions stand for those of all.
+"""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from tensorstream_jax._compiler.analysis.alignment import Column, Roll, inputs_of
+from tensorstream_jax._compiler.autodiff.gradients import apply_op
+from tensorstream_jax._compiler.rolling.checks import of_all_passes
+from tensorstream_jax._compiler.rolling.passes import Each, Unfit, require_arrays
+from tensorstream_jax._compiler.walk.state import Walk
+from tensorstream_jax._compiler.walk.values import (
+    Event,
+    InstructionError,
+    NeedsHost,
+    extract,
+    fill,
+    is_known,
+)
+from tensorstream_jax._core.registry import Kind, Value
+
+# In elements. Unrolled, one pass's value can be freed before the next one's is made.
+_LARGEST_BATCH = 1 << 23
+_LARGEST_HISTORY = 1 << 27  # A derivative keeps every pass's values anyway.
+
+Values = dict[Column, Value]
+
+
+class RolledLoop:
+    """A roll's values and checks. Making it changes nothing of the walk, or raises `Unfit`.
+
+    Attributes:
+        values: Those of the columns that are `wanted`. One that is not an `Each` holds for all
+            the wanted passes.
+    """
+
+    def __init__(
+        self, walk: Walk, roll: Roll, given: Values, initial: Values, wanted: Set[int]
+    ) -> None:
+        self._walk, self._roll, self._wanted = walk, roll, wanted
+        self._fork = walk.fork()
+        self._fork.unrolled += ("rolled",)
+        self._inputs = {column: inputs_of(walk.plan, column) for column in roll.body}
+        self.values, self.events = dict(given), list[Event]()
+        try:
+            recurrent = [column for column in roll.body if not self._lower_ahead(column)]
+            if recurrent:
+                self._scan(recurrent, initial)
+        except InstructionError:
+            raise Unfit from None  # The plain walk knows which pass to blame.
+        except NeedsHost as need:
+            shared = (value for value in self.values.values() if not isinstance(value, Each))
+            if set(map(id, shared)).issuperset(map(id, need.request.values)):
+                raise
+            raise Unfit from None
+
+    def _lower_ahead(self, column: Column) -> bool:
+        """Compute a column outside the loop, if it can be."""
+        if not all(source in self.values for source in self._inputs[column]):
+            return False
+        sequences = self._sequences([column])
+        if not sequences[1]:
+            values, events = self._one_pass([column], {}, *sequences)
+            self.values[column] = values[column]
+            self.events += [event._replace(instruction=column[0]) for event in events[column]]
+            return True
+
+        def one_pass(rows: list[Value]) -> tuple[list[Value], "_Template"]:
+            values, events = self._one_pass([column], {}, sequences[0], rows)
+            return _flattened([values[column]], [events[column]])
+
+        arrays, template = jax.vmap(one_pass)(sequences[1])
+        if any(array.size > _LARGEST_BATCH for array in arrays):
+            return False
+        self._keep([column], [column], *fill(template.tree, arrays))
+        return True
+
+    def _scan(self, columns: Sequence[Column], initial: Values) -> None:
+        roll, walk = self._roll, self._walk
+        slow = any(walk.plan[column[-1]].op.slow_in_cpu_loops for column in columns)
+        if slow and walk.given.options.tuned_for_cpu:
+            raise Unfit
+        require_arrays(list(initial.values()))
+        wanted = [column for column in columns if not self._wanted.isdisjoint(column)]
+        # The loop gives the last values of what it carries for free.
+        final = {
+            source: position
+            for position, source in enumerate(roll.carried.values())
+            if source in wanted and self._wanted.isdisjoint(source[:-1])
+        }
+        collected = [column for column in wanted if column not in final]
+        # A state may be handed on as it was computed ahead.
+        names, sequences = self._sequences(columns, list(roll.carried.values()))
+
+        def one_pass(state: list[Value], rows: list[Value]) -> tuple[list[Value], Any]:
+            values, events = self._one_pass(columns, dict(zip(roll.carried, state)), names, rows)
+            updated = jax.tree.map(jnp.asarray, [values[c] for c in roll.carried.values()])
+            return updated, _flattened([values[c] for c in collected], list(events.values()))
+
+        first = jax.tree.map(jnp.asarray, [initial[column] for column in roll.carried])
+        state, (arrays, template) = _repeat(one_pass, first, sequences, roll.passes)
+        values, events = fill(template.tree, arrays)
+        huge = any(array.size > _LARGEST_HISTORY for array in jax.tree.leaves(values))
+        if huge and not walk.plan.of_kind(Kind.GRADIENT):
+            raise Unfit
+        self._keep(collected, columns, values, events)
+        self.values.update((column, state[position]) for column, position in final.items())
+
+    def _sequences(
+        self, columns: Sequence[Column], also: Sequence[Column] = ()
+    ) -> tuple[list[tuple[Column, Any]], list[Value]]:
+        """What varies among the inputs and keys of `columns`: templates by column, and arrays."""
+        arrays: list[Value] = []
+        sources = dict.fromkeys([*(s for column in columns for s in self._inputs[column]), *also])
+        varying = [(source, self.values.get(source)) for source in sources]
+        names = [(c, extract(v.stacked, arrays)) for c, v in varying if isinstance(v, Each)]
+        for column in columns:
+            if self._walk.plan[column[-1]].op.kind is Kind.RANDOM:
+                # Until it is lowered, a random column's value is its key.
+                keys = jnp.asarray(self._walk.given.keys(column))
+                names.append((column, extract(keys, arrays)))
+        return names, arrays
+
+    def _one_pass(
+        self,
+        columns: Sequence[Column],
+        state: Values,
+        names: Sequence[tuple[Column, Any]],
+        rows: Sequence[Value],
+    ) -> tuple[Values, Mapping[Column, list[Event]]]:
+        fork, events = self._fork, {}
+        values = self.values | state | {column: fill(name, rows) for column, name in names}
+        for column in columns:
+            index, inputs = column[-1], [values[source] for source in self._inputs[column]]
+            keys = functools.partial(lambda key, _: key, values.get(column))
+            fork.given = dataclasses.replace(fork.given, keys=keys)
+            fork.values.update(zip(fork.plan[index].inputs, inputs))
+            fork.events = events[column] = list[Event]()
+            values[column] = apply_op(fork, index, inputs)
+        return values, events
+
+    def _keep(
+        self,
+        columns: Sequence[Column],
+        checked: Sequence[Column],
+        values: Sequence[Value],
+        events: Sequence[Sequence[Event]],
+    ) -> None:
+        for column, value in zip(columns, values):
+            varies = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(value))
+            self.values[column] = Each(value) if varies else value
+        for column, checks in zip(checked, events):
+            self.events += [of_all_passes(column, check) for check in checks]
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Template:
+    """Takes what is not traced past JAX's transformations as it is."""
+
+    tree: Any
+
+    @property
+    def holds_values(self) -> bool:
+        """Whether a result is known, as a shape is, and so may be another in the first pass."""
+        return any(map(is_known, jax.tree.leaves(self.tree[0])))
+
+
+def _flattened(*tree: Any) -> tuple[list[Value], _Template]:
+    arrays: list[Value] = []
+    return arrays, _Template(extract(tree, arrays))
+
+
+class _StateChanges(Unfit):
+    """A pass hands on another shape than it took."""
+
+
+def _repeat(one_pass: Callable[..., Any], state: Any, sequences: list[Value], count: int) -> Any:
+    """`lax.scan`, but the first pass may start from another shape, as a sum does from 0."""
+
+    def steady_pass(state: Any, rows: list[Value]) -> Any:
+        updated, results = one_pass(state, rows)
+        if _form(updated) != _form(state):
+            raise _StateChanges
+        return updated, results
+
+    with contextlib.suppress(_StateChanges):
+        return jax.lax.scan(steady_pass, state, sequences, count)
+    state, (first, _) = one_pass(state, [rows[0] for rows in sequences])
+    later = [rows[1:] for rows in sequences]
+    state, (rest, template) = jax.lax.scan(steady_pass, state, later, count - 1)
+    first = [row[None] for row in first]
+    if _form(first) != _form([rows[:1] for rows in rest]) or template.holds_values:
+        raise Unfit
+    return state, (list(map(jnp.concatenate, zip(first, rest))), template)
+
+
+def _form(tree: Any) -> Any:
+    return jax.tree.structure(tree), [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(tree)]

@@ -1,0 +1,115 @@
+"""How hard XLA works on a stage for the CPU. Efforts round differently, so only facts choose."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+from jax.extend.core import Literal
+
+from tensorstream_jax._compiler.tracing.stage import Stage
+from tensorstream_jax._core.registry import Kind, Value
+
+CompilerOptions: TypeAlias = dict[str, Any]
+
+# Handing an op on fewer elements to another thread takes longer than computing it.
+TINY = 4096
+# Unoptimised, so many elements cost a run 0.1 to 0.3 ms, and optimising costs 50 ms or more.
+LIGHT = 1 << 17
+# A gradient that updates nothing is mostly fetched to be looked at, and has more to compile.
+LIGHT_GRADIENT = 4 * LIGHT
+# Longer programs tend to repeat their kernels, which only the full effort compiles just once.
+_SHORT = 500
+
+# These cost nothing, or are a library's code at any effort.
+_FREE = {"broadcast_in_dim", "dot_general", "reduce_precision", "reshape", "squeeze"}
+_PICKING = {"dynamic_slice", "gather", "slice"}
+# The work of these is not that of their elements.
+_OPEN_ENDED = {"conv_general_dilated", "scan", "sort", "while"}
+
+# XLA's options may go at any time, so none is asked of releases on which it gains nothing.
+_SMALL_CODE: CompilerOptions = {"xla_cpu_parallel_codegen_split_count": 1}
+if jax.__version_info__ < (0, 11):
+    _SMALL_CODE["xla_cpu_use_fusion_emitters"] = False
+_ONE_THREAD = {"xla_cpu_multi_thread_eigen": False} if jax.__version_info__ < (0, 12) else {}
+
+FULL: CompilerOptions = {}
+MODERATE = _SMALL_CODE | {"xla_backend_optimization_level": 1}
+QUICK = _SMALL_CODE | {"xla_backend_optimization_level": 0}
+
+
+class Work(NamedTuple):
+    """What a stage computes.
+
+    Attributes:
+        steps: How many of JAX's primitives it has.
+        elements: How many elements those go through that optimising would speed up.
+        largest: The size of the largest argument or value.
+        open_ended: Whether it also has loops or the like, which `elements` does not measure.
+    """
+
+    steps: int
+    elements: int
+    largest: int
+    open_ended: bool
+
+    @classmethod
+    def of(cls, stage: Stage, arguments: Sequence[Value]) -> "Work":
+        jaxpr = stage.jaxpr(*arguments).jaxpr
+        equations = list(_nested(jaxpr))
+        arrays = (*jaxpr.invars, *(result for step in equations for result in step.outvars))
+        return cls(
+            len(equations),
+            sum(map(_elements, equations)),
+            max(map(_size, arrays), default=0),
+            any(step.primitive.name in _OPEN_ENDED for step in equations),
+        )
+
+
+def steady_options(stage: Stage, work: Work) -> CompilerOptions:
+    """The effort for shapes that do not change."""
+    # What updates variables is run thousands of times, and seeded draws must round as ever.
+    plan, is_tiny = stage.spec.plan, work.largest <= TINY
+    light = 0 if stage.written else LIGHT_GRADIENT if plan.of_kind(Kind.GRADIENT) else LIGHT
+    if work.elements <= light and not (work.open_ended or plan.of_kind(Kind.RANDOM)):
+        effort = QUICK
+    else:
+        effort = MODERATE if is_tiny and work.steps <= _SHORT else FULL
+    return effort | _ONE_THREAD if is_tiny else effort
+
+
+def live(equations: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
+    """The equations that `outputs` need."""
+    needed, kept = set(variables_among(outputs)), []
+    for equation in reversed(equations):
+        if equation.effects or not needed.isdisjoint(equation.outvars):
+            needed.update(variables_among(equation.invars))
+            kept.append(equation)
+    return kept[::-1]
+
+
+def variables_among(atoms: Sequence[Any]) -> list[Any]:
+    return [atom for atom in atoms if not isinstance(atom, Literal)]
+
+
+def _nested(jaxpr: Any) -> Iterator[Any]:
+    for equation in live(jaxpr.eqns, jaxpr.outvars):
+        yield equation
+        for inner in _inner(equation):
+            yield from _nested(inner)
+
+
+def _inner(equation: Any) -> list[Any]:
+    parameters = jax.tree.leaves(equation.params)
+    return [getattr(item, "jaxpr", item) for item in parameters if hasattr(item, "eqns")]
+
+
+def _elements(equation: Any) -> int:
+    name = equation.primitive.name
+    if name in _FREE or _inner(equation):
+        return 0
+    operands = () if name in _PICKING else equation.invars
+    return max(map(_size, (*operands, *equation.outvars)), default=0)
+
+
+def _size(atom: Any) -> int:
+    return getattr(atom.aval, "size", 0)

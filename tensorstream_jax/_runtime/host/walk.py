@@ -1,0 +1,134 @@
+"""One walk over a plan with NumPy arrays, through the ops' own lowerings."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from tensorstream_jax._compiler.lowering import OpLowering
+from tensorstream_jax._compiler.plan import Instruction, Plan
+from tensorstream_jax._compiler.tracing.interpreter import Outcome, interpret
+from tensorstream_jax._compiler.tracing.program import ProgramSpec
+from tensorstream_jax._compiler.walk.values import InstructionError, is_known
+from tensorstream_jax._core.dims import element_count
+from tensorstream_jax._core.literals import to_host
+from tensorstream_jax._core.registry import SMALL, Kind, Value
+from tensorstream_jax._runtime.host import draws
+
+# XLA compiles each op that NumPy cannot run by itself, which pays only for a few.
+_MOST_XLA_OPS = 4
+# Beyond these, compiling is the faster: a loop of so many ops, and initial values of so many
+# elements, which also would be in memory more than once.
+_MOST_OPS_IN_LOOPS = 5000
+_MOST_INITIAL_ELEMENTS = 1 << 25
+
+
+class _GiveUp(Exception):
+    """The plan is better compiled, now and from now on."""
+
+
+class HostWalk:
+    """Runs a plan that takes no derivative and updates no variable.
+
+    Attributes:
+        exact: Whether results must be XLA's to the bit. They are initial values if so.
+        is_usable: Whether to try `run`.
+        elements_per_op: The mean size of the last run's values.
+    """
+
+    def __init__(self, plan: Plan, exact: bool) -> None:
+        self._plan, self.exact = plan, exact
+        self._constant = _made_of_small_constants(plan) if exact else set()
+        self._xla_forms: dict[int, list[Any]] = {}
+        self._ops = self._elements = 0
+        barred = (Kind.GRADIENT, Kind.LOOP) if exact else (Kind.GRADIENT, Kind.STATEFUL)
+        on_xla = sum(map(self._needs_xla, range(len(plan.instructions))))
+        sizes = (element_count(plan[index].dims) or 0 for index in plan.of_kind(Kind.VARIABLE))
+        self.is_usable = (
+            not any(map(plan.of_kind, barred))
+            and on_xla <= _MOST_XLA_OPS
+            and not (exact and sum(sizes) > _MOST_INITIAL_ELEMENTS)
+        )
+
+    @property
+    def elements_per_op(self) -> float:
+        return self._elements / max(self._ops, 1)
+
+    def run(self, spec: ProgramSpec, arguments: Sequence[Value], device: Any) -> Outcome | None:
+        """The outcome, whose arrays may be views of the arguments; None if XLA must run the plan.
+
+        That is also so for any error, which then reads as it always does.
+        """
+        self._ops = self._elements = 0
+        arrays = [to_host(value) if isinstance(value, jax.Array) else value for value in arguments]
+        try:
+            with jax.default_device(device):
+                outcome = interpret(spec, arrays, observer=lambda *_: None, lower=self._lower)
+        except _GiveUp:
+            self.is_usable = False
+            return None
+        except InstructionError:
+            return None
+        failed = any(event.is_check and event.happened for event in outcome.events)
+        return None if failed else outcome
+
+    def _needs_xla(self, index: int) -> bool:
+        instruction = self._plan[index]
+        op = instruction.op
+        if op.kind is Kind.RANDOM:
+            return not _is_shared_draw(instruction)
+        if op.kind is not Kind.PURE or op.opaque:
+            return False
+        if self.exact and op.approximates:
+            return not (op.folds and index in self._constant)
+        return not (op.folds or op.approximates)
+
+    def _lower(self, index: int, lowering: OpLowering, *inputs: Value, **attrs: Any) -> Value:
+        op = self._plan[index].op
+        self._ops += 1
+        if self._ops > len(self._plan.instructions) + _MOST_OPS_IN_LOOPS:
+            raise _GiveUp
+        if op.opaque:
+            return op.lower(lowering, *inputs, **attrs)
+        if self._needs_xla(index):
+            form = [x.tolist() if i in op.static else x.shape for i, x in enumerate(inputs)]
+            if self._xla_forms.setdefault(index, form) != form:
+                raise _GiveUp
+            result = jax.tree.map(to_host, op.lower(lowering, *inputs, **attrs))
+        elif op.kind is Kind.RANDOM:
+            result = op.lower(_Drawing(lowering), *inputs, **attrs)
+        else:
+            result = op.lower_on_host(lowering.dtype, inputs, attrs)
+        self._elements += result.size if is_known(result) else 0
+        return result
+
+
+class _Drawing:
+    """The part of `Lowering` that an op of kind `RANDOM` uses if it `draws` floats."""
+
+    def __init__(self, lowering: OpLowering) -> None:
+        self._lowering, self.dtype = lowering, lowering.dtype
+
+    def draw(self, sample: Callable[..., Value], shape: tuple[int, ...], *numbers: float) -> Value:
+        key = np.asarray(self._lowering.key_words())
+        return draws.draw(sample, key, shape, self.dtype, numbers)
+
+
+def _is_shared_draw(instruction: Instruction) -> bool:
+    dtype = instruction.dtype
+    return instruction.op.draws and dtype is not None and draws.can_draw(dtype.as_numpy_dtype)
+
+
+def _made_of_small_constants(plan: Plan) -> set[int]:
+    """What a traced walk would compute on the host too."""
+    found: set[int] = set()
+    for index, item in enumerate(plan.instructions):
+        if item.op.kind is Kind.CONSTANT:
+            folds = (element_count(item.dims) or 0) <= SMALL
+        else:
+            passes = item.op.folds or (item.op.opaque and item.op.kind is Kind.PURE)
+            folds = passes and found.issuperset(item.inputs)
+        if folds:
+            found.add(index)
+    return found
