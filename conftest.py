@@ -3,6 +3,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import tensorstream_jax as ts
+from tests.ways import WAYS, take_way
 
 # Virtual devices let the tests place and shard on any machine.
 jax.config.update("jax_num_cpu_devices", 4)
@@ -21,6 +22,16 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _fresh_default_graph():
     ts.Graph.create_default()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--way", choices=WAYS, help="send every run this way where it can go")
+
+
+@pytest.fixture(autouse=True)
+def _chosen_way(request, monkeypatch):
+    if way := request.config.getoption("--way"):
+        take_way(monkeypatch, way)
 
 
 @pytest.fixture

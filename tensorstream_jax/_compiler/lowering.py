@@ -59,8 +59,8 @@ class OpLowering:
         walk = self._walk
         return jax.random.key_data(self.key()) if walk.passes else walk.given.keys(self._index)
 
-    def draw(self, sample: Callable[..., Value], shape: tuple[int, ...], *numbers: float) -> Value:
-        return sample(self.key(), shape, self.dtype, *numbers)
+    def draw(self, sample: Callable[..., Value], shape: Any, dtype: Any, *numbers: float) -> Value:
+        return sample(self.key(), shape, dtype, *numbers)
 
     def check(self, ok: Value, error: Callable[..., Exception], *values: Value) -> None:
         if not isinstance(ok, jax.Array):

@@ -100,7 +100,7 @@ class Lowering(Protocol):
     def key(self) -> Value:
         """This op's random key for this run."""
 
-    def draw(self, sample: Callable[..., Value], shape: tuple[int, ...], *numbers: float) -> Value:
+    def draw(self, sample: Callable[..., Value], shape: Any, dtype: Any, *numbers: float) -> Value:
         """`sample(key(), shape, dtype, *numbers)`, which makes each element of its own bits."""
 
     def check(self, ok: Value, error: Callable[..., Exception], *values: Value) -> None:
@@ -183,7 +183,7 @@ class OpDef:
         folds: The lowering works with `xp = numpy` too. Such ops are computed at once on
             small known values, and work on strings.
         approximates: With `xp = numpy` the lowering works, but may round otherwise than XLA.
-        draws: For floats, the lowering needs nothing but `Lowering.draw`.
+        draws: Unless it draws integers, the lowering takes its key only by `Lowering.draw`.
         widens: Half precision reaches the lowering as float32, and the result is rounded once.
             For ops whose value or gradient is a sum, or takes several steps.
         packs: The op only arranges its inputs, so to know its value is to know theirs.

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax import errors
@@ -19,7 +18,7 @@ from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.array import filling, measuring
 from tensorstream_jax._ops.array.casting import as_type, cast
 from tensorstream_jax._ops.array.gathering import gather, where
-from tensorstream_jax._ops.common.arithmetic import rounded
+from tensorstream_jax._ops.common.arithmetic import rounded, softmax
 from tensorstream_jax._ops.common.options import optional_whole, real
 from tensorstream_jax._ops.common.rules import floating, integer, ints, numeric, requested_shape
 from tensorstream_jax._ops.math.binary import add, maximum, minimum
@@ -49,9 +48,10 @@ def _integer_span(minval: float, maxval: float, dtype: Any) -> tuple[int, int]:
 
 
 def _uniform(ctx: Lowering, shape: Any, minval: float = 0, maxval: float = 1) -> Value:
-    if ctx.dtype.kind not in "iu":
-        return ctx.draw(jax.random.uniform, shape, min(minval, maxval), max(minval, maxval))
-    key, dtype = ctx.key(), ctx.dtype
+    dtype = ctx.dtype
+    if dtype.kind not in "iu":
+        return ctx.draw(jax.random.uniform, shape, dtype, min(minval, maxval), max(minval, maxval))
+    key = ctx.key()
     low, span = _integer_span(minval, maxval, dtype)
     # Counting from `low` in unsigned numbers reaches the very ends of the dtype.
     unsigned = np.dtype(f"uint{8 * dtype.itemsize}").type
@@ -70,7 +70,7 @@ def _truncated(key: Value, shape: Any, dtype: Any, mean: Value, stddev: Value) -
 
 
 def _bell(sample: Callable[..., Value]) -> Callable[..., Value]:
-    return lambda ctx, shape, mean=0, stddev=1: ctx.draw(sample, shape, mean, stddev)
+    return lambda ctx, shape, mean=0, stddev=1: ctx.draw(sample, shape, ctx.dtype, mean, stddev)
 
 
 def glorot_bound(shape: tuple[int, ...]) -> float:
@@ -185,10 +185,12 @@ def _multinomial_shape(logits: Spec, count: Spec, **_: Any) -> Dims:
 
 def _multinomial(ctx: Lowering, logits: Value, count: Value, **_: Any) -> Value:
     # Searching the running total takes memory for the draws, not for draws times classes.
-    wide = rounded(jnp.asarray(logits, "float64" if logits.dtype == np.float64 else "float32"))
-    totals = jax.nn.softmax(wide).astype("float32").cumsum(1)
-    draws = jax.random.uniform(ctx.key(), (logits.shape[0], *ints(count)), "float32")
-    return jax.vmap(jnp.searchsorted)(totals, (1 - draws) * totals[:, -1:])
+    xp, shape = ctx.xp, (logits.shape[0], *ints(count))
+    wide = rounded(xp.asarray(logits, "float64" if logits.dtype == np.float64 else "float32"))
+    totals = softmax(wide, xp=xp).astype("float32").cumsum(1)
+    draws = ctx.draw(jax.random.uniform, shape, np.dtype("float32"), 0, 1)
+    search = xp.vectorize(xp.searchsorted, signature="(classes),(draws)->(draws)")
+    return search(totals, (1 - draws) * totals[:, -1:])
 
 
 define(
@@ -198,6 +200,8 @@ define(
     dtype=lambda logits, _, data_type, **__: numeric(logits) and integer(Spec(data_type)),
     shape=_multinomial_shape,
     static=(1,),
+    approximates=True,
+    draws=True,
 )
 
 

@@ -71,7 +71,7 @@ class RolledLoop:
         if not sequences[1]:
             values, events = self._one_pass([column], {}, *sequences)
             self.values[column] = values[column]
-            self.events += [event._replace(instruction=column[0]) for event in events[column]]
+            self.events += [event._replace(instruction=min(column)) for event in events[column]]
             return True
 
         def one_pass(rows: list[Value]) -> tuple[list[Value], "_Template"]:

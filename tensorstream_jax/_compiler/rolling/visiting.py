@@ -60,7 +60,9 @@ def _rows(value: Value, passes: Sequence[int]) -> list[Value]:
 def _reach(walk: Walk, index: int) -> Generator[int, None, bool]:
     """Lower the roll that an instruction is in, unless that has been tried. Was it a success?"""
     roll, column, _ = walk.given.rolls.places[index]
-    if roll in walk.plain or any(_is_tapped(walk, own) for own in roll.body):
+    # JAX drops the ops' own rules from a `scan` that it differentiates a second time.
+    nested = walk.replay is not None and walk.replay.depth > 1
+    if roll in walk.plain or nested or any(_is_tapped(walk, own) for own in roll.body):
         walk.plain |= {roll}
         return False
     if column in walk.stacks:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import jax
@@ -50,14 +50,25 @@ def interpret(
 ) -> Outcome:
     """Walk a program up to its end or its first request to the host. See `WalkInputs`."""
     variables, sources, key = spec.read_arguments(arguments)
-    known = dict(answers or {})
-    given = WalkInputs(spec.plan, spec.options, sources, key, _visit, known, observer, lower)
-    if spec.options.rolls_loops and observer is None:
-        given.rolls = Rolls(spec.plan)
-    walk = Walk(given, variables)
+
+    def walk_with(rolls: Rolls) -> Outcome:
+        known = dict(answers or {})
+        given = WalkInputs(
+            spec.plan, spec.options, sources, key, _visit, known, observer, lower, rolls
+        )
+        return _outcome(Walk(given, variables), arguments)
+
+    if spec.options.rolls_loops and observer is None and (rolls := Rolls(spec.plan)).places:
+        # Of several errors, the plain walk may meet another first.
+        with suppress(InstructionError):
+            return walk_with(rolls)
+    return walk_with(Rolls())
+
+
+def _outcome(walk: Walk, arguments: Sequence[Value]) -> Outcome:
     with standard_promotion():
         try:
-            results = dense(tuple(walk.evaluate(spec.plan.fetches)))
+            results = dense(tuple(walk.evaluate(walk.plan.fetches)))
         except NeedsHost as need:
             values = dense(tuple(need.request.values))
             return Outcome(values, {}, _events(walk), need.request._replace(values=()))

@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 
+import jax
+
 from tensorstream_jax._core.support import RecentlyUsed
 
 # A training batch, the last one of an epoch, and a test set are no churn.
@@ -10,6 +12,7 @@ MOST_MAKESHIFT_RUNS = 64
 # Compiling one op properly takes about as long as a makeshift loses on so many elements.
 _ELEMENTS_PER_COMPILED_OP = 300_000
 _SETTLED, _WATCHED = 64, 2048
+SHAPES_BETWEEN_SWEEPS = 1000
 
 
 class Churn:
@@ -22,7 +25,7 @@ class Churn:
     def __init__(self) -> None:
         self._settled: RecentlyUsed[Hashable, bool] = RecentlyUsed(_SETTLED)
         self._losses: RecentlyUsed[Hashable, float] = RecentlyUsed(_WATCHED)
-        self._novel_runs = 0
+        self._novel_runs = self._traced = 0
 
     @property
     def is_calm(self) -> bool:
@@ -38,6 +41,17 @@ class Churn:
 
     def note_novel_run(self) -> None:
         self._novel_runs += 1
+
+    def note_trace(self, shapes: Hashable) -> None:
+        """Before shapes that churn are traced.
+
+        JAX keeps its trace of each `jax.numpy` function for each shape, without limit, and can
+        only drop all that it has cached. That costs little beside so many compilations.
+        """
+        if not self.has_waited(shapes):
+            self._traced += 1
+            if self._traced % SHAPES_BETWEEN_SWEEPS == 0:
+                jax.clear_caches()
 
     def settle(self, shapes: Hashable) -> None:
         self._settled.put(shapes, True)

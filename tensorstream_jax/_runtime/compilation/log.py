@@ -16,7 +16,7 @@ from tensorstream_jax._graph.nodes import warn
 
 _KEPT = 1000
 # When to warn: so many runs compiled for one reason, for so long, and for most of the time.
-LOOP_RUNS, LOOP_SECONDS, LOOP_SHARE = 10, 1.0, 0.5
+LOOP_RUNS, LOOP_SECONDS, LOOP_SHARE = 16, 1.0, 0.5
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,9 @@ class PreparedRun(BoundProgram):
                 path = self._fast_paths.get(signature) if self._layout is store.layout else None
                 if path is None:
                     return self._run_by_stages(feeds, signature, self.may_donate)
-                stage, function, cells, written, needs_x64 = path
+                stage, function, cells, written, needs_x64, wears_out = path
+                if wears_out is not None and wears_out():
+                    return self._run_by_stages(feeds, signature, self.may_donate)
                 arguments = self.arguments(feeds, cells)
                 if needs_x64:
                     with x64_restored(), jax.enable_x64(True):

@@ -1,5 +1,6 @@
 """The general way through a run: stage by stage, with the host's work in between."""
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -41,13 +42,18 @@ def play(events: Iterable[Event]) -> None:
 
 
 class FastPath(NamedTuple):
-    """All that a repeated run needs."""
+    """All that a repeated run needs.
+
+    Attributes:
+        wears_out: Of a makeshift: counts a run, and says whether it is time for the proper code.
+    """
 
     stage: Stage
     function: DonatingFunction
     cells: list[Cell]
     written: list[Cell]
     needs_x64: bool
+    wears_out: Callable[[], bool] | None
 
 
 class StagedRun:
@@ -65,7 +71,8 @@ class StagedRun:
         self._given = tuple(self._arguments)
         self._answers: dict[Hashable, Any] = {}
         self._may_settle = self._churn.is_calm or not bound.placement.varies_effort
-        self._is_novel = self._is_makeshift = False
+        self._is_novel = False
+        self._wears_out: Callable[[], bool] | None = None
         self.fast_path: FastPath | None = None
 
     def finish(self, donate: bool) -> list[Any]:
@@ -90,7 +97,7 @@ class StagedRun:
         outcome = host.run(bound.program.spec, self._given, bound.placement.devices[0])
         if outcome is None:
             return None
-        results = result_of(tuple(outcome.results))
+        results = result_of(tuple(outcome.results), lambda x: bound.delivery.computed(np.array(x)))
         play(outcome.events)
         # Copies, since an initial value may be a feed or another variable's array.
         bound.commit(outcome.stored, [np.array(value) for value in outcome.stored.values()])
@@ -99,11 +106,14 @@ class StagedRun:
 
     def _next_stage(self, shapes: Hashable, churns: bool) -> CompiledStage:
         churn = self._churn
+        if churns:
+            churn.note_trace(shapes)
         compiled = self._bound.program.stage(self._path, self._arguments, self._answers)
         work = compiled.work
         if churns and not compiled.is_quick:
-            if not churn.charge(shapes, work.elements / max(work.steps, 1)):
-                self._is_makeshift = True
+            charge = functools.partial(churn.charge, shapes, work.elements / max(work.steps, 1))
+            if not charge():
+                self._wears_out = charge
                 return compiled.quick
         elif not churn.has_settled(shapes):
             if not self._is_novel:
@@ -139,8 +149,9 @@ class StagedRun:
         outputs = function.call(arguments, written)
         # JAX may still be reading the feeds, which users are free to edit once `run` returns.
         jax.block_until_ready([cell.value for cell in written])
-        if is_direct and not self._is_makeshift:  # A makeshift's runs must be counted.
-            self.fast_path = FastPath(stage, function, cells, written, stage.spec.plan.needs_x64)
+        if is_direct:
+            needs_x64 = stage.spec.plan.needs_x64
+            self.fast_path = FastPath(stage, function, cells, written, needs_x64, self._wears_out)
         return None if stage.has_checks and to_host(outputs[-1]) else outputs
 
     def _compute(self, compiled: CompiledStage) -> list[Value]:

@@ -33,10 +33,11 @@ def draw(
     dtype: Any,
     numbers: Sequence[float],
 ) -> HostArray:
-    """`sample(key, shape, dtype, *numbers)`."""
-    # XLA drops a constant 0 or 1 and then fuses what remains, so those stay constants.
-    program = _program(sample, dtype, tuple(n if n in (0, 1) else None for n in numbers))
+    """`sample(key, shape, dtype, *numbers)`, for two bounds, or a mean and a deviation."""
     settings = np.array(numbers, dtype)
+    # XLA drops a term of 0 or a factor of 1, and merges the constants that then meet.
+    unscaled = 1 in (settings[1], settings[1] - settings[0])
+    program = _program(sample, dtype, tuple(n if unscaled or n == 0 else None for n in numbers))
     result = np.empty(math.prod(shape), dtype)
     for start in range(0, result.size, CHUNK):
         part, words = result[start : start + CHUNK], np.zeros((2, CHUNK), np.uint32)
@@ -79,7 +80,7 @@ _GIVEN_BITS = define_prng_impl(
 )
 
 
-@functools.cache
+@functools.lru_cache(64)
 def _program(
     sample: Callable[..., Value], dtype: Any, constants: tuple[float | None, ...]
 ) -> Callable[..., Any]:

@@ -13,7 +13,8 @@ from tensorstream_jax._compiler.tracing.program import ProgramSpec
 from tensorstream_jax._compiler.walk.values import InstructionError, is_known
 from tensorstream_jax._core.dims import element_count
 from tensorstream_jax._core.literals import to_host
-from tensorstream_jax._core.registry import SMALL, Kind, Value
+from tensorstream_jax._core.registry import SMALL, HostLowering, Kind, Value
+from tensorstream_jax._core.support import logger
 from tensorstream_jax._runtime.host import draws
 
 # XLA compiles each op that NumPy cannot run by itself, which pays only for a few.
@@ -63,12 +64,13 @@ class HostWalk:
         self._ops = self._elements = 0
         arrays = [to_host(value) if isinstance(value, jax.Array) else value for value in arguments]
         try:
-            with jax.default_device(device):
+            with jax.default_device(device), np.errstate(all="ignore"):
                 outcome = interpret(spec, arrays, observer=lambda *_: None, lower=self._lower)
         except _GiveUp:
             self.is_usable = False
             return None
-        except InstructionError:
+        except InstructionError as failure:
+            logger.debug("XLA takes over a run from the host, because of %r.", failure.error)
             return None
         failed = any(event.is_check and event.happened for event in outcome.events)
         return None if failed else outcome
@@ -77,14 +79,14 @@ class HostWalk:
         instruction = self._plan[index]
         op = instruction.op
         if op.kind is Kind.RANDOM:
-            return not _is_shared_draw(instruction)
+            return not op.draws or (self.exact if op.approximates else not _is_shared(instruction))
         if op.kind is not Kind.PURE or op.opaque:
             return False
         if self.exact and op.approximates:
             return not (op.folds and index in self._constant)
         return not (op.folds or op.approximates)
 
-    def _lower(self, index: int, lowering: OpLowering, *inputs: Value, **attrs: Any) -> Value:
+    def _lower(self, index: int, lowering: OpLowering, /, *inputs: Value, **attrs: Any) -> Value:
         op = self._plan[index].op
         self._ops += 1
         if self._ops > len(self._plan.instructions) + _MOST_OPS_IN_LOOPS:
@@ -104,20 +106,19 @@ class HostWalk:
         return result
 
 
-class _Drawing:
-    """The part of `Lowering` that an op of kind `RANDOM` uses if it `draws` floats."""
-
+class _Drawing(HostLowering):
     def __init__(self, lowering: OpLowering) -> None:
-        self._lowering, self.dtype = lowering, lowering.dtype
+        super().__init__(lowering.dtype)
+        self._lowering = lowering
 
-    def draw(self, sample: Callable[..., Value], shape: tuple[int, ...], *numbers: float) -> Value:
-        key = np.asarray(self._lowering.key_words())
-        return draws.draw(sample, key, shape, self.dtype, numbers)
+    def draw(self, sample: Callable[..., Value], shape: Any, dtype: Any, *numbers: float) -> Value:
+        if not draws.can_draw(dtype):
+            return to_host(self._lowering.draw(sample, shape, dtype, *numbers))
+        return draws.draw(sample, np.asarray(self._lowering.key_words()), shape, dtype, numbers)
 
 
-def _is_shared_draw(instruction: Instruction) -> bool:
-    dtype = instruction.dtype
-    return instruction.op.draws and dtype is not None and draws.can_draw(dtype.as_numpy_dtype)
+def _is_shared(instruction: Instruction) -> bool:
+    return instruction.dtype is not None and draws.can_draw(instruction.dtype.as_numpy_dtype)
 
 
 def _made_of_small_constants(plan: Plan) -> set[int]:

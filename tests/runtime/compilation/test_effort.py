@@ -1,0 +1,73 @@
+"""The effort follows from what a stage computes, and changes at most the last digits."""
+
+import numpy as np
+import pytest
+
+import tensorstream_jax as ts
+from tensorstream_jax._runtime.compilation import effort, programs
+from tests.checks import assert_same
+
+
+@pytest.fixture
+def chosen(monkeypatch):
+    """The options of each stage."""
+    choices = []
+
+    def record(stage, work):
+        choices.append(effort.steady_options(stage, work))
+        return choices[-1]
+
+    monkeypatch.setattr(programs, "steady_options", record)
+    return choices
+
+
+def descent(x):
+    return ts.train.GradientDescentOptimizer(0.1).minimize(ts.tanh(x * ts.variable(1.0)))
+
+
+@pytest.mark.parametrize(
+    ("build", "size", "level"),
+    [
+        (ts.tanh, 10, 0),
+        (ts.tanh, effort.LIGHT, 0),
+        (ts.tanh, effort.LIGHT + 1, None),
+        (lambda x: ts.tanh(x[:10]), effort.LIGHT + 1, 0),
+        (lambda x: ts.gradients(ts.tanh(x), [x]), effort.LIGHT // 2, 0),
+        (lambda x: ts.variable(np.zeros(10, "f")).assign(x), 10, 0),
+        (descent, 10, 1),
+        (descent, effort.TINY + 1, None),
+        (lambda x: x + ts.random_normal([]), 10, 1),
+        (lambda x: ts.scan(lambda total, row: total + row, x), 10, 1),
+    ],
+)
+def test_the_level_of_optimisation(sess, chosen, build, size, level):
+    x = ts.placeholder("float32")
+    fetch = build(x)
+    sess.run(ts.global_variables_initializer())
+    sess.run(fetch, feed_dict={x: np.ones(size)})
+    assert chosen[-1].get("xla_backend_optimization_level") == level
+
+
+def slope_of_product(a, b):
+    with ts.graph().as_default():
+        x, y = ts.placeholder("float32"), ts.placeholder("float32")
+        total = ts.cond(ts.reduce_sum(x * x) > 0, lambda: ts.reduce_sum(ts.tanh(x @ y)), 0.0)
+        return ts.session(devices="cpu").run(ts.gradients(total, [x, y]), {x: a, y: b})
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_least_effort_gives_the_results_of_the_full(monkeypatch, chosen, seed):
+    random = np.random.default_rng(seed)
+    rows, inner, columns = random.integers(1, 64, 3)
+    operands = random.normal(size=(rows, inner)), random.normal(size=(inner, columns))
+    quick = slope_of_product(*operands)
+    monkeypatch.setattr(effort, "TINY", 0)
+    monkeypatch.setattr(effort, "LIGHT_GRADIENT", 0)
+    assert_same(quick, slope_of_product(*operands), 1e-3)
+    assert chosen[0].items() >= effort.QUICK.items()
+    assert chosen[1] == effort.FULL
+
+
+def test_a_large_value_keeps_all_threads_even_inside_a_branch(chosen):
+    slope_of_product(np.ones((100, 1)), np.ones((1, 100)))
+    assert chosen == [effort.QUICK]
