@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.backends.graph_code import GraphTrainer, Library, Tensor
-from benchmarks.models import Model
+from benchmarks.models import MODELS, Model
 
 
 def expressions(tf: Library, count: int = 60, size: int = 4) -> float:
@@ -112,6 +112,15 @@ def training(tf: Library, model: Model, steps: int) -> float:
     ]
     trainer.wait()
     return sum(all(np.isfinite(value).all() for value in result[1:]) for result in results)
+
+
+def batch_sizes(tf: Library, count: int = 40) -> float:
+    """Training steps of the mlp, each on a batch of another size. Returns the last loss."""
+    model = MODELS["mlp"]
+    trainer, (inputs, labels) = GraphTrainer(tf, model, model.initial_weights()), model.data()
+    sizes = range(model.batch - count, model.batch)
+    results: list[Any] = [trainer.step(inputs[0, :size], labels[0, :size]) for size in sizes]
+    return float(results[-1][1])
 
 
 def _weight(tf: Library, rng: np.random.Generator, name: str, rows: int, columns: int) -> Tensor:

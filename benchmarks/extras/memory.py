@@ -1,6 +1,7 @@
 """Memory stays flat: the peak after all the work, over the peak after its first half."""
 
 import resource
+import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -15,7 +16,8 @@ Round = Callable[[int], object]
 def measure(quick: bool) -> Iterator[Row]:
     for what, prepare, rounds in [
         ("steps", _steps, 100_000),
-        ("feed shapes", _feed_shapes, 500),
+        ("feed shapes in inference", _inference, 5000),
+        ("feed shapes in training", _feed_shapes, 500 if quick else 5000),
         ("graphs built and dropped", _graphs, 1000),
     ]:
         rounds //= 2 if quick else 1
@@ -24,6 +26,7 @@ def measure(quick: bool) -> Iterator[Row]:
 
 
 def _growth(prepare: Callable[[], Round], rounds: int) -> float:
+    warnings.filterwarnings("ignore", "most of this loop's time goes into compiling")
     work, peaks = prepare(), []
     for half in (range(rounds // 2), range(rounds // 2, rounds)):
         for number in half:
@@ -49,6 +52,12 @@ def _steps() -> Round:
 def _feed_shapes() -> Round:
     step = _training(ts.session())
     return lambda number: step(number + 1)
+
+
+def _inference() -> Round:
+    x, sess = ts.placeholder("float32", [None, 8]), ts.session()
+    mean = ts.reduce_mean(ts.tanh(x @ np.ones((8, 8), "f")))
+    return lambda number: sess.run(mean, feed_dict={x: np.ones((number + 1, 8), "f")})
 
 
 def _graphs() -> Round:

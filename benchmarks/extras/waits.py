@@ -3,13 +3,14 @@
 import importlib
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 from benchmarks import jobs
 from benchmarks.backends import is_installed
-from benchmarks.backends.graph_code import Library
+from benchmarks.backends.graph_code import GraphTrainer, Library
 from benchmarks.models import LSTM, parse_model
 from benchmarks.rows import Row, at_most
 from benchmarks.timing import in_new_process, paired_ratio, take_turns
@@ -40,12 +41,23 @@ JOBS: dict[str, tuple[float, Job, Job]] = {
 
 
 def measure(quick: bool) -> Iterator[Row]:
+    lengths = {str(n): partial(in_new_process, _compile_time, n) for n in (200, 20)}
+    ratio = paired_ratio(*take_turns(lengths, 1 if quick else 3).values())
+    yield Row("compiling an lstm of 200 steps, time / of 20", ratio, at_most(1.5))
     if not is_installed("tensorflow"):
         return
+    yield Row("training on 40 batch sizes, time / TensorFlow's", _ratio(jobs.batch_sizes, quick))
     for name, (target, job, resized) in JOBS.items():
         yield Row(f"{name}, time / TensorFlow's", _ratio(job, quick), at_most(target))
         if not quick:
             yield Row("  the same at other sizes", _ratio(resized, quick), at_most(target))
+
+
+def _compile_time(length: int) -> float:
+    model, tf = replace(LSTM, length=length), importlib.import_module("tensorstream_jax")
+    trainer, (inputs, labels) = GraphTrainer(tf, model, model.initial_weights()), model.data()
+    trainer.step(inputs[0], labels[0])
+    return trainer.session.compilation_report().seconds
 
 
 def _ratio(job: Job, quick: bool) -> float:
@@ -66,6 +78,7 @@ def _ratio(job: Job, quick: bool) -> float:
 
 def time_job(library: str, job: Job) -> tuple[float, float]:
     """The seconds that a job takes after the import and one trivial run, and its result."""
+    warnings.filterwarnings("ignore", "most of this loop's time goes into compiling")
     tf = importlib.import_module(library)
     with tf.Graph().as_default():
         x = tf.placeholder(tf.float32)

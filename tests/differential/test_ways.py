@@ -1,5 +1,6 @@
 """Every op, and seeded random graphs, on each of the ways that a run can take."""
 
+import numpy as np
 import pytest
 
 import tensorstream_jax as ts
@@ -38,10 +39,9 @@ def test_ops_on_the_host_give_what_xla_gives(monkeypatch, dtype):
     take_way(monkeypatch, "host")
     fetches, feed = build(ts, cases, arrays, differentiate=False)
     # NumPy keeps denormals.
-    on_host = {
-        key: flushed(value) if value.dtype == arrays.x.dtype else value
-        for key, value in sess.run(fetches, feed_dict=feed).items()
-    }
+    on_host = sess.run(fetches, feed_dict=feed)
+    with np.errstate(invalid="ignore"):
+        on_host |= {k: flushed(v) for k, v in on_host.items() if v.dtype == arrays.x.dtype}
     assert sess.compilation_report().programs == 0
     take_way(monkeypatch, "plain")
     assert_none(
