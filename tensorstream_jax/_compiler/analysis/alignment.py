@@ -2,7 +2,7 @@
 
 import bisect
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -26,12 +26,14 @@ class Roll:
 
     Attributes:
         body: In an order in which a pass can compute them.
+        lazy: Those of them that only a branch of the same pass needs.
         carried: The inputs that come from the pass before, each with the column that gives them.
         given: The other inputs, from outside. They may be the same in each pass.
         barrier: The last write or effect before the loop. There is none within its span.
     """
 
     body: Sequence[Column]
+    lazy: Set[Column]
     carried: Mapping[Column, Column]
     given: Sequence[Column]
     barrier: int
@@ -49,6 +51,10 @@ class Roll:
 
 def inputs_of(plan: Plan, column: Column) -> list[Column]:
     return list(zip(*(plan[index].inputs for index in column)))
+
+
+def needs_of(plan: Plan, column: Column) -> Iterable[Column]:
+    return zip(*(needs(plan[index]) for index in column))
 
 
 def needs(instruction: Instruction) -> tuple[int, ...]:
@@ -81,15 +87,12 @@ class Aligner:
         free: The instructions that may yet join a roll.
     """
 
-    def __init__(self, plan: Plan, guards: Sequence[frozenset[Guard]] | None) -> None:
+    def __init__(self, plan: Plan, guards: Sequence[frozenset[Guard]]) -> None:
         self.plan, self._weights = plan, _weights_behind(plan)
         instructions = list(enumerate(plan.instructions))
         self._observable = [index for index, item in instructions if is_observable(item)]
-        self.free = {
-            index
-            for index, item in instructions
-            if _fits_in_a_loop(plan, item) and (guards is None or ALWAYS in guards[index])
-        }
+        self._guards = {i: own for i, own in enumerate(guards) if ALWAYS not in own}
+        self.free = {index for index, item in instructions if _fits_in_a_loop(plan, item)}
         numbers: dict[object, int] = {}
         self.labels = [
             numbers.setdefault(self._role(item), len(numbers)) for _, item in instructions
@@ -101,17 +104,17 @@ class Aligner:
         if not all(self._claim(seed, owners) for seed in seeds):
             return None
         # Latest first, so that a state is met in its own pass before it is met in the next.
-        waiting = [(-column[-1], column) for seed in seeds for column in self._needs(seed)]
+        waiting = [(-column[-1], column) for seed in seeds for column in needs_of(self.plan, seed)]
         heapq.heapify(waiting)
         while waiting:
             _, column = heapq.heappop(waiting)
-            for needed in self._needs(column) if self._claim(column, owners) else ():
+            for needed in needs_of(self.plan, column) if self._claim(column, owners) else ():
                 heapq.heappush(waiting, (-needed[-1], needed))
         while True:
             roll = self._roll_of(owners)
             entangled = self._needed_by(roll.outside(), owners)
             if not entangled:
-                return roll if self._is_sound(roll) else None
+                return roll if self._is_sound(roll) and self._stays_lazy(roll) else None
             if not entangled.isdisjoint(seeds):
                 return None
             owners = {index: own for index, own in owners.items() if own not in entangled}
@@ -119,9 +122,6 @@ class Aligner:
     def _role(self, instruction: Instruction) -> object:
         weights = tuple([self._weights[index] for index in instruction.inputs])
         return *instruction[:2], instruction.dtype, len(instruction.controls), weights
-
-    def _needs(self, column: Column) -> Iterable[Column]:
-        return zip(*(needs(self.plan[index]) for index in column))
 
     def _claim(self, column: Column, owners: dict[int, Column]) -> bool:
         label = self.labels[column[0]]
@@ -138,7 +138,7 @@ class Aligner:
         body = sorted((own for index, own in owners.items() if index == own[-1]), key=_last)
         carried: dict[Column, Column] = {}
         given = []
-        for column in dict.fromkeys(needed for own in body for needed in self._needs(own)):
+        for column in dict.fromkeys(needed for own in body for needed in needs_of(self.plan, own)):
             source = owners.get(column[-1], ())
             delays = range(min(_LONGEST_DELAY + 1, len(source)))
             delay = next((k for k in delays if column[k:] == source[: len(source) - k]), None)
@@ -148,7 +148,8 @@ class Aligner:
                 carried[column] = (*column[1:], source[-back])
                 column = carried[column]
         before = bisect.bisect(self._observable, min(owners))
-        return Roll(body, carried, given, self._observable[before - 1] if before else -1)
+        lazy = {column for column in body if not self._guards.keys().isdisjoint(column)}
+        return Roll(body, lazy, carried, given, self._observable[before - 1] if before else -1)
 
     def _needed_by(self, roots: Iterable[int], owners: Mapping[int, Column]) -> set[Column]:
         """The columns that `roots` depend on, and that thus cannot come after them."""
@@ -167,6 +168,33 @@ class Aligner:
         weights = ({self._weights[index] for index in column} - {None} for column in roll.given)
         return quiet and all(len(distinct) < 2 for distinct in weights)
 
+    def _stays_lazy(self, roll: Roll) -> bool:
+        """Whether the loop would compute nothing that the run may have to leave out."""
+        branches = [own for own in roll.body if self.plan[own[-1]].op.kind is Kind.BRANCH]
+        own_branches = [set(of_pass) for of_pass in zip(*branches)] or [set()] * roll.passes
+        if not all(
+            index in self._guards and own.issuperset(branch for branch, _ in self._guards[index])
+            for column in roll.lazy
+            for index, own in zip(column, own_branches)
+        ):
+            return False
+        strict = {
+            item
+            for column in roll.body
+            if column not in roll.lazy
+            for index in column
+            for item in (*self.plan[index].controls, *self.plan[index].strict_inputs())
+        }
+
+        def may_come_early(index: int) -> bool:
+            kind = self.plan[index].op.kind
+            is_certain = index not in self._guards and roll.barrier < 0
+            return kind in (Kind.CONSTANT, Kind.PLACEHOLDER) or (
+                is_certain and kind is not Kind.VARIABLE
+            )
+
+        return all(map(may_come_early, set(roll.outside()) - strict))
+
 
 def _last(column: Column) -> int:
     return column[-1]
@@ -174,7 +202,7 @@ def _last(column: Column) -> int:
 
 def _fits_in_a_loop(plan: Plan, instruction: Instruction) -> bool:
     op, inputs = instruction.op, [plan[index] for index in instruction.inputs]
-    if op.kind not in (Kind.PURE, Kind.RANDOM) or is_observable(instruction):
+    if op.kind not in (Kind.PURE, Kind.RANDOM, Kind.BRANCH) or is_observable(instruction):
         return False
     variables = [item for item in inputs if item.op.kind is Kind.VARIABLE]
     long_table = op.gathers_rows and any(

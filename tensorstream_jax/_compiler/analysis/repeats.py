@@ -36,7 +36,7 @@ class Rolls:
 
     def _find(self, plan: Plan) -> None:
         has_conditions = plan.of_kind(Kind.BRANCH) or plan.of_kind(Kind.LOOP)
-        aligner = Aligner(plan, find_guards(plan) if has_conditions else None)
+        aligner = Aligner(plan, find_guards(plan) if has_conditions else ())
         # One recurrence can hide another, whose longest path leads through the first.
         found = -1
         while found < (found := len(self.places)):

@@ -6,15 +6,15 @@ once, and the rest in one `lax.scan`. The last pass's instructions stand for tho
 
 import contextlib
 import dataclasses
-import functools
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from tensorstream_jax._compiler.analysis.alignment import Column, Roll, inputs_of
-from tensorstream_jax._compiler.autodiff.gradients import apply_op
+from tensorstream_jax._compiler.analysis.alignment import Column, Roll, needs_of
+from tensorstream_jax._compiler.analysis.repeats import Rolls
+from tensorstream_jax._compiler.plan import Plan
 from tensorstream_jax._compiler.rolling.checks import of_all_passes
 from tensorstream_jax._compiler.rolling.passes import Each, Unfit, require_arrays
 from tensorstream_jax._compiler.walk.state import Walk
@@ -48,11 +48,14 @@ class RolledLoop:
     ) -> None:
         self._walk, self._roll, self._wanted = walk, roll, wanted
         self._fork = walk.fork()
-        self._fork.unrolled += ("rolled",)
-        self._inputs = {column: inputs_of(walk.plan, column) for column in roll.body}
+        self._columns = {column[-1]: column for column in roll.body}
+        self._parts: dict[Column, list[Column]] = {}
+        self._inputs: dict[Column, list[Column]] = {}
+        for column in (own for own in roll.body if own not in roll.lazy):
+            self._parts[column], self._inputs[column] = _parts_and_inputs(walk.plan, roll, column)
         self.values, self.events = dict(given), list[Event]()
         try:
-            recurrent = [column for column in roll.body if not self._lower_ahead(column)]
+            recurrent = [column for column in self._parts if not self._lower_ahead(column)]
             if recurrent:
                 self._scan(recurrent, initial)
         except InstructionError:
@@ -71,17 +74,21 @@ class RolledLoop:
         if not sequences[1]:
             values, events = self._one_pass([column], {}, *sequences)
             self.values[column] = values[column]
-            self.events += [event._replace(instruction=min(column)) for event in events[column]]
+            self.events += [
+                e._replace(instruction=min(self._columns[e.instruction])) for e in events
+            ]
             return True
+        if self._walk.plan[column[-1]].op.kind is Kind.BRANCH:
+            return False  # Under `vmap`, both sides might run.
 
         def one_pass(rows: list[Value]) -> tuple[list[Value], "_Template"]:
             values, events = self._one_pass([column], {}, sequences[0], rows)
-            return _flattened([values[column]], [events[column]])
+            return _flattened([values[column]], events)
 
         arrays, template = jax.vmap(one_pass)(sequences[1])
         if any(array.size > _LARGEST_BATCH for array in arrays):
             return False
-        self._keep([column], [column], *fill(template.tree, arrays))
+        self._keep([column], *fill(template.tree, arrays))
         return True
 
     def _scan(self, columns: Sequence[Column], initial: Values) -> None:
@@ -104,7 +111,7 @@ class RolledLoop:
         def one_pass(state: list[Value], rows: list[Value]) -> tuple[list[Value], Any]:
             values, events = self._one_pass(columns, dict(zip(roll.carried, state)), names, rows)
             updated = jax.tree.map(jnp.asarray, [values[c] for c in roll.carried.values()])
-            return updated, _flattened([values[c] for c in collected], list(events.values()))
+            return updated, _flattened([values[c] for c in collected], events)
 
         first = jax.tree.map(jnp.asarray, [initial[column] for column in roll.carried])
         state, (arrays, template) = _repeat(one_pass, first, sequences, roll.passes)
@@ -112,7 +119,7 @@ class RolledLoop:
         huge = any(array.size > _LARGEST_HISTORY for array in jax.tree.leaves(values))
         if huge and not walk.plan.of_kind(Kind.GRADIENT):
             raise Unfit
-        self._keep(collected, columns, values, events)
+        self._keep(collected, values, events)
         self.values.update((column, state[position]) for column, position in final.items())
 
     def _sequences(
@@ -123,7 +130,7 @@ class RolledLoop:
         sources = dict.fromkeys([*(s for column in columns for s in self._inputs[column]), *also])
         varying = [(source, self.values.get(source)) for source in sources]
         names = [(c, extract(v.stacked, arrays)) for c, v in varying if isinstance(v, Each)]
-        for column in columns:
+        for column in dict.fromkeys(part for own in columns for part in self._parts[own]):
             if self._walk.plan[column[-1]].op.kind is Kind.RANDOM:
                 # Until it is lowered, a random column's value is its key.
                 keys = jnp.asarray(self._walk.given.keys(column))
@@ -136,30 +143,44 @@ class RolledLoop:
         state: Values,
         names: Sequence[tuple[Column, Any]],
         rows: Sequence[Value],
-    ) -> tuple[Values, Mapping[Column, list[Event]]]:
-        fork, events = self._fork, {}
+    ) -> tuple[Values, list[Event]]:
+        fork = self._fork
         values = self.values | state | {column: fill(name, rows) for column, name in names}
+        keys = {column[-1]: values[column] for column, _ in names}
+        fork.given = dataclasses.replace(fork.given, keys=keys.get, rolls=Rolls())
+        fork.events = []
+        # The host's answers hold for all passes that start from these shapes.
+        fork.unrolled = (
+            *self._walk.unrolled,
+            *(x.shape for x in jax.tree.leaves([*state.values()])),
+            "rolled",
+        )
         for column in columns:
-            index, inputs = column[-1], [values[source] for source in self._inputs[column]]
-            keys = functools.partial(lambda key, _: key, values.get(column))
-            fork.given = dataclasses.replace(fork.given, keys=keys)
-            fork.values.update(zip(fork.plan[index].inputs, inputs))
-            fork.events = events[column] = list[Event]()
-            values[column] = apply_op(fork, index, inputs)
-        return values, events
+            for part in self._parts[column]:
+                fork.values.pop(part[-1], None)
+            fork.values.update((source[-1], values[source]) for source in self._inputs[column])
+            (values[column],) = fork.evaluate(column[-1:])
+        return values, fork.events
 
     def _keep(
-        self,
-        columns: Sequence[Column],
-        checked: Sequence[Column],
-        values: Sequence[Value],
-        events: Sequence[Sequence[Event]],
+        self, columns: Sequence[Column], values: Sequence[Value], checks: Sequence[Event]
     ) -> None:
         for column, value in zip(columns, values):
             varies = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(value))
             self.values[column] = Each(value) if varies else value
-        for column, checks in zip(checked, events):
-            self.events += [of_all_passes(column, check) for check in checks]
+        self.events += [of_all_passes(self._columns[c.instruction], c) for c in checks]
+
+
+def _parts_and_inputs(plan: Plan, roll: Roll, column: Column) -> tuple[list[Column], list[Column]]:
+    """A column and the lazy ones behind it, and what those take from other columns."""
+    parts, inputs = [column], dict[Column, None]()
+    for part in parts:
+        for needed in needs_of(plan, part):
+            if needed not in roll.lazy:
+                inputs[needed] = None
+            elif needed not in parts:
+                parts.append(needed)
+    return parts, list(inputs)
 
 
 @jax.tree_util.register_static

@@ -106,6 +106,7 @@ def _lower(walk: Walk, roll: Roll) -> Steps:
             given[column] = yield from _all_passes(walk, column)
         else:
             yield from column
+            given[column] = None  # Only waited for.
     initial = {column: dense(walk.values[column[0]]) for column in roll.carried}
     inputs = jax.tree.leaves([*given.values(), *initial.values()])
     folds = all(walk.plan[column[-1]].op.folds for column in roll.body)
@@ -114,7 +115,8 @@ def _lower(walk: Walk, roll: Roll) -> Steps:
     wanted = walk.given.rolls.wanted
     loop = RolledLoop(walk, roll, given, initial, wanted)
     walk.events += loop.events
-    walk.stacks.update((own, loop.values[own]) for own in roll.body if not wanted.isdisjoint(own))
+    computed = loop.values.keys() & roll.body
+    walk.stacks.update((own, loop.values[own]) for own in computed if not wanted.isdisjoint(own))
 
 
 def _all_passes(walk: Walk, column: Column) -> Steps:

@@ -178,6 +178,28 @@ def between_a_print_and_a_branch(m):
     return [ts.cond(m.keep < 1, lambda: final * 2, lambda: final)]
 
 
+def dropout_while_training(m):
+    cell, training = m.cell(), m.fed(np.True_)
+
+    def dropped(row, state):
+        state = cell(ts.layers.dropout(row, 0.2, training=training), state)
+        return ts.cond(training, lambda: ts.nn.dropout(state, m.keep), lambda: state)
+
+    return [ts.stack(m.states(m.rows, dropped))]
+
+
+def a_branch_on_the_state(m):
+    cell = m.cell()
+
+    def bounded(row, state):
+        state = cell(row, state)
+        # The look-up would fail where it is not chosen.
+        at = ts.cast(ts.reduce_sum(state) <= 0, "int32") * 99
+        return ts.cond(ts.reduce_sum(state) > 0, lambda: state * ts.gather(row, at), lambda: -state)
+
+    return [m.states(m.rows, bounded)[-1]]
+
+
 def a_fed_size_in_each_step(m):
     cell, batch = m.cell(), m.fed(np.int32(BATCH))
     return [m.states(m.rows, lambda row, state: cell(ts.reshape(row, [batch, -1]), state))[-1]]
@@ -205,6 +227,7 @@ ROLLED = [
     transposed_at_each_step,
     between_a_print_and_a_branch,
     a_fed_size_in_each_step,
+    dropout_while_training,
 ]
 
 
@@ -263,6 +286,13 @@ def a_counter_that_slices(m):
     return [state]
 
 
+def steps_that_may_be_skipped(m):
+    cell, state = m.cell(), m.zeros
+    for t, row in enumerate(m.rows):
+        state = ts.cond(t < m.ids[0, 0], lambda x=row, h=state: cell(x, h), lambda h=state: h)
+    return [state]
+
+
 def a_long_table(m):
     table = m.weight(20_000, WIDTH)
     return [m.states([ts.gather(table, m.ids[:, t]) for t in range(m.length)])[-1]]
@@ -280,5 +310,7 @@ OTHERS = [
     a_print_in_each_step,
     a_counter_that_slices,
     a_long_table,
+    a_branch_on_the_state,
+    steps_that_may_be_skipped,
     second_derivative,
 ]

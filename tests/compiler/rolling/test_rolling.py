@@ -156,6 +156,7 @@ def random_recurrence(seed):
             lambda a, b, t: ts.stop_gradient(a) - b / 2,
             lambda a, b, t: ts.concat(ts.split(a, 2, axis=1)[::-1], 1),
             lambda a, b, t: ts.cos(b) * float(t % 2),
+            lambda a, b, t: ts.cond(model.ids[0, t] > 1, lambda: ts.nn.dropout(a, 0.9), lambda: b),
         ]
         block = [(links[random.integers(len(links))], *random.integers(1, 8, 2)) for _ in range(5)]
         values = [model.rows[0] @ kernel, *[model.zeros] * 3, *model.rows[:3]]
