@@ -13,7 +13,7 @@ from jax import export
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims, Size, element_count, show
-from tensorstream_jax._core.dtypes import Types, as_dtype
+from tensorstream_jax._core.dtypes import HALF, Types, as_dtype
 from tensorstream_jax._core.literals import HostArray
 
 P = ParamSpec("P")
@@ -291,7 +291,10 @@ class HostLowering:
         self.dtype = dtype
 
     def product(self, multiply: Callable[..., Value], *operands: Value) -> Value:
-        return multiply(*operands)
+        # NumPy's own loops are a hundred times slower than BLAS, which takes only full floats.
+        if self.dtype.kind in "iu" and any(operand.size > SMALL for operand in operands):
+            raise errors.NotImplementedError("a large product of integers is left to XLA")
+        return multiply(*(x.astype("float32") if x.dtype.name in HALF else x for x in operands))
 
     def check(self, ok: Value, error: Callable[..., Exception], *values: Value) -> None:
         if not ok:

@@ -16,8 +16,8 @@ from tensorstream_jax._core.registry import SMALL, Kind
 Column: TypeAlias = tuple[int, ...]
 
 _LONGEST_DELAY = 4  # How many passes back a pass may look.
-# Look-ups in a longer table stay outside, where their gradient can be kept as rows.
-_LONGEST_TABLE = 16384
+# Look-ups in a table of more elements stay outside, if that keeps their gradient as rows.
+_LARGEST_TABLE = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,10 @@ class Roll:
     def passes(self) -> int:
         return len(self.body[0])
 
+    @property
+    def size(self) -> int:
+        return self.passes * len(self.body)
+
     def outside(self) -> Iterator[int]:
         """What the body needs of other instructions."""
         yield from (column[0] for column in self.carried)
@@ -50,15 +54,22 @@ class Roll:
 
 
 def inputs_of(plan: Plan, column: Column) -> list[Column]:
-    return list(zip(*(plan[index].inputs for index in column)))
+    return list(zip(*(_inputs(plan, plan[index]) for index in column)))
 
 
 def needs_of(plan: Plan, column: Column) -> Iterable[Column]:
-    return zip(*(needs(plan[index]) for index in column))
+    return zip(*(needs(plan, index) for index in column))
 
 
-def needs(instruction: Instruction) -> tuple[int, ...]:
-    return (*instruction.controls, *instruction.inputs)
+def needs(plan: Plan, index: int) -> tuple[int, ...]:
+    return (*plan[index].controls, *_inputs(plan, plan[index]))
+
+
+def _inputs(plan: Plan, instruction: Instruction) -> Sequence[int]:
+    """After control dependencies, an op reads its variables itself."""
+    if not instruction.controls or instruction.op.kind is Kind.BRANCH:
+        return instruction.inputs
+    return [index for index in instruction.inputs if plan[index].op.kind is not Kind.VARIABLE]
 
 
 def is_observable(instruction: Instruction) -> bool:
@@ -69,6 +80,10 @@ def is_observable(instruction: Instruction) -> bool:
 
 def selects_from_one(plan: Plan, column: Column) -> bool:
     """Whether each instruction picks a fixed part of one and the same tensor."""
+    return not plan[column[0]].op.multiple and picks_fixed_parts(plan, column)
+
+
+def picks_fixed_parts(plan: Plan, column: Column) -> bool:
     first = plan[column[0]]
     return first.op.selects and all(
         (other := plan[index]).op is first.op
@@ -92,7 +107,8 @@ class Aligner:
         instructions = list(enumerate(plan.instructions))
         self._observable = [index for index, item in instructions if is_observable(item)]
         self._guards = {i: own for i, own in enumerate(guards) if ALWAYS not in own}
-        self.free = {index for index, item in instructions if _fits_in_a_loop(plan, item)}
+        tables = _tables_updated_by_rows(plan)
+        self.free = {index for index, item in instructions if _fits_in_a_loop(item, tables)}
         numbers: dict[object, int] = {}
         self.labels = [
             numbers.setdefault(self._role(item), len(numbers)) for _, item in instructions
@@ -121,7 +137,8 @@ class Aligner:
 
     def _role(self, instruction: Instruction) -> object:
         weights = tuple([self._weights[index] for index in instruction.inputs])
-        return *instruction[:2], instruction.dtype, len(instruction.controls), weights
+        counts = len(instruction.controls), len(_inputs(self.plan, instruction))
+        return instruction.op, instruction.attrs, instruction.dtype, counts, weights
 
     def _claim(self, column: Column, owners: dict[int, Column]) -> bool:
         label = self.labels[column[0]]
@@ -158,7 +175,7 @@ class Aligner:
             index = stack.pop()
             if index >= earliest and index not in met:
                 met.add(index)
-                stack += needs(self.plan[index])
+                stack += needs(self.plan, index)
         return {owners[index] for index in owners.keys() & met}
 
     def _is_sound(self, roll: Roll) -> bool:
@@ -200,16 +217,24 @@ def _last(column: Column) -> int:
     return column[-1]
 
 
-def _fits_in_a_loop(plan: Plan, instruction: Instruction) -> bool:
-    op, inputs = instruction.op, [plan[index] for index in instruction.inputs]
-    if op.kind not in (Kind.PURE, Kind.RANDOM, Kind.BRANCH) or is_observable(instruction):
-        return False
-    variables = [item for item in inputs if item.op.kind is Kind.VARIABLE]
-    long_table = op.gathers_rows and any(
-        not item.dims or (item.dims[0] or 0) > _LONGEST_TABLE for item in variables
+def _fits_in_a_loop(instruction: Instruction, tables: Set[int]) -> bool:
+    op = instruction.op
+    return (
+        op.kind in (Kind.PURE, Kind.RANDOM, Kind.BRANCH)
+        and not (is_observable(instruction) or instruction.dtype == Types.string)
+        and not (op.gathers_rows and instruction.inputs[0] in tables)
     )
-    reads_afresh = instruction.controls and variables
-    return not (long_table or reads_afresh or instruction.dtype == Types.string)
+
+
+def _tables_updated_by_rows(plan: Plan) -> set[int]:
+    updates = (plan[index] for index in plan.of_kind(Kind.STATEFUL))
+    return {
+        update.inputs[0]
+        for update in updates
+        if len(update.inputs) - 1 in update.op.takes_rows
+        and plan[update.inputs[-1]].op.opaque  # The gradient itself, not clipped or scaled.
+        and (element_count(plan[update.inputs[0]].dims) or 0) > _LARGEST_TABLE
+    }
 
 
 def _weights_behind(plan: Plan) -> list[int | None]:

@@ -4,6 +4,7 @@ A recurrence shows as a stretch of a longest path whose labels repeat. What is c
 of its passes, such as a loss, shows as alike inputs of one join, or as alike fetches.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -56,9 +57,9 @@ class Rolls:
             if index not in self.places and not self.places.keys().isdisjoint(plan[index].inputs)
         }
         self.wanted = self.places.keys() & plan.fetches
-        for index, instruction in enumerate(plan.instructions):
+        for index in range(len(plan.instructions)):
             own = self.places[index][0] if index in self.places else None
-            taken = self.places.keys() & needs(instruction)
+            taken = self.places.keys() & needs(plan, index)
             self.wanted.update(item for item in taken if self.places[item][0] is not own)
 
     def _search(self, aligner: Aligner, path: Sequence[int]) -> None:
@@ -69,17 +70,29 @@ class Rolls:
             if not period:
                 continue
             stretches += path[:start], path[stop:]
-            # What comes before the loop may look like the end of a pass, and the first may differ.
-            for offset in dict.fromkeys((0, (stop - start) % period, period)):
-                roll = aligner.grow(_seeds(path[start + offset : stop], period))
-                if roll and roll.passes * len(roll.body) >= FEWEST_INSTRUCTIONS:
-                    self._add(aligner, roll)
-                    break
+            roll = _largest_roll(aligner, path[start:stop], period)
+            if roll and roll.size >= FEWEST_INSTRUCTIONS:
+                self._add(aligner, roll)
 
     def _add(self, aligner: Aligner, roll: Roll) -> None:
         for column in roll.body:
             aligner.free.difference_update(column)
             self.places.update((index, (roll, column, at)) for at, index in enumerate(column))
+
+
+def _largest_roll(aligner: Aligner, stretch: Sequence[int], period: int) -> Roll | None:
+    """What comes before or after a loop may look like a part of it, as a sum's further terms do."""
+    best = None
+    starts = dict.fromkeys((0, len(stretch) % period, period))
+    for spare, start in itertools.product(range(3), starts):
+        trimmed = stretch[start : len(stretch) - spare * period]
+        roll = aligner.grow(_seeds(trimmed, period)) if len(trimmed) >= 2 * period else None
+        if roll and (best is None or roll.size > best.size):
+            best = roll
+            left_out = aligner.free.intersection(roll.outside())
+            if len(left_out) < roll.passes // 2:
+                break
+    return best
 
 
 def _seeds(stretch: Sequence[int], period: int) -> list[Column]:

@@ -6,7 +6,7 @@ once, and the rest in one `lax.scan`. The last pass's instructions stand for tho
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import jax
@@ -30,7 +30,7 @@ from tensorstream_jax._core.registry import Kind, Value
 
 # In elements. Unrolled, one pass's value can be freed before the next one's is made.
 _LARGEST_BATCH = 1 << 23
-_LARGEST_HISTORY = 1 << 27  # A derivative keeps every pass's values anyway.
+_LARGEST_HISTORY, _LARGE_PASS = 1 << 27, 1 << 17
 
 Values = dict[Column, Value]
 
@@ -65,6 +65,11 @@ class RolledLoop:
             if set(map(id, shared)).issuperset(map(id, need.request.values)):
                 raise
             raise Unfit from None
+
+    def variables_seen(self) -> Iterator[tuple[int, Mapping[int, Value]]]:
+        """`Walk.seen` for the instructions of all passes."""
+        for index in self._columns.keys() & self._fork.seen.keys():
+            yield from ((item, self._fork.seen[index]) for item in self._columns[index])
 
     def _lower_ahead(self, column: Column) -> bool:
         """Compute a column outside the loop, if it can be."""
@@ -116,8 +121,8 @@ class RolledLoop:
         first = jax.tree.map(jnp.asarray, [initial[column] for column in roll.carried])
         state, (arrays, template) = _repeat(one_pass, first, sequences, roll.passes)
         values, events = fill(template.tree, arrays)
-        huge = any(array.size > _LARGEST_HISTORY for array in jax.tree.leaves(values))
-        if huge and not walk.plan.of_kind(Kind.GRADIENT):
+        # A derivative keeps every pass's values anyway.
+        if any(map(_is_huge, jax.tree.leaves(values))) and not walk.plan.of_kind(Kind.GRADIENT):
             raise Unfit
         self._keep(collected, values, events)
         self.values.update((column, state[position]) for column, position in final.items())
@@ -146,8 +151,8 @@ class RolledLoop:
     ) -> tuple[Values, list[Event]]:
         fork = self._fork
         values = self.values | state | {column: fill(name, rows) for column, name in names}
-        keys = {column[-1]: values[column] for column, _ in names}
-        fork.given = dataclasses.replace(fork.given, keys=keys.get, rolls=Rolls())
+        keys: dict[Any, Value] = {column[-1]: values[column] for column, _ in names}
+        fork.given = dataclasses.replace(fork.given, keys=keys.__getitem__, rolls=Rolls())
         fork.events = []
         # The host's answers hold for all passes that start from these shapes.
         fork.unrolled = (
@@ -169,6 +174,11 @@ class RolledLoop:
             varies = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(value))
             self.values[column] = Each(value) if varies else value
         self.events += [of_all_passes(self._columns[c.instruction], c) for c in checks]
+
+
+def _is_huge(history: Value) -> bool:
+    passes_are_large = history.size > _LARGEST_BATCH and history.size > _LARGE_PASS * len(history)
+    return bool(passes_are_large or history.size > _LARGEST_HISTORY)
 
 
 def _parts_and_inputs(plan: Plan, roll: Roll, column: Column) -> tuple[list[Column], list[Column]]:

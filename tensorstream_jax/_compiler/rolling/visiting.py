@@ -12,6 +12,7 @@ from tensorstream_jax._compiler.analysis.alignment import (
     Roll,
     inputs_of,
     is_observable,
+    picks_fixed_parts,
     selects_from_one,
 )
 from tensorstream_jax._compiler.control.regions import pending
@@ -59,7 +60,8 @@ def _rows(value: Value, passes: Sequence[int]) -> list[Value]:
 
 def _reach(walk: Walk, index: int) -> Generator[int, None, bool]:
     """Lower the roll that an instruction is in, unless that has been tried. Was it a success?"""
-    roll, column, _ = walk.given.rolls.places[index]
+    places = walk.given.rolls.places
+    roll, column, _ = places[index]
     # JAX drops the ops' own rules from a `scan` that it differentiates a second time.
     nested = walk.replay is not None and walk.replay.depth > 1
     if roll in walk.plain or nested or any(_is_tapped(walk, own) for own in roll.body):
@@ -72,7 +74,9 @@ def _reach(walk: Walk, index: int) -> Generator[int, None, bool]:
         return False
     if roll.barrier >= 0:  # Up to there, things happen in the plain walk's order.
         needed = pending(walk, [index], stop=lambda item: item <= roll.barrier)
-        yield from [item for item in needed if item <= roll.barrier]
+        for item in [item for item in needed if item <= roll.barrier]:
+            if item not in places or places[item][1] not in walk.stacks:
+                yield item
     if walk.plan.of_kind(Kind.BRANCH) and _could_overtake(walk, roll, index):
         return False
     try:
@@ -115,6 +119,7 @@ def _lower(walk: Walk, roll: Roll) -> Steps:
     wanted = walk.given.rolls.wanted
     loop = RolledLoop(walk, roll, given, initial, wanted)
     walk.events += loop.events
+    walk.seen.update(loop.variables_seen())
     computed = loop.values.keys() & roll.body
     walk.stacks.update((own, loop.values[own]) for own in computed if not wanted.isdisjoint(own))
 
@@ -157,7 +162,7 @@ def _selected(walk: Walk, column: Column) -> Generator[int, None, list[Value]]:
     plan, steps = walk.plan, []
     source = plan[column[0]].inputs[0]
     if plan[source].op.multiple:
-        if not selects_from_one(plan, (source,)):
+        if not picks_fixed_parts(plan, (source,)):
             return []
         steps, source = [source], plan[source].inputs[0]
     settings = [item for index in (*steps, *column) for item in plan[index].inputs[1:]]

@@ -13,10 +13,10 @@ CompilerOptions: TypeAlias = dict[str, Any]
 
 # Handing an op on fewer elements to another thread takes longer than computing it.
 TINY = 4096
-# Unoptimised, so many elements cost a run 0.1 to 0.3 ms, and optimising costs 50 ms or more.
-LIGHT = 1 << 17
+# Unoptimised, so many elements cost a run about 0.1 ms, and optimising costs 50 ms or more.
+LIGHT = 1 << 16
 # A gradient that updates nothing is mostly fetched to be looked at, and has more to compile.
-LIGHT_GRADIENT = 4 * LIGHT
+LIGHT_GRADIENT = 8 * LIGHT
 # Longer programs tend to repeat their kernels, which only the full effort compiles just once.
 _SHORT = 500
 

@@ -42,17 +42,21 @@ class Delivery(NamedTuple):
 class History:
     """What a session knows of one computation: a plan on certain variables and placeholders.
 
-    Fetches that are made anew in a loop share it.
-
     Attributes:
         host: The way to run the plan without compiling it, once that has been asked for.
         last: The last run that took no fast path.
+        runs: How often the latest fetches have been run.
+        node_count: The graph's, when those were planned.
+        has_new_ops: Whether those were made after the session had planned its previous run.
     """
 
     log: CompilationLog
     churn: Churn = field(default_factory=Churn)
     host: HostWalk | None = None
     last: RunFacts | None = None
+    runs: int = 0
+    node_count: int = 0
+    has_new_ops: bool = False
 
 
 class BoundProgram:
@@ -98,6 +102,7 @@ class BoundProgram:
         """The needed feeds as arrays, and their signature."""
         if process.is_forked:
             raise process.fork_error()
+        self.history.runs += 1
         feeds, signature = [], []
         for conversion, value in zip(self._conversions, fed):
             if conversion is None:
@@ -157,7 +162,9 @@ class BoundProgram:
         shapes = dict(zip(spec.fed, (feed.shape for feed in feeds)))
         shapes.update(zip(spec.plan.of_kind(Kind.VARIABLE), self._variable_shapes))
         facts = RunFacts(self.program, self.nodes, shapes)
-        with history.log.watching(functools.partial(cause_of, facts, history.last)):
+        with history.log.watching(
+            functools.partial(cause_of, facts, history.last, history.has_new_ops)
+        ):
             yield facts
         history.last = facts
 

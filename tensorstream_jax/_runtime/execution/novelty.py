@@ -34,7 +34,7 @@ class RunFacts:
         return *self.shapes.values(), *self.sizes
 
 
-def cause_of(now: RunFacts, before: RunFacts | None) -> Cause:
+def cause_of(now: RunFacts, before: RunFacts | None, has_new_ops: bool) -> Cause:
     """`before` is the last run of the same computation that did not take a fast path."""
     plan, nodes = now.program.spec.plan, now.nodes
     fetches = tuple(_name(nodes[index]) for index in plan.fetches)
@@ -42,7 +42,7 @@ def cause_of(now: RunFacts, before: RunFacts | None) -> Cause:
         line = nodes[max(plan.fetches)].source
         advice = f"{line} keeps making new ops; make them once, and feed what changes"
         news = "first run of these fetches" if before is None else "constants changed in fetches"
-        return Cause(fetches, f"{news}, made at {line}", advice)
+        return Cause(fetches, f"{news}, made at {line}", advice if has_new_ops else None)
     if now.has_settled:
         return Cause(fetches, "these shapes came back often enough to be compiled fully")
     for index, shape in now.shapes.items():

@@ -1,6 +1,7 @@
 """What one session keeps about one graph."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -43,6 +44,7 @@ class RunCache:
         self._delivery, self._log, self._logs_placement = delivery, log, logs_placement
         self._histories: RecentlyUsed[Hashable, History] = RecentlyUsed(PROGRAMS_PER_GRAPH)
         self.runs: RecentlyUsed[Hashable, PreparedRun] = RecentlyUsed(RUNS_PER_GRAPH)
+        self._node_count = 0  # The graph's, when the last run was planned.
         self._streams: dict[Operation, Stream] = {}
         self._placed_constants: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
@@ -80,8 +82,23 @@ class RunCache:
             print(node.name, ":", ", ".join(map(full_name, placement.devices_of(node))))
         feeds = [node if node in index_of else None for node in placeholders]
         key = plan, placement, *(nodes[index] for index in (*fed, *plan.of_kind(Kind.VARIABLE)))
-        history = self._histories.get(key) or self._histories.put(key, History(self._log))
+        history = self._history(key, [nodes[index] for index in plan.fetches])
         return PreparedRun(program, nodes, feeds, supplied, streams, self._delivery, history)
+
+    def _history(self, key: Hashable, fetches: Sequence[Operation]) -> History:
+        """Fetches that are made anew in a loop, each for one run, carry on one history."""
+        nodes, history = self._builder.graph.nodes, self._histories.get(key)
+
+        def are_newer_than(node_count: int) -> bool:
+            newer = islice(reversed(nodes.values()), len(nodes) - node_count)
+            return not set(fetches).isdisjoint(newer)
+
+        if history is None or history.runs > 1 or not are_newer_than(history.node_count):
+            history = self._histories.put(key, History(self._log))
+        history.has_new_ops = are_newer_than(self._node_count)
+        history.runs, history.node_count = 0, len(nodes)
+        self._node_count = len(nodes)
+        return history
 
     def _stand_in(self, key: Any, tensor: Tensor) -> tuple[Operation, Operation]:
         placeholder = resolve_placeholder(self._builder.graph, key)

@@ -7,14 +7,16 @@ whose rounding must be kept, turns them into numbers in chunks of one size.
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.extend.random import define_prng_impl
 
 from tensorstream_jax._core.literals import HostArray, to_host
-from tensorstream_jax._core.registry import Value, no_lowering
+from tensorstream_jax._core.registry import OpDef, Value, no_lowering
 from tensorstream_jax._runtime.compilation.effort import MODERATE
 from tensorstream_jax._runtime.compilation.jit import jit
 
@@ -26,24 +28,48 @@ def can_draw(dtype: Any) -> bool:
     return dtype in (np.float32, np.float64) and bool(jax.threefry_partitionable.value)
 
 
-def draw(
-    sample: Callable[..., Value],
-    key: HostArray,
-    shape: tuple[int, ...],
-    dtype: Any,
-    numbers: Sequence[float],
-) -> HostArray:
+class Step(NamedTuple):
+    """An op of two inputs, of which a draw is the one at `position` and `number` the other."""
+
+    op: OpDef
+    position: int
+    number: float | None
+
+    def apply(self, drawn: Value, number: Value) -> Value:
+        lowering = SimpleNamespace(xp=jnp, dtype=drawn.dtype)
+        return self.op.lower(lowering, *(drawn, number)[:: -1 if self.position else 1])
+
+
+class Draw(NamedTuple):
     """`sample(key, shape, dtype, *numbers)`, for two bounds, or a mean and a deviation."""
-    settings = np.array(numbers, dtype)
-    # XLA drops a term of 0 or a factor of 1, and merges the constants that then meet.
-    unscaled = 1 in (settings[1], settings[1] - settings[0])
-    program = _program(sample, dtype, tuple(n if unscaled or n == 0 else None for n in numbers))
-    result = np.empty(math.prod(shape), dtype)
-    for start in range(0, result.size, CHUNK):
-        part, words = result[start : start + CHUNK], np.zeros((2, CHUNK), np.uint32)
-        _threefry(key, start, words[:, : part.size])
-        part[:] = to_host(program(words, settings))[: part.size]
-    return result.reshape(shape)
+
+    sample: Callable[..., Value]
+    key: HostArray
+    shape: tuple[int, ...]
+    dtype: Any
+    numbers: Sequence[float]
+    then: Step | None = None
+
+    def values(self) -> HostArray:
+        settings = np.array([*self.numbers, self.then.number if self.then else 0], self.dtype)
+        program = _program(self.sample, self.dtype, *self._constants(settings))
+        result = np.empty(math.prod(self.shape), self.dtype)
+        for start in range(0, result.size, CHUNK):
+            part, words = result[start : start + CHUNK], np.zeros((2, CHUNK), np.uint32)
+            _threefry(self.key, start, words[:, : part.size])
+            part[:] = to_host(program(words, settings))[: part.size]
+        return result.reshape(self.shape)
+
+    def _constants(self, settings: HostArray) -> tuple[tuple[float | None, ...], Step | None]:
+        """The numbers and the step, with None for what can be an argument and round the same.
+
+        XLA drops a term of 0 or a factor of 1, and merges the constants that then meet.
+        """
+        then, unscaled = self.then, 1 in (settings[1], settings[1] - settings[0])
+        if then is not None and not (then.op.name == "mul" and unscaled):
+            return tuple(self.numbers), then
+        numbers = tuple(n if unscaled or n == 0 else None for n in self.numbers)
+        return numbers, then and then._replace(number=None)
 
 
 def _threefry(key: HostArray, start: int, words: HostArray) -> None:
@@ -82,10 +108,16 @@ _GIVEN_BITS = define_prng_impl(
 
 @functools.lru_cache(64)
 def _program(
-    sample: Callable[..., Value], dtype: Any, constants: tuple[float | None, ...]
+    sample: Callable[..., Value], dtype: Any, constants: tuple[float | None, ...], then: Step | None
 ) -> Callable[..., Any]:
     def draw_chunk(words: Value, settings: Value) -> Value:
         numbers = (settings[i] if number is None else number for i, number in enumerate(constants))
-        return sample(jax.random.wrap_key_data(words, impl=_GIVEN_BITS), (CHUNK,), dtype, *numbers)
+        key = jax.random.wrap_key_data(words, impl=_GIVEN_BITS)
+        drawn = sample(key, (CHUNK,), dtype, *numbers)
+        if then is None:
+            return drawn
+        return then.apply(
+            drawn, settings[2] if then.number is None else np.array(then.number, dtype)
+        )
 
     return jit(draw_chunk, None, compiler_options=MODERATE)

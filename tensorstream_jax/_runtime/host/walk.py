@@ -1,5 +1,6 @@
 """One walk over a plan with NumPy arrays, through the ops' own lowerings."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -42,14 +43,17 @@ class HostWalk:
         self._plan, self.exact = plan, exact
         self._constant = _made_of_small_constants(plan) if exact else set()
         self._xla_forms: dict[int, list[Any]] = {}
+        self._drawn: dict[int, draws.Draw] = {}
         self._ops = self._elements = 0
         barred = (Kind.GRADIENT, Kind.LOOP) if exact else (Kind.GRADIENT, Kind.STATEFUL)
-        on_xla = sum(map(self._needs_xla, range(len(plan.instructions))))
+        on_xla = list(filter(self._needs_xla, range(len(plan.instructions))))
         sizes = (element_count(plan[index].dims) or 0 for index in plan.of_kind(Kind.VARIABLE))
         self.is_usable = (
             not any(map(plan.of_kind, barred))
-            and on_xla <= _MOST_XLA_OPS
+            and len(on_xla) <= _MOST_XLA_OPS
             and not (exact and sum(sizes) > _MOST_INITIAL_ELEMENTS)
+            # An op that XLA would fuse with a draw rounds otherwise by itself.
+            and not (exact and _made_of_drawn_floats(plan).intersection(on_xla))
         )
 
     @property
@@ -99,22 +103,37 @@ class HostWalk:
                 raise _GiveUp
             result = jax.tree.map(to_host, op.lower(lowering, *inputs, **attrs))
         elif op.kind is Kind.RANDOM:
-            result = op.lower(_Drawing(lowering), *inputs, **attrs)
+            drawing = _Drawing(lowering, functools.partial(self._drawn.__setitem__, index))
+            result = op.lower(drawing, *inputs, **attrs)
+        elif self.exact and (draw := self._draw_with(index, inputs)):
+            result = draw.values()
         else:
             result = op.lower_on_host(lowering.dtype, inputs, attrs)
         self._elements += result.size if is_known(result) else 0
         return result
 
+    def _draw_with(self, index: int, inputs: Sequence[Value]) -> draws.Draw | None:
+        """A draw that includes this op, if XLA would merge the op's constant with the draw's."""
+        op, sources = self._plan[index].op, self._plan[index].inputs
+        for at in (0, 1) if op.name in ("add", "sub", "mul") else ():
+            is_number = sources[1 - at] in self._constant and not inputs[1 - at].ndim
+            if is_number and sources[at] in self._drawn:
+                step = draws.Step(op, at, inputs[1 - at].item())
+                return self._drawn[sources[at]]._replace(then=step)
+        return None
+
 
 class _Drawing(HostLowering):
-    def __init__(self, lowering: OpLowering) -> None:
+    def __init__(self, lowering: OpLowering, note: Callable[[draws.Draw], None]) -> None:
         super().__init__(lowering.dtype)
-        self._lowering = lowering
+        self._lowering, self._note = lowering, note
 
     def draw(self, sample: Callable[..., Value], shape: Any, dtype: Any, *numbers: float) -> Value:
         if not draws.can_draw(dtype):
             return to_host(self._lowering.draw(sample, shape, dtype, *numbers))
-        return draws.draw(sample, np.asarray(self._lowering.key_words()), shape, dtype, numbers)
+        draw = draws.Draw(sample, np.asarray(self._lowering.key_words()), shape, dtype, numbers)
+        self._note(draw)
+        return draw.values()
 
 
 def _is_shared(instruction: Instruction) -> bool:
@@ -131,5 +150,14 @@ def _made_of_small_constants(plan: Plan) -> set[int]:
             passes = item.op.folds or (item.op.opaque and item.op.kind is Kind.PURE)
             folds = passes and found.issuperset(item.inputs)
         if folds:
+            found.add(index)
+    return found
+
+
+def _made_of_drawn_floats(plan: Plan) -> set[int]:
+    found: set[int] = set()
+    for index, item in enumerate(plan.instructions):
+        draws_floats = item.op.kind is Kind.RANDOM and item.dtype and item.dtype.is_floating
+        if draws_floats or not found.isdisjoint(item.inputs):
             found.add(index)
     return found

@@ -65,6 +65,27 @@ def running_total(m):
     return [sum(m.losses(m.states(m.rows)), 0.0)]
 
 
+def running_total_and_a_further_term(m):
+    total = sum(m.losses(m.states(m.rows)))
+    return [total + ts.reduce_sum(ts.square(ts.trainable_variables()[0]))]
+
+
+def a_split_of_weights_in_each_step(m):
+    cell, biases = m.cell(), m.weight(2 * WIDTH)
+
+    def biased(row, state):
+        before, after = ts.split(biases, 2)
+        return cell(row + before, state) + after
+
+    return [m.states(m.rows, biased)[-1]]
+
+
+def after_a_write(m):
+    cell, scale = m.cell(), m.weight(WIDTH)
+    with ts.control_dependencies([scale.assign(scale * 0.5)]):
+        return [m.states(m.rows, lambda row, state: cell(row * scale, state))[-1]]
+
+
 def added_up(m):
     return [ts.add_n(m.losses(m.states(m.rows)))]
 
@@ -211,6 +232,9 @@ ROLLED = [
     loss_at_each_step,
     running_total,
     added_up,
+    running_total_and_a_further_term,
+    a_split_of_weights_in_each_step,
+    after_a_write,
     subscripts_of_an_embedding,
     lookup_at_each_step,
     slices,
@@ -294,7 +318,7 @@ def steps_that_may_be_skipped(m):
 
 
 def a_long_table(m):
-    table = m.weight(20_000, WIDTH)
+    table = m.weight(300_000, WIDTH)
     return [m.states([ts.gather(table, m.ids[:, t]) for t in range(m.length)])[-1]]
 
 

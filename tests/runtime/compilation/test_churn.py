@@ -49,6 +49,17 @@ def test_fetches_that_are_made_in_the_loop_churn_too(sess, model, compilations):
     assert len(compilations) == STEADY_SHAPES
 
 
+@pytest.mark.parametrize("made_first", [True, False])
+def test_fetches_that_differ_only_in_constants_do_not_churn(sess, made_first):
+    x = ts.placeholder("float32")
+    fetches = (ts.exp(x[:length]) for length in range(1, STEADY_SHAPES + 3))
+    for fetch in list(fetches) if made_first else fetches:
+        before = sess.compilation_report().programs
+        for _ in range(1 if made_first else 2):
+            sess.run(fetch, {x: rows(9)})
+        assert sess.compilation_report().programs == before + 1
+
+
 def test_sizes_that_come_from_values_churn_too(sess, compilations):
     x, length = ts.placeholder("float32", [30]), ts.placeholder("int32", [])
     total = ts.reduce_sum(ts.exp(x[:length]))

@@ -76,6 +76,15 @@ def test_a_warning_names_the_line_that_makes_ops_in_a_loop(sess):
     assert warning.filename == __file__
 
 
+@pytest.mark.usefixtures("impatient")
+def test_fetching_ops_that_were_made_beforehand_is_no_reason_to_warn(sess):
+    x = y = ts.placeholder("float32")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for fetch in [y := ts.sin(y) for _ in range(5)]:
+            sess.run(fetch, {x: 1})
+    assert not caught
+
+
 def test_compiling_that_is_a_small_share_of_a_loop_is_no_reason_to_warn(monkeypatch):
     monkeypatch.setattr(log.time, "monotonic", lambda: 100.0)
     rare, frequent = log._Streak(), log._Streak()

@@ -28,6 +28,14 @@ def test_random_streams_are_those_compiled(monkeypatch):
     assert_same(on_host, draws(), 0)
 
 
+def test_a_large_product_of_integers_is_left_to_xla(sess, compilations):
+    for dtype, programs in [("float16", 0), ("int32", 1)]:
+        x = ts.placeholder(dtype)
+        product = sess.run(x @ x, {x: np.ones((40, 40), dtype)})
+        assert_same(product, np.full((40, 40), 40, dtype))
+        assert len(compilations) == programs
+
+
 def test_results_are_the_callers_own(sess):
     x, v, fed = ts.placeholder("float32"), ts.variable([1.0]), np.ones(3, "f")
     sess.run(v.initializer)

@@ -33,11 +33,18 @@ def test_draws(monkeypatch, draw, dtype):
     assert_bits_are_those_compiled(monkeypatch, values)
 
 
-@pytest.mark.slow
-def test_ops_that_numpy_would_round_otherwise(monkeypatch):
-    noise = ts.random_uniform([40, 50])
-    values = [ts.tanh(noise), noise / ts.sqrt(7.0), ts.random_uniform([9], None, "int32", 0, 5)]
-    assert_bits_are_those_compiled(monkeypatch, values)
+LATER_STEPS = [
+    lambda: [ts.random_normal([99]) * 0.1, 3 - ts.random_normal([99]), ts.random_normal([99]) / 7],
+    lambda: [ts.truncated_normal([99], stddev=0.3) * 0.1, ts.random_normal([99]) * ts.exp(0.3)],
+    lambda: [ts.nn.l2_normalize(ts.random_normal([9, 11]))],
+    lambda: [ts.random_normal([99], "float16", 0.3, 1.7)],
+    lambda: [ts.random_uniform([9], None, "int32", 0, 5)],
+]
+
+
+@pytest.mark.parametrize("make", sampled(LATER_STEPS, 5))
+def test_what_xla_would_merge_with_a_draw(monkeypatch, make):
+    assert_bits_are_those_compiled(monkeypatch, make())
 
 
 @pytest.mark.slow
