@@ -6,6 +6,7 @@ once, and the rest in one `lax.scan`. The last pass's instructions stand for tho
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
@@ -31,6 +32,7 @@ from tensorstream_jax._core.registry import Kind, Value
 # In elements. Unrolled, one pass's value can be freed before the next one's is made.
 _LARGEST_BATCH = 1 << 23
 _LARGEST_HISTORY, _LARGE_PASS = 1 << 27, 1 << 17
+_KEPT_PER_STATE = 8
 
 Values = dict[Column, Value]
 
@@ -224,11 +226,19 @@ def _repeat(one_pass: Callable[..., Any], state: Any, sequences: list[Value], co
             raise _StateChanges
         return updated, results
 
+    # For its derivative a scan stacks every pass's values. Those far larger than the state, as
+    # in attention, are computed again faster than they are written and read.
+    limit = _KEPT_PER_STATE * max((leaf.size for leaf in jax.tree.leaves(state)), default=math.inf)
+
+    def keeps(primitive: Any, *operands: Any, **_: Any) -> bool:
+        return primitive.name == "dot_general" or all(x.size <= limit for x in operands)
+
+    body = jax.checkpoint(steady_pass, prevent_cse=False, policy=keeps)
     with contextlib.suppress(_StateChanges):
-        return jax.lax.scan(steady_pass, state, sequences, count)
+        return jax.lax.scan(body, state, sequences, count)
     state, (first, _) = one_pass(state, [rows[0] for rows in sequences])
     later = [rows[1:] for rows in sequences]
-    state, (rest, template) = jax.lax.scan(steady_pass, state, later, count - 1)
+    state, (rest, template) = jax.lax.scan(body, state, later, count - 1)
     first = [row[None] for row in first]
     if _form(first) != _form([rows[:1] for rows in rest]) or template.holds_values:
         raise Unfit

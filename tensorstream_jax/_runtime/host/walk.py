@@ -52,8 +52,8 @@ class HostWalk:
             not any(map(plan.of_kind, barred))
             and len(on_xla) <= _MOST_XLA_OPS
             and not (exact and sum(sizes) > _MOST_INITIAL_ELEMENTS)
-            # An op that XLA would fuse with a draw rounds otherwise by itself.
-            and not (exact and _made_of_drawn_floats(plan).intersection(on_xla))
+            # By itself, an op may round otherwise than where XLA can fold or fuse it.
+            and not (exact and any(_is_float(plan[index]) for index in on_xla))
         )
 
     @property
@@ -116,8 +116,7 @@ class HostWalk:
         """A draw that includes this op, if XLA would merge the op's constant with the draw's."""
         op, sources = self._plan[index].op, self._plan[index].inputs
         for at in (0, 1) if op.name in ("add", "sub", "mul") else ():
-            is_number = sources[1 - at] in self._constant and not inputs[1 - at].ndim
-            if is_number and sources[at] in self._drawn:
+            if sources[at] in self._drawn and not inputs[1 - at].ndim:
                 step = draws.Step(op, at, inputs[1 - at].item())
                 return self._drawn[sources[at]]._replace(then=step)
         return None
@@ -136,6 +135,10 @@ class _Drawing(HostLowering):
         return draw.values()
 
 
+def _is_float(instruction: Instruction) -> bool:
+    return instruction.dtype is not None and instruction.dtype.is_floating
+
+
 def _is_shared(instruction: Instruction) -> bool:
     return instruction.dtype is not None and draws.can_draw(instruction.dtype.as_numpy_dtype)
 
@@ -150,14 +153,5 @@ def _made_of_small_constants(plan: Plan) -> set[int]:
             passes = item.op.folds or (item.op.opaque and item.op.kind is Kind.PURE)
             folds = passes and found.issuperset(item.inputs)
         if folds:
-            found.add(index)
-    return found
-
-
-def _made_of_drawn_floats(plan: Plan) -> set[int]:
-    found: set[int] = set()
-    for index, item in enumerate(plan.instructions):
-        draws_floats = item.op.kind is Kind.RANDOM and item.dtype and item.dtype.is_floating
-        if draws_floats or not found.isdisjoint(item.inputs):
             found.add(index)
     return found

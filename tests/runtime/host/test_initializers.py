@@ -56,7 +56,8 @@ def test_jaxs_other_order_of_random_bits(monkeypatch):
 def test_new_shapes_and_scales_compile_nothing(compilations):
     def initialise(size):
         with ts.graph().as_default():
-            weights = ts.variable(ts.truncated_normal([size, 3], stddev=1 / size) * 2)
+            weights = ts.variable(ts.truncated_normal([size, 3], stddev=1 / size))
+            ts.variable(ts.random_normal([size]) * (1 / size))
             ts.get_variable("glorot", shape=[3, size])
             ts.variable(weights.initialized_value() + ts.ones([size, 1]))
             ts.train.AdamOptimizer().minimize(weights)
