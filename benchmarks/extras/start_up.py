@@ -15,11 +15,11 @@ from benchmarks.timing import in_new_process, paired_ratio, seconds_taken, take_
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    sizes = {"large": 100_000, "small": 100}
+    sizes = {"large": 100_000, "small": 2000}  # Less would be compiled at a lower effort.
     samplers = {name: partial(_first_lookup, rows) for name, rows in sizes.items()}
     samples = take_turns(samplers, rounds=3 if quick else 9)
     ratio = paired_ratio(samples["large"], samples["small"])
-    yield Row("first run with a 25 MB constant, time / with a 25 kB one", ratio, at_most(1.5))
+    yield Row("first run with a 25 MB constant, time / with a 0.5 MB one", ratio, at_most(1.5))
 
     first, second = [], []
     for _ in range(1 if quick else 3):

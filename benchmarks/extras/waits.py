@@ -1,6 +1,7 @@
 """Waits for new work: a whole job's time in a fresh process, over TensorFlow's."""
 
 import importlib
+import logging
 import math
 import time
 import warnings
@@ -80,6 +81,7 @@ def time_job(library: str, job: Job) -> tuple[float, float]:
     """The seconds that a job takes after the import and one trivial run, and its result."""
     warnings.filterwarnings("ignore", "most of this loop's time goes into compiling")
     tf = importlib.import_module(library)
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
     with tf.Graph().as_default():
         x = tf.placeholder(tf.float32)
         tf.Session().run(x + 1, feed_dict={x: 1})

@@ -17,8 +17,6 @@ TINY = 4096
 LIGHT = 1 << 16
 # A gradient that updates nothing is mostly fetched to be looked at, and has more to compile.
 LIGHT_GRADIENT = 8 * LIGHT
-# Longer programs tend to repeat their kernels, which only the full effort compiles just once.
-_SHORT = 500
 
 # These cost nothing, or are a library's code at any effort.
 _FREE = {"broadcast_in_dim", "dot_general", "reduce_precision", "reshape", "squeeze"}
@@ -27,14 +25,15 @@ _PICKING = {"dynamic_slice", "gather", "slice"}
 _OPEN_ENDED = {"conv_general_dilated", "scan", "sort", "while"}
 
 # XLA's options may go at any time, so none is asked of releases on which it gains nothing.
-_SMALL_CODE: CompilerOptions = {"xla_cpu_parallel_codegen_split_count": 1}
-if jax.__version_info__ < (0, 11):
-    _SMALL_CODE["xla_cpu_use_fusion_emitters"] = False
+_OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 _ONE_THREAD = {"xla_cpu_multi_thread_eigen": False} if jax.__version_info__ < (0, 12) else {}
 
 FULL: CompilerOptions = {}
-MODERATE = _SMALL_CODE | {"xla_backend_optimization_level": 1}
-QUICK = _SMALL_CODE | {"xla_backend_optimization_level": 0}
+MODERATE: CompilerOptions = {
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_parallel_codegen_split_count": 1,
+}
+QUICK = MODERATE | _OLD_EMITTERS | {"xla_backend_optimization_level": 0}
 
 
 class Work(NamedTuple):
@@ -73,7 +72,7 @@ def steady_options(stage: Stage, work: Work) -> CompilerOptions:
     if work.elements <= light and not (work.open_ended or plan.of_kind(Kind.RANDOM)):
         effort = QUICK
     else:
-        effort = MODERATE if is_tiny and work.steps <= _SHORT else FULL
+        effort = MODERATE if is_tiny else FULL
     return effort | _ONE_THREAD if is_tiny else effort
 
 
