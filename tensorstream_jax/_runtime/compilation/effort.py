@@ -13,6 +13,8 @@ CompilerOptions: TypeAlias = dict[str, Any]
 
 # Handing an op on fewer elements to another thread takes longer than computing it.
 TINY = 4096
+# XLA's older emitters compile a third faster, and up to here their kernels are no slower.
+_MINUTE = 512
 # Unoptimised, so many elements cost a run about 0.1 ms, and optimising costs 50 ms or more.
 LIGHT = 1 << 16
 # A gradient that updates nothing is mostly fetched to be looked at, and has more to compile.
@@ -71,6 +73,8 @@ def steady_options(stage: Stage, work: Work) -> CompilerOptions:
     light = 0 if stage.written else LIGHT_GRADIENT if plan.of_kind(Kind.GRADIENT) else LIGHT
     if work.elements <= light and not (work.open_ended or plan.of_kind(Kind.RANDOM)):
         effort = QUICK
+    elif work.largest <= _MINUTE:
+        effort = MODERATE | _OLD_EMITTERS
     else:
         effort = MODERATE if is_tiny else FULL
     return effort | _ONE_THREAD if is_tiny else effort
