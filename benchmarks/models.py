@@ -2,16 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
+T = TypeVar("T")
+
+EPSILON = 1e-5  # Added to a variance.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +26,8 @@ class Model(ABC):
     steps: int
     """The number of distinct batches, which is also the length of one `run_steps` call."""
     fetches_loss: bool = True
+    serves: bool = False
+    """Whether its forward pass is timed too."""
 
     def initial_weights(self) -> list[Array]:
         """The trainable arrays. The last is a bias, so it is cheap to fetch."""
@@ -73,8 +78,7 @@ class Perceptron(Model):
         return _dense_shapes(self.widths)
 
     def _draw_data(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        rows = (self.steps, self.batch)
-        return rng.random((*rows, self.widths[0]), np.float32), _one_hot(rng, rows, self.widths[-1])
+        return _examples(rng, (self.steps, self.batch), self.widths[:1], self.widths[-1])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,8 +114,7 @@ class Lstm(Model):
         yield from _dense_shapes((self.state, 10))
 
     def _draw_data(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        rows = (self.steps, self.batch)
-        return rng.random((*rows, self.length, self.inputs), np.float32), _one_hot(rng, rows, 10)
+        return _examples(rng, (self.steps, self.batch), (self.length, self.inputs), 10)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +128,8 @@ class ConvNet(Model):
     kernels: Shape
     strides: Shape
     widths: Shape
+    pool: int = 1
+    """The window and stride of the max pooling after each convolution."""
 
     def __post_init__(self) -> None:
         if not len(self.kernels) == len(self.strides) == len(self.channels) - 1:
@@ -135,7 +140,10 @@ class ConvNet(Model):
     @property
     def features(self) -> int:
         """The size of the last convolution's output for one image."""
-        return math.ceil(self.image / math.prod(self.strides)) ** 2 * self.channels[-1]
+        size = self.image
+        for stride in self.strides:
+            size = math.ceil(size / stride) // self.pool
+        return size**2 * self.channels[-1]
 
     def weight_shapes(self) -> Iterator[Shape]:
         for kernel, (inputs, outputs) in zip(self.kernels, pairwise(self.channels)):
@@ -143,9 +151,87 @@ class ConvNet(Model):
         yield from _dense_shapes((self.features, *self.widths))
 
     def _draw_data(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        rows = (self.steps, self.batch)
-        images = rng.random((*rows, self.image, self.image, self.channels[0]), np.float32)
-        return images, _one_hot(rng, rows, self.widths[-1])
+        image = (self.image, self.image, self.channels[0])
+        return _examples(rng, (self.steps, self.batch), image, self.widths[-1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blocks(Model):
+    """Blocks that keep the shape of their input, and ten classes from the mean over positions."""
+
+    batch: int
+    blocks: int
+    width: int
+
+    @property
+    @abstractmethod
+    def example_shape(self) -> Shape: ...
+
+    @property
+    @abstractmethod
+    def block_shapes(self) -> list[Shape]: ...
+
+    def by_block(self, weights: Sequence[T]) -> list[Sequence[T]]:
+        """All weights but the head's two."""
+        count = len(self.block_shapes)
+        return [weights[start : start + count] for start in range(0, count * self.blocks, count)]
+
+    def weight_shapes(self) -> Iterator[Shape]:
+        yield from self.block_shapes * self.blocks
+        yield from _dense_shapes((self.width, 10))
+
+    def _draw_data(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        return _examples(rng, (self.steps, self.batch), self.example_shape, 10)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageBlocks(Blocks):
+    image: int
+    kernel: int = 3
+
+    @property
+    def example_shape(self) -> Shape:
+        return self.image, self.image, self.width
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResNet(ImageBlocks):
+    """Two convolutions, each normalised by the batch's moments, added to their input."""
+
+    @property
+    def block_shapes(self) -> list[Shape]:
+        return [(self.kernel, self.kernel, self.width, self.width), *_norm_shapes(self.width)] * 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Separable(ImageBlocks):
+    """A depthwise convolution, a pointwise one, a bias and ReLU."""
+
+    @property
+    def block_shapes(self) -> list[Shape]:
+        width = self.width
+        return [(self.kernel, self.kernel, width, 1), (1, 1, width, width), (width,)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attention(Blocks):
+    """Self-attention and a perceptron four times as wide, each after a layer normalisation."""
+
+    length: int
+    heads: int
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+
+    @property
+    def example_shape(self) -> Shape:
+        return self.length, self.width
+
+    @property
+    def block_shapes(self) -> list[Shape]:
+        width, norm = self.width, _norm_shapes(self.width)
+        return [*norm, *[(width, width)] * 4, *norm, *_dense_shapes((width, 4 * width, width))]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,6 +256,7 @@ class Embedding(Model):
         return ids, rng.random((*ids.shape, 1), np.float32)
 
 
+_LARGER: dict[str, Any] = {"optimizer": "adam", "learning_rate": 0.001, "steps": 4, "serves": True}
 MODELS: dict[str, Model] = {
     "linreg": LinearRegression(
         optimizer="sgd", learning_rate=0.01, steps=10_000, fetches_loss=False
@@ -203,6 +290,20 @@ MODELS: dict[str, Model] = {
     "embed": Embedding(
         batch=256, rows=200_000, width=64, optimizer="sgd", learning_rate=0.05, steps=500
     ),
+    "convnet": ConvNet(
+        batch=50,
+        image=28,
+        channels=(1, 32, 64),
+        kernels=(5, 5),
+        strides=(1, 1),
+        pool=2,
+        widths=(1024, 10),
+        **_LARGER,
+    ),
+    "resnet": ResNet(batch=32, image=16, width=64, blocks=2, **_LARGER),
+    "separable": Separable(batch=16, image=32, width=64, blocks=3, **_LARGER),
+    "lstm": Lstm(batch=128, length=28, inputs=28, state=128, **_LARGER),
+    "attention": Attention(batch=16, length=64, width=128, heads=4, blocks=2, **_LARGER),
     "large": Perceptron(
         batch=4096,
         widths=(1024, 4096, 4096, 4096, 4096, 100),
@@ -211,9 +312,6 @@ MODELS: dict[str, Model] = {
         steps=8,
     ),
 }
-LSTM = Lstm(
-    batch=128, length=28, inputs=28, state=128, optimizer="adam", learning_rate=0.001, steps=4
-)
 ACCELERATOR_ONLY = frozenset({"large"})
 
 
@@ -243,5 +341,14 @@ def _dense_shapes(widths: Shape) -> Iterator[Shape]:
         yield from [(inputs, outputs), (outputs,)]
 
 
-def _one_hot(rng: np.random.Generator, shape: Shape, classes: int) -> Array:
-    return np.eye(classes, dtype=np.float32)[rng.integers(classes, size=shape)]
+def _norm_shapes(width: int) -> list[Shape]:
+    """A gain, to which 1 is added, and an offset."""
+    return [(width,), (width,)]
+
+
+def _examples(
+    rng: np.random.Generator, rows: Shape, shape: Shape, classes: int
+) -> tuple[Array, Array]:
+    """Inputs and one-hot labels."""
+    inputs = rng.random((*rows, *shape), np.float32)
+    return inputs, np.eye(classes, dtype=np.float32)[rng.integers(classes, size=rows)]

@@ -35,6 +35,10 @@ def format_measurements(measured: Measurements) -> str:
         [
             f"  step: {_format_medians(measured.step_seconds)}",
             f"  first step: {_format_medians(measured.first_step_seconds)}",
+            *(
+                f"  predicting {batch}: {_format_medians(seconds)}"
+                for batch, seconds in measured.prediction_seconds.items()
+            ),
             f"  losses DISAGREE: {losses}" if measured.dissenters() else "  losses agree",
         ]
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from statistics import median
 from typing import NamedTuple
 
+from benchmarks.backends import PEERS
 from benchmarks.rows import Row, at_least, at_most
 from benchmarks.timing import paired_ratio
 from benchmarks.training import RUN, RUN_STEPS, Measurements
@@ -23,6 +24,8 @@ _TARGETS = {
     "cnn": _Targets(0.6, 1, 1.5),
     "embed": _Targets(0.05, 1.5, 20),
 }
+_TIME_OVER_FASTEST = {"convnet": 0.9, "resnet": 1, "separable": 1.1, "lstm": 0.8, "attention": 0.9}
+_PREDICTION_TIME_OVER_FASTEST = 1
 _RUN_SPEED_OVER_PYTORCH = 1
 _RUN_STEPS_TIME_OVER_RUN = 1.1
 _FIRST_STEP_TIME_OVER_JAX = 1.5
@@ -49,6 +52,9 @@ def training_rows(model_name: str, measured: Measurements) -> Iterator[Row]:
             ratio = paired_ratio(steps[numerator], steps[denominator])
             yield Row(name, ratio, target if targets else None)
 
+    if measured.prediction_seconds:
+        yield from _rows_over_fastest(model_name, measured)
+
     first = measured.first_step_seconds
     if "jax" in first:
         bound = _FIRST_STEP_TIME_OVER_JAX + _FIRST_STEP_EXTRA_SECONDS / median(first["jax"])
@@ -57,3 +63,13 @@ def training_rows(model_name: str, measured: Measurements) -> Iterator[Row]:
             paired_ratio(first[RUN], first["jax"]),
             at_most(bound) if targets else None,
         )
+
+
+def _rows_over_fastest(model_name: str, measured: Measurements) -> Iterator[Row]:
+    passes = {"run": (measured.step_seconds, _TIME_OVER_FASTEST.get(model_name))}
+    for batch, seconds in measured.prediction_seconds.items():
+        passes[f"predicting {batch}"] = seconds, _PREDICTION_TIME_OVER_FASTEST
+    for name, (seconds, bound) in passes.items():
+        if ratios := [paired_ratio(seconds[RUN], seconds[p]) for p in PEERS if p in seconds]:
+            target = at_most(bound) if bound and model_name in _TIME_OVER_FASTEST else None
+            yield Row(f"{name}, time / the fastest peer's", max(ratios), target)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -33,6 +33,8 @@ class Measurements:
     step_seconds: dict[str, list[float]]
     first_step_seconds: dict[str, list[float]]
     losses: dict[str, Losses]
+    prediction_seconds: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    """By the batch's description first."""
 
     def speedup(self, contender: str, over: str) -> float:
         return paired_ratio(self.step_seconds[over], self.step_seconds[contender])
@@ -51,10 +53,17 @@ def measure(model: Model, workers: Mapping[str, Worker], effort: Effort) -> Meas
     for worker in workers.values():
         worker.call(Bench.load, model)
     samplers = {
-        name: _step_sampler(worker, Bench.time_steps, 1, effort)
+        name: sampler(partial(worker.call, Bench.time_steps), effort)
         for name, worker in contenders.items()
     }
-    samplers[RUN_STEPS] = _step_sampler(ours, Bench.time_run_steps, model.steps, effort)
+    samplers[RUN_STEPS] = sampler(partial(ours.call, Bench.time_run_steps), effort, model.steps)
+
+    def predictions(rows: int | None) -> dict[str, list[float]]:
+        samplers = {
+            name: sampler(partial(worker.call, Bench.time_predictions, rows), effort)
+            for name, worker in contenders.items()
+        }
+        return take_turns(samplers, effort.rounds)
 
     first_steps = {RUN: partial(_first_step_seconds, OURS, model)}
     if "jax" in workers:
@@ -63,19 +72,20 @@ def measure(model: Model, workers: Mapping[str, Worker], effort: Effort) -> Meas
         take_turns(samplers, effort.rounds),
         take_turns(first_steps, effort.first_step_rounds),
         losses,
+        {"one example": predictions(1), "a batch": predictions(None)} if model.serves else {},
     )
 
 
-def _step_sampler(
-    worker: Worker, time_calls: Callable[[Bench, int], float], steps_per_call: int, effort: Effort
+def sampler(
+    time_calls: Callable[[int], float], effort: Effort, steps_per_call: int = 1
 ) -> Callable[[], float]:
     """Find how many calls fill a sample; return a function that gives the seconds per step."""
-    worker.call(time_calls, 2)  # Compiles.
+    time_calls(2)  # Compiles.
     calls = 1
-    while (seconds := worker.call(time_calls, calls)) < effort.sample_seconds / 2:
+    while (seconds := time_calls(calls)) < effort.sample_seconds / 2:
         calls *= 2
     calls = math.ceil(calls * effort.sample_seconds / seconds)
-    return lambda: worker.call(time_calls, calls) / (calls * steps_per_call)
+    return lambda: time_calls(calls) / (calls * steps_per_call)
 
 
 def _first_step_seconds(backend: str, model: Model) -> float:

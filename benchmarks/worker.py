@@ -74,6 +74,11 @@ class Bench:
         """Seconds for that many `run_steps` calls, each over all of the loaded model's batches."""
         return self._time_calls(cast(LoopTrainer, self._trainer).run_steps, [self._data] * calls)
 
+    def time_predictions(self, rows: int | None, calls: int) -> float:
+        """Seconds for that many forward passes, each on the first `rows` of a batch, or on all."""
+        batches = [inputs[:rows] for inputs, _ in islice(cycle(self._batches), calls)]
+        return seconds_taken(lambda: list(map(self._trainer.predict, batches)))
+
     def _prepare(self, model: Model) -> None:
         self._data = model.data()
         # A scalar is fed as a Python float.

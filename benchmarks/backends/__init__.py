@@ -47,6 +47,9 @@ class Trainer(Protocol):
     def loss(self, inputs: Any, labels: Any) -> float:
         """Evaluate one batch without training."""
 
+    def predict(self, inputs: Array) -> Array:
+        """A classifier's logits."""
+
 
 class LoopTrainer(Trainer, Protocol):
     def run_steps(self, inputs: Array, labels: Array) -> object:

@@ -1,10 +1,12 @@
 """The models as graph code, which `tensorstream_jax` and `tensorflow.compat.v1` both run."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from benchmarks import models
-from benchmarks.models import Array, Model, Shape
+from benchmarks.models import EPSILON, Array, Model, Shape
 
 # The two libraries share names but no types.
 Library = Any
@@ -54,6 +56,10 @@ class GraphTrainer:
     def loss(self, inputs: Any, labels: Any) -> float:
         return float(self.session.run(self.network.loss, feed_dict=self._feeds(inputs, labels)))
 
+    def predict(self, inputs: Array) -> Array:
+        logits: Array = self.session.run(self.network.logits, {self.network.inputs: inputs})
+        return logits
+
     def _feeds(self, inputs: Any, labels: Any) -> dict[Tensor, Any]:
         feeds = {self.network.inputs: inputs, self.network.labels: labels}
         if self.state is not None:
@@ -70,6 +76,7 @@ class _Network:
 
     inputs: Tensor
     labels: Tensor
+    logits: Tensor
     loss: Tensor
     state: Tensor
     next_state: Tensor
@@ -82,6 +89,9 @@ class _Network:
             models.Recurrent: self._recurrent,
             models.Lstm: self._lstm,
             models.ConvNet: self._conv_net,
+            models.ResNet: partial(self._blocks, self._residual),
+            models.Separable: partial(self._blocks, self._separable),
+            models.Attention: partial(self._blocks, self._attention),
             models.Embedding: self._embedding,
         }
         self.loss = builders[type(model)](model, weights)
@@ -136,8 +146,57 @@ class _Network:
         self.labels = tf.placeholder(tf.float32, shape=[None, model.widths[-1]])
         for stride, kernel, bias in zip(model.strides, weights[::2], weights[1::2]):
             x = tf.nn.relu(tf.nn.conv2d(x, kernel, [1, stride, stride, 1], "SAME") + bias)
+            if model.pool > 1:
+                window = [1, model.pool, model.pool, 1]
+                x = tf.nn.max_pool(x, window, window, "VALID")
         dense_weights = weights[2 * len(model.strides) :]
         return self._classifier(tf.reshape(x, [-1, model.features]), dense_weights, tf.nn.relu)
+
+    def _blocks(
+        self, block: Callable[..., Tensor], model: models.Blocks, weights: list[Tensor]
+    ) -> Tensor:
+        tf = self._tf
+        self.inputs = x = tf.placeholder(tf.float32, shape=[None, *model.example_shape])
+        self.labels = tf.placeholder(tf.float32, shape=[None, 10])
+        for own in model.by_block(weights):
+            x = block(model, x, *own)
+        positions = list(range(1, len(model.example_shape)))
+        return self._classifier(tf.reduce_mean(x, positions), weights[-2:], tf.nn.relu)
+
+    def _residual(self, _: models.ResNet, x: Tensor, *weights: Tensor) -> Tensor:
+        tf = self._tf
+
+        def layer(x: Tensor, kernel: Tensor, *norm: Tensor) -> Tensor:
+            return self._normalized(tf.nn.conv2d(x, kernel, [1] * 4, "SAME"), [0, 1, 2], *norm)
+
+        return tf.nn.relu(x + layer(tf.nn.relu(layer(x, *weights[:3])), *weights[3:]))
+
+    def _separable(self, _: models.Separable, x: Tensor, *weights: Tensor) -> Tensor:
+        tf, (depthwise, pointwise, bias) = self._tf, weights
+        x = tf.nn.depthwise_conv2d(x, depthwise, [1] * 4, "SAME")
+        return tf.nn.relu(tf.nn.conv2d(x, pointwise, [1] * 4, "SAME") + bias)
+
+    def _attention(self, model: models.Attention, x: Tensor, *weights: Tensor) -> Tensor:
+        tf, depth = self._tf, model.width // model.heads
+        *projections, out = weights[2:6]
+        up, up_bias, down, down_bias = weights[8:]
+
+        def by_head(rows: Tensor) -> Tensor:
+            split = tf.reshape(rows, [-1, model.length, model.heads, depth])
+            return tf.transpose(split, [0, 2, 1, 3])
+
+        x = tf.reshape(x, [-1, model.width])
+        inputs = self._normalized(x, [1], *weights[:2])
+        queries, keys, values = (by_head(tf.matmul(inputs, kernel)) for kernel in projections)
+        shares = tf.nn.softmax(tf.matmul(queries, keys, transpose_b=True) / math.sqrt(depth))
+        mixed = tf.transpose(tf.matmul(shares, values), [0, 2, 1, 3])
+        x += tf.matmul(tf.reshape(mixed, [-1, model.width]), out)
+        wide = tf.nn.relu(tf.matmul(self._normalized(x, [1], *weights[6:8]), up) + up_bias)
+        return tf.reshape(x + tf.matmul(wide, down) + down_bias, [-1, *model.example_shape])
+
+    def _normalized(self, x: Tensor, axes: list[int], gain: Tensor, offset: Tensor) -> Tensor:
+        mean, variance = self._tf.nn.moments(x, axes, keep_dims=True)
+        return self._tf.nn.batch_normalization(x, mean, variance, offset, 1 + gain, EPSILON)
 
     def _embedding(self, _: models.Embedding, weights: list[Tensor]) -> Tensor:
         tf = self._tf
@@ -154,7 +213,7 @@ class _Network:
         *hidden, head, head_bias = weights
         for kernel, bias in zip(hidden[::2], hidden[1::2]):
             x = activation(tf.matmul(x, kernel) + bias)
-        logits = tf.matmul(x, head) + head_bias
+        self.logits = tf.matmul(x, head) + head_bias
         return tf.reduce_mean(
-            tf.nn.softmax_cross_entropy_with_logits_v2(labels=self.labels, logits=logits)
+            tf.nn.softmax_cross_entropy_with_logits_v2(labels=self.labels, logits=self.logits)
         )

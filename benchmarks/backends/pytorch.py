@@ -1,6 +1,6 @@
 """Eager PyTorch, with sparse embeddings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,10 +26,10 @@ def start() -> Setup:
 
 class Trainer:
     def __init__(self, model: models.Model, weights: list[models.Array]) -> None:
-        self._fetches_loss = model.fetches_loss
+        self._model = model
         self._weights = [_parameter(value) for value in weights]
         self._optimizer = _OPTIMIZERS[model.optimizer](self._weights, lr=model.learning_rate)
-        self._loss = partial(_LOSSES[type(model)], model, self._weights)
+        self._loss = partial(_LOSSES.get(type(model), _cross_entropy), model, self._weights)
         self._state = model.initial_state()
 
     def step(self, inputs: Any, labels: Any) -> object:
@@ -39,13 +39,18 @@ class Trainer:
         self._optimizer.step()
         if state is not None:
             self._state = state.numpy(force=True)
-        return loss.numpy(force=True) if self._fetches_loss else None
+        return loss.numpy(force=True) if self._model.fetches_loss else None
 
     def wait(self) -> None:
         self._weights[-1].numpy(force=True)
 
     def loss(self, inputs: Any, labels: Any) -> float:
         return float(self._forward(inputs, labels)[0].item())
+
+    @torch.inference_mode()
+    def predict(self, inputs: models.Array) -> models.Array:
+        model, x = self._model, torch.as_tensor(inputs, device=_DEVICE)
+        return _CLASSIFIERS[type(model)](model, self._weights, x).numpy(force=True)
 
     def _forward(self, inputs: Any, labels: Any) -> LossAndState:
         feed = partial(torch.as_tensor, device=_DEVICE)
@@ -56,7 +61,9 @@ class Trainer:
 def _parameter(value: models.Array) -> Tensor:
     tensor = torch.tensor(value, device=_DEVICE)
     if tensor.ndim == 4:  # A filter: from HWIO to PyTorch's OIHW.
-        tensor = tensor.permute(3, 2, 0, 1).contiguous(memory_format=torch.channels_last)
+        is_depthwise = tensor.shape[3] == 1
+        tensor = tensor.permute((2, 3, 0, 1) if is_depthwise else (3, 2, 0, 1))
+        tensor = tensor.contiguous(memory_format=torch.channels_last)
     return tensor.requires_grad_()
 
 
@@ -82,12 +89,6 @@ def _linear_regression(
     return torch.square(x * slope + bias - y), state
 
 
-def _perceptron(
-    model: models.Perceptron, weights: Weights, x: Tensor, labels: Tensor, state: None
-) -> LossAndState:
-    return _classifier(x, labels, weights, getattr(torch, model.activation)), state
-
-
 def _recurrent(
     _: models.Recurrent, weights: Weights, bits: Tensor, labels: Tensor, state: Tensor
 ) -> LossAndState:
@@ -99,19 +100,6 @@ def _recurrent(
     return torch.stack(losses).mean(), state
 
 
-def _conv_net(
-    model: models.ConvNet, weights: Weights, x: Tensor, labels: Tensor, state: None
-) -> LossAndState:
-    x = x.permute(0, 3, 1, 2)
-    for stride, kernel, bias in zip(model.strides, weights[::2], weights[1::2]):
-        # PyTorch's own "same" refuses strides.
-        padding = max(kernel.shape[-1] - (x.shape[-1] % stride or stride), 0)
-        x = functional.pad(x, (padding // 2, padding - padding // 2) * 2)
-        x = functional.conv2d(x, kernel, bias, stride).relu()
-    x = x.permute(0, 2, 3, 1).reshape(-1, model.features)
-    return _classifier(x, labels, weights[2 * len(model.strides) :], torch.relu), state
-
-
 def _embedding(
     _: models.Embedding, weights: Weights, ids: Tensor, y: Tensor, state: None
 ) -> LossAndState:
@@ -120,19 +108,103 @@ def _embedding(
     return functional.mse_loss(torch.addmm(bias, rows, head), y), state
 
 
-def _classifier(
-    x: Tensor, labels: Tensor, weights: Weights, activation: Callable[[Tensor], Tensor]
+def _cross_entropy(
+    model: models.Model, weights: Weights, x: Tensor, labels: Tensor, state: None
+) -> LossAndState:
+    return functional.cross_entropy(_CLASSIFIERS[type(model)](model, weights, x), labels), state
+
+
+def _perceptron(model: models.Perceptron, weights: Weights, x: Tensor) -> Tensor:
+    return _dense(x, weights, getattr(torch, model.activation))
+
+
+def _lstm(model: models.Lstm, weights: Weights, rows: Tensor) -> Tensor:
+    kernel, bias, *head = weights
+    memory = output = rows.new_zeros(len(rows), model.state)
+    for row in rows.unbind(1):
+        gates = torch.addmm(bias, torch.cat([row, output], 1), kernel)
+        write, new, keep, read = gates.chunk(4, 1)
+        memory = memory * (keep + 1).sigmoid() + write.sigmoid() * new.tanh()
+        output = memory.tanh() * read.sigmoid()
+    return _dense(output, head)
+
+
+def _conv_net(model: models.ConvNet, weights: Weights, x: Tensor) -> Tensor:
+    x = x.permute(0, 3, 1, 2)
+    for stride, kernel, bias in zip(model.strides, weights[::2], weights[1::2]):
+        x = _convolved(x, kernel, bias, stride).relu()
+        if model.pool > 1:
+            x = functional.max_pool2d(x, model.pool)
+    x = x.permute(0, 2, 3, 1).reshape(-1, model.features)
+    return _dense(x, weights[2 * len(model.strides) :])
+
+
+def _image_blocks(
+    block: Callable[..., Tensor], model: models.ImageBlocks, weights: Weights, x: Tensor
+) -> Tensor:
+    x = x.permute(0, 3, 1, 2)
+    for own in model.by_block(weights):
+        x = block(x, *own)
+    return _dense(x.mean((2, 3)), weights[-2:])
+
+
+def _residual(x: Tensor, *weights: Tensor) -> Tensor:
+    def layer(x: Tensor, kernel: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
+        x = _convolved(x, kernel)
+        return functional.batch_norm(x, None, None, 1 + gain, offset, True, eps=models.EPSILON)
+
+    return (x + layer(layer(x, *weights[:3]).relu(), *weights[3:])).relu()
+
+
+def _separable(x: Tensor, depthwise: Tensor, pointwise: Tensor, bias: Tensor) -> Tensor:
+    return _convolved(_convolved(x, depthwise), pointwise, bias).relu()
+
+
+def _attention(model: models.Attention, weights: Weights, x: Tensor) -> Tensor:
+    def normalized(x: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
+        return functional.layer_norm(x, gain.shape, 1 + gain, offset, models.EPSILON)
+
+    for own in model.by_block(weights):
+        *projections, out = own[2:6]
+        inputs = normalized(x, *own[:2])
+        queries, keys, values = (
+            (inputs @ kernel).unflatten(2, (model.heads, -1)).transpose(1, 2)
+            for kernel in projections
+        )
+        mixed = functional.scaled_dot_product_attention(queries, keys, values)
+        x = x + mixed.transpose(1, 2).flatten(2) @ out
+        x = x + _dense(normalized(x, *own[6:8]).flatten(0, 1), own[8:]).view_as(x)
+    return _dense(x.mean(1), weights[-2:])
+
+
+def _convolved(x: Tensor, kernel: Tensor, bias: Tensor | None = None, stride: int = 1) -> Tensor:
+    # PyTorch's own "same" refuses strides, and its own padding is equal on both sides.
+    padding = max(kernel.shape[-1] - (x.shape[-1] % stride or stride), 0)
+    if padding % 2:
+        x = functional.pad(x, (0, 1, 0, 1))
+    groups = x.shape[1] // kernel.shape[1]
+    return functional.conv2d(x, kernel, bias, stride, padding // 2, groups=groups)
+
+
+def _dense(
+    x: Tensor, weights: Sequence[Tensor], activation: Callable[[Tensor], Tensor] = torch.relu
 ) -> Tensor:
     *hidden, head, head_bias = weights
     for kernel, bias in zip(hidden[::2], hidden[1::2]):
         x = activation(torch.addmm(bias, x, kernel))
-    return functional.cross_entropy(torch.addmm(head_bias, x, head), labels)
+    return torch.addmm(head_bias, x, head)
 
 
 _LOSSES: dict[type[models.Model], Callable[..., LossAndState]] = {
     models.LinearRegression: _linear_regression,
-    models.Perceptron: _perceptron,
     models.Recurrent: _recurrent,
-    models.ConvNet: _conv_net,
     models.Embedding: _embedding,
+}
+_CLASSIFIERS: dict[type[models.Model], Callable[..., Tensor]] = {
+    models.Perceptron: _perceptron,
+    models.Lstm: _lstm,
+    models.ConvNet: _conv_net,
+    models.ResNet: partial(_image_blocks, _residual),
+    models.Separable: partial(_image_blocks, _separable),
+    models.Attention: _attention,
 }

@@ -12,7 +12,7 @@ from functools import partial
 from benchmarks import jobs
 from benchmarks.backends import is_installed
 from benchmarks.backends.graph_code import GraphTrainer, Library
-from benchmarks.models import LSTM, parse_model
+from benchmarks.models import parse_model
 from benchmarks.rows import Row, at_most
 from benchmarks.timing import in_new_process, paired_ratio, take_turns
 
@@ -23,8 +23,8 @@ def _training(model: str) -> Job:
     return partial(jobs.training, model=replace(parse_model(model), steps=16), steps=100)
 
 
-def _lstm(**sizes: int) -> Job:
-    return partial(jobs.training, model=replace(LSTM, **sizes), steps=20)
+def _lstm(sizes: str = "") -> Job:
+    return partial(jobs.training, model=parse_model(f"lstm:{sizes}"), steps=20)
 
 
 # Each job, its target, and the same job at other sizes, for which the target holds too.
@@ -36,8 +36,8 @@ JOBS: dict[str, tuple[float, Job, Job]] = {
     "iris, 100 steps": (1.5, _training("iris"), _training("iris:batch=4,widths=8x100x5")),
     "rnn, 100 steps": (1, _training("rnn"), _training("rnn:batch=8,state=16,length=30")),
     "mlp, 100 steps": (1.1, _training("mlp"), _training("mlp:batch=64,widths=500x400x200x10")),
-    "lstm, 20 steps": (1.25, _lstm(), _lstm(batch=32, length=12, state=64)),
-    "longer, wider lstm": (1.5, _lstm(length=50, state=256), _lstm(batch=16, length=200)),
+    "lstm, 20 steps": (1.25, _lstm(), _lstm("batch=32,length=12,state=64")),
+    "longer, wider lstm": (1.5, _lstm("length=50,state=256"), _lstm("batch=16,length=200")),
 }
 
 
@@ -55,7 +55,7 @@ def measure(quick: bool) -> Iterator[Row]:
 
 
 def _compile_time(length: int) -> float:
-    model, tf = replace(LSTM, length=length), importlib.import_module("tensorstream_jax")
+    model, tf = parse_model(f"lstm:length={length}"), importlib.import_module("tensorstream_jax")
     trainer, (inputs, labels) = GraphTrainer(tf, model, model.initial_weights()), model.data()
     trainer.step(inputs[0], labels[0])
     return trainer.session.compilation_report().seconds
