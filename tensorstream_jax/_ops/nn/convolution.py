@@ -1,10 +1,7 @@
 """Two-dimensional convolutions."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
-
-import jax
 
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
@@ -18,7 +15,8 @@ from tensorstream_jax._ops.array.reshaping import transpose
 from tensorstream_jax._ops.common.options import wholes
 from tensorstream_jax._ops.common.rules import floating, ints
 from tensorstream_jax._ops.nn.activations import channel_axis
-from tensorstream_jax._ops.nn.conv_kernels import cpu_conv2d, native_conv2d
+from tensorstream_jax._ops.nn.kernels import passes
+from tensorstream_jax._ops.nn.kernels.layer import Layer
 
 
 def spatial(sizes: Sequence[int], what: str) -> tuple[int, int]:
@@ -95,11 +93,12 @@ def conv2d_shape(images: Spec, filter: Spec, strides: Sequence[int], padding: st
 def lower_conv2d(
     ctx: Lowering, images: Value, filter: Value, strides: Sequence[int], padding: str
 ) -> Value:
-    kernel: Callable[..., Value] = cpu_conv2d if ctx.tuned_for_cpu else native_conv2d
-    if (groups := _groups(images.shape, filter.shape)) != 1:
-        kernel = functools.partial(native_conv2d, groups=groups)
-    convolve = functools.partial(kernel, strides=spatial(strides, "strides"), padding=padding)
-    return ctx.product(convolve, images, filter)
+    layer = Layer.padded(images.shape, filter.shape, spatial(strides, "strides"), padding)
+    return _lower_pass(ctx, passes.forward, layer, images, filter)
+
+
+def _lower_pass(ctx: Lowering, compute: passes.Pass, layer: Layer, *inputs: Value) -> Value:
+    return ctx.product(lambda a, b, **option: compute(layer._replace(**option), a, b), *inputs)
 
 
 define("conv2d", lower_conv2d, dtype=floating, shape=conv2d_shape, slow_in_cpu_loops=True)
@@ -139,14 +138,8 @@ def _transposed_shape(
 def _transposed(
     ctx: Lowering, sizes: Value, filter: Value, value: Value, strides: Sequence[int], padding: str
 ) -> Value:
-    def spread(value: Value, filter: Value, precision: Any) -> Value:
-        def convolve(images: Value) -> Value:
-            return native_conv2d(images, filter, spatial(strides, "strides"), padding, precision)
-
-        images = jax.ShapeDtypeStruct(ints(sizes), value.dtype)
-        return jax.linear_transpose(convolve, images)(value)[0]
-
-    return ctx.product(spread, value, filter)
+    layer = Layer.padded(ints(sizes), filter.shape, spatial(strides, "strides"), padding)
+    return _lower_pass(ctx, passes.input_gradient, layer, filter, value)
 
 
 define(
@@ -206,15 +199,10 @@ def _depthwise(
     padding: str,
     dilations: Sequence[int] = (1, 1, 1, 1),
 ) -> Value:
-    convolve = functools.partial(
-        jax.lax.conv_general_dilated,
-        window_strides=spatial(strides, "strides"),
-        padding=padding,
-        rhs_dilation=spatial(dilations, "rate"),
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
-        feature_group_count=filter.shape[2],
-    )
-    return ctx.product(convolve, images, filter.reshape(*filter.shape[:2], 1, -1))
+    by_group = filter.reshape(*filter.shape[:2], 1, -1)
+    steps, rates = spatial(strides, "strides"), spatial(dilations, "rate")
+    layer = Layer.padded(images.shape, by_group.shape, steps, padding, rates)
+    return _lower_pass(ctx, passes.forward, layer, images, by_group)
 
 
 define(

@@ -1,7 +1,5 @@
 """Summarising each window of an image by one number."""
 
-import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -18,10 +16,8 @@ from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.common.arithmetic import quotient
 from tensorstream_jax._ops.common.rules import floating, is_integer, numeric
 from tensorstream_jax._ops.nn.convolution import per_axis, spatial, window_count, with_channels_last
-
-# On a CPU, XLA's own gradient of a windowed maximum takes several times as long as comparing one
-# strided slice per element of the window. Larger windows would make too much code that way.
-_MAX_SLICES = 16
+from tensorstream_jax._ops.nn.kernels import depthwise, passes, windows
+from tensorstream_jax._ops.nn.kernels.layer import Layer
 
 
 class Pooling(Protocol):
@@ -72,26 +68,24 @@ def _pooling(
     return public
 
 
+def _layer(images: Value, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Layer:
+    """The depthwise convolution with the same windows."""
+    filter = (*spatial(ksize, "ksize"), 1, images.shape[3])
+    return Layer.padded(images.shape, filter, spatial(strides, "strides"), padding)
+
+
 def _max_pool(
     ctx: Lowering, images: Value, ksize: Sequence[int], strides: Sequence[int], padding: str
 ) -> Value:
-    lowest = np.array(np.iinfo(images.dtype).min if is_integer(images) else -np.inf, images.dtype)
-    if not ctx.tuned_for_cpu or math.prod(ksize) > _MAX_SLICES or 0 in images.shape:
-        largest = lax.reduce_window(images, lowest, lax.max, ksize, strides, padding)
-        if is_integer(images):
-            return largest
-        # A large window becomes a reduction, whose kernels skip NaN.
-        spoiled = lax.reduce_window(
-            jnp.isnan(images), False, lax.bitwise_or, ksize, strides, padding
-        )
-        return largest + jnp.where(spoiled, np.nan, -0.0)
-    margins = lax.padtype_to_pads(images.shape, ksize, strides, padding)
-    padded = lax.pad(images, lowest, [(*pair, 0) for pair in margins])
-    reach = np.subtract(padded.shape, ksize) + 1
-    corners = np.ndindex(*ksize)
-    slices = (lax.slice(padded, corner, reach + corner, strides) for corner in corners)
-    # Selecting sends the gradient of a tie to the first element, as TensorFlow does.
-    return functools.reduce(lambda a, b: jnp.where((a >= b) | (a != a), a, b), slices)
+    layer = _layer(images, ksize, strides, padding)
+    if ctx.tuned_for_cpu and windows.suits(layer):
+        return windows.largest(layer, images)
+    largest = lax.reduce_window(images, windows.lowest(images), lax.max, ksize, strides, padding)
+    if is_integer(images):
+        return largest
+    # A large window becomes a reduction, whose kernels skip NaN.
+    spoiled = lax.reduce_window(jnp.isnan(images), False, lax.bitwise_or, ksize, strides, padding)
+    return largest + jnp.where(spoiled, np.nan, -0.0)
 
 
 def _avg_pool(
@@ -100,6 +94,10 @@ def _avg_pool(
     dtype = jnp.promote_types(images.dtype, np.float32)
 
     def totals(x: Value) -> Value:
+        layer = _layer(x, ksize, strides, padding)
+        # XLA makes a single window a reduction, which is faster still.
+        if ctx.tuned_for_cpu and depthwise.suits(layer) and layer.output[1:3] != (1, 1):
+            return passes.forward(layer, x, jnp.ones(layer.filter, dtype))
         return lax.reduce_window(x, np.zeros((), dtype), lax.add, ksize, strides, padding)
 
     counts = totals(jnp.ones((1, *images.shape[1:3], 1), dtype))

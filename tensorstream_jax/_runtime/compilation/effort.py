@@ -8,6 +8,7 @@ from jax.extend.core import Literal
 
 from tensorstream_jax._compiler.tracing.stage import Stage
 from tensorstream_jax._core.registry import Kind, Value
+from tensorstream_jax._runtime.compilation.libraries import library_options
 
 CompilerOptions: TypeAlias = dict[str, Any]
 
@@ -24,7 +25,8 @@ LIGHT_GRADIENT = 8 * LIGHT
 _FREE = {"broadcast_in_dim", "dot_general", "reduce_precision", "reshape", "squeeze"}
 _PICKING = {"dynamic_slice", "gather", "slice"}
 # The work of these is not that of their elements.
-_OPEN_ENDED = {"conv_general_dilated", "scan", "sort", "while"}
+_CONVOLVING = {"conv_general_dilated", "convolution_pass"}
+_OPEN_ENDED = {*_CONVOLVING, "scan", "sort", "while"}
 
 # XLA's options may go at any time, so none is asked of releases on which it gains nothing.
 _OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
@@ -46,12 +48,16 @@ class Work(NamedTuple):
         elements: How many elements those go through that optimising would speed up.
         largest: The size of the largest argument or value.
         open_ended: Whether it also has loops or the like, which `elements` does not measure.
+        convolves: Whether it has a convolution.
+        transposes: Whether it transposes a matrix, or multiplies by a transposed one.
     """
 
     steps: int
     elements: int
     largest: int
     open_ended: bool
+    convolves: bool
+    transposes: bool
 
     @classmethod
     def of(cls, stage: Stage, arguments: Sequence[Value]) -> "Work":
@@ -63,6 +69,8 @@ class Work(NamedTuple):
             sum(map(_elements, equations)),
             max(map(_size, arrays), default=0),
             any(step.primitive.name in _OPEN_ENDED for step in equations),
+            any(step.primitive.name in _CONVOLVING for step in equations),
+            any(map(_transposes, equations)),
         )
 
 
@@ -76,7 +84,7 @@ def steady_options(stage: Stage, work: Work) -> CompilerOptions:
     elif work.largest <= _MINUTE:
         effort = MODERATE | _OLD_EMITTERS
     else:
-        effort = MODERATE if is_tiny else FULL
+        effort = MODERATE if is_tiny else FULL | library_options(work.convolves, work.transposes)
     return effort | _ONE_THREAD if is_tiny else effort
 
 
@@ -112,6 +120,13 @@ def _elements(equation: Any) -> int:
         return 0
     operands = () if name in _PICKING else equation.invars
     return max(map(_size, (*operands, *equation.outvars)), default=0)
+
+
+def _transposes(equation: Any) -> bool:
+    if equation.primitive.name == "dot_general":
+        (_, summed), (_, batched) = equation.params["dimension_numbers"]
+        return bool(summed and summed[0] > len(batched))
+    return equation.primitive.name == "transpose" and len(equation.params["permutation"]) == 2
 
 
 def _size(atom: Any) -> int:

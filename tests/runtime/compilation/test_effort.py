@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tensorstream_jax._runtime.compilation import effort, programs
+from tensorstream_jax._runtime.compilation import effort, libraries, programs
 from tests.checks import assert_same
 
 
@@ -71,3 +71,32 @@ def test_the_least_effort_gives_the_results_of_the_full(monkeypatch, chosen, see
 def test_a_large_value_keeps_all_threads_even_inside_a_branch(chosen):
     slope_of_product(np.ones((100, 1)), np.ones((1, 100)))
     assert chosen == [effort.QUICK]
+
+
+@pytest.mark.skipif(not libraries.library_options(True, False), reason="XLA's own choice stands")
+@pytest.mark.parametrize(
+    ("build", "dots", "schedules"),
+    [
+        (lambda x: x @ x, False, False),
+        (lambda x: ts.matmul(x, x, transpose_b=True), None, False),
+        (lambda x: ts.gradients(x @ x, x), None, False),
+        (
+            lambda x: ts.nn.conv2d(x[None, :, :, None], x[:2, :2, None, None], [1] * 4, "SAME"),
+            False,
+            True,
+        ),
+        (
+            lambda x: ts.nn.conv2d(
+                ts.transpose(x)[None, :, :, None], x[:2, :2, None, None], [1] * 4, "SAME"
+            ),
+            True,
+            True,
+        ),
+    ],
+)
+def test_the_library_of_kernels_suits_the_products(sess, chosen, build, dots, schedules):
+    x = ts.placeholder("float32")
+    sess.run(ts.tanh(build(x)), feed_dict={x: np.ones((800, 800))})
+    kept = chosen[-1].get("xla_cpu_experimental_ynn_fusion_type")
+    assert (kept and "DOT" in kept) is dots
+    assert ("xla_cpu_scheduler_type" in chosen[-1]) is schedules

@@ -1,0 +1,1 @@
+"""Convolution as three passes, and the forms of each that a CPU runs faster than XLA's own."""
