@@ -15,11 +15,11 @@ from tensorstream_jax._runtime.compilation.effort import (
     FULL,
     QUICK,
     CompilerOptions,
-    Work,
     steady_options,
 )
 from tensorstream_jax._runtime.compilation.jit import jit
 from tensorstream_jax._runtime.compilation.spreading import SpreadFunction
+from tensorstream_jax._runtime.compilation.work import Work
 from tensorstream_jax._runtime.devices.placement import Placement
 
 T = TypeVar("T")

@@ -17,8 +17,8 @@ from jax.sharding import make_single_device_sharding
 from tensorstream_jax._compiler.options import DEVICE_TAG
 from tensorstream_jax._compiler.tracing.stage import Stage
 from tensorstream_jax._core.registry import Value
-from tensorstream_jax._runtime.compilation.effort import live, variables_among
 from tensorstream_jax._runtime.compilation.jit import jit
+from tensorstream_jax._runtime.compilation.work import live, variables_among
 from tensorstream_jax._runtime.devices.lookup import JaxDevice
 
 _TAG = re.compile(rf"{DEVICE_TAG}(\d+)")

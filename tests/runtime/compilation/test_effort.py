@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tensorstream_jax._runtime.compilation import effort, libraries, programs
+from tensorstream_jax._runtime.compilation import effort, programs, tuning
 from tests.checks import assert_same
 
 
@@ -73,11 +73,12 @@ def test_a_large_value_keeps_all_threads_even_inside_a_branch(chosen):
     assert chosen == [effort.QUICK]
 
 
-@pytest.mark.skipif(not libraries.library_options(True, False), reason="XLA's own choice stands")
+@pytest.mark.skipif(not tuning.WAS_MEASURED, reason="XLA's own choice stands")
 @pytest.mark.parametrize(
     ("build", "dots", "schedules"),
     [
         (lambda x: x @ x, False, False),
+        (lambda x: ts.tile(x, [4, 4]), False, True),
         (lambda x: ts.matmul(x, x, transpose_b=True), None, False),
         (lambda x: ts.gradients(x @ x, x), None, False),
         (
@@ -94,7 +95,7 @@ def test_a_large_value_keeps_all_threads_even_inside_a_branch(chosen):
         ),
     ],
 )
-def test_the_library_of_kernels_suits_the_products(sess, chosen, build, dots, schedules):
+def test_the_tuning_of_large_stages(sess, chosen, build, dots, schedules):
     x = ts.placeholder("float32")
     sess.run(ts.tanh(build(x)), feed_dict={x: np.ones((800, 800))})
     kept = chosen[-1].get("xla_cpu_experimental_ynn_fusion_type")

@@ -21,7 +21,7 @@ from tensorstream_jax._ops.nn.kernels import swapping
 from tensorstream_jax._ops.nn.kernels.layer import Layer, corners, tap, transposed
 
 # Mixing rows is bound by memory, so it pays only where each number takes part in many products,
-_MIN_PRODUCTS_PER_NUMBER = 256
+_MIN_PRODUCTS_PER_NUMBER = 192
 # and mixing the filter only where there are enough pixels to use it on.
 _MIN_OUTPUT_PIXELS = 256
 # In fewer rows, the spare ones of the last tile cost what is saved.
