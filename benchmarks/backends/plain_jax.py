@@ -36,7 +36,7 @@ class Trainer:
         def loss(weights: Weights, inputs: Array, labels: Array, state: Array) -> LossAndState:
             # Every backend computes in float32; on a GPU JAX would pick TF32.
             with jax.default_matmul_precision("float32"):
-                own = _LOSSES.get(type(model), _cross_entropy)
+                own = _LOSSES.get(type(model), cross_entropy)
                 return own(model, weights, inputs, labels, state)
 
         def logits(weights: Weights, inputs: Array) -> Array:
@@ -100,7 +100,7 @@ def _embedding(
     return jnp.square(table[ids] @ head + bias - y).mean(), state
 
 
-def _cross_entropy(
+def cross_entropy(
     model: models.Model, weights: Weights, x: Array, labels: Array, state: None
 ) -> LossAndState:
     logits = _CLASSIFIERS[type(model)](model, weights, x)
