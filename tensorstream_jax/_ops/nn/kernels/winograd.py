@@ -21,7 +21,7 @@ from tensorstream_jax._ops.nn.kernels import swapping
 from tensorstream_jax._ops.nn.kernels.layer import Layer, corners, tap, transposed
 
 # Mixing rows is bound by memory, so it pays only where each number takes part in many products,
-_MIN_PRODUCTS_PER_NUMBER = 192
+_MIN_PRODUCTS_PER_MIXED_NUMBER = 48
 # and mixing the filter only where there are enough pixels to use it on.
 _MIN_OUTPUT_PIXELS = 256
 # In fewer rows, the spare ones of the last tile cost what is saved.
@@ -53,11 +53,12 @@ _FORMS_BY_ROWS_READ = {
 
 
 def suits(layer: Layer) -> bool:
-    rows, columns, channels, features = layer.filter
+    rows, _, channels, features = layer.filter
+    mixed_numbers = (rows + 1) * (channels + features)
     return (
         rows in (3, 5)
         and (layer.strides[0], layer.dilations[0], layer.groups) == (1, 1, 1)
-        and rows * columns * channels * features >= _MIN_PRODUCTS_PER_NUMBER * (channels + features)
+        and math.prod(layer.filter) >= _MIN_PRODUCTS_PER_MIXED_NUMBER * mixed_numbers
         and math.prod(layer.output[:3]) >= _MIN_OUTPUT_PIXELS
         and layer.output[1] >= _MIN_HEIGHT
     )

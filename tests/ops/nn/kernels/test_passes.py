@@ -65,7 +65,7 @@ FORMS = {
     "folded": layer_of((8, 17, 19, 2), (4, 5, 2, 4), (2, 2)),
     "three rows in tiles": layer_of((2, 12, 11, 60), (3, 3, 60, 58)),
     "depthwise": layer_of((2, 9, 21, 3), (3, 2, 1, 6), (2, 2)),
-    "five rows in tiles": layer_of((2, 11, 12, 24), (5, 5, 24, 20)),
+    "five rows in tiles": layer_of((2, 11, 12, 26), (5, 5, 26, 24)),
     "by window, and back by tap": layer_of((2, 7, 8, 2), (3, 3, 2, 20)),
     "pointwise": layer_of((2, 7, 8, 20), (1, 1, 20, 18), (2, 1)),
 }
