@@ -183,7 +183,10 @@ class Aligner:
         quiet = not any(roll.barrier < index <= last for index in self._observable)
         # Layers with weights of their own would have to copy them all into one array.
         weights = ({self._weights[index] for index in column} - {None} for column in roll.given)
-        return quiet and all(len(distinct) < 2 for distinct in weights)
+        # The last pass stands for all, so no two inputs may meet in it, as in `x[t] * x[-1]`.
+        inputs = (*roll.carried, *roll.given)
+        is_distinct = len(set(map(_last, inputs))) == len(inputs)
+        return quiet and is_distinct and all(len(distinct) < 2 for distinct in weights)
 
     def _stays_lazy(self, roll: Roll) -> bool:
         """Whether the loop would compute nothing that the run may have to leave out."""

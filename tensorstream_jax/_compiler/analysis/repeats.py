@@ -48,7 +48,7 @@ class Rolls:
         joins = [index for index, item in enumerate(plan.instructions) if item.op.joins]
         for group in (*(plan[index].inputs for index in joins), plan.fetches):
             for seed in _alike(group, aligner.labels):
-                roll = aligner.grow([seed])
+                roll = aligner.grow([seed]) or aligner.grow([seed[:-1]])
                 if roll and not self.places.keys().isdisjoint(roll.outside()):
                     self._add(aligner, roll)
         self.joins = {

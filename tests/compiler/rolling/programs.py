@@ -226,6 +226,12 @@ def a_fed_size_in_each_step(m):
     return [m.states(m.rows, lambda row, state: cell(ts.reshape(row, [batch, -1]), state))[-1]]
 
 
+def each_step_with_the_last(m):
+    cell = m.cell()
+    states = m.states(m.rows, lambda row, state: cell(row * m.rows[-1], state))
+    return [ts.stack([ts.reduce_sum(state * states[-1], 1) for state in states])]
+
+
 # Their compiled code is no longer at 32 steps than at 16.
 ROLLED = [
     last_state,
@@ -252,6 +258,7 @@ ROLLED = [
     between_a_print_and_a_branch,
     a_fed_size_in_each_step,
     dropout_while_training,
+    each_step_with_the_last,
 ]
 
 
