@@ -44,7 +44,9 @@ class OpLowering:
     def product(self, multiply: Callable[..., Value], *operands: Value) -> Value:
         precision = self._walk.given.options.precision
         if precision == "float32" or operands[0].dtype != np.float32:
-            return multiply(*operands, precision=jax.lax.Precision.HIGHEST)
+            # A CPU drops no digits anyway. Told not to, JAX 0.12 is far slower on vectors.
+            exact = jax.lax.Precision.DEFAULT if self.tuned_for_cpu else jax.lax.Precision.HIGHEST
+            return multiply(*operands, precision=exact)
         if precision == "tf32":
             return multiply(*operands, precision=jax.lax.Precision.HIGH)
         narrow = [operand.astype(jnp.bfloat16) for operand in map(jnp.asarray, operands)]

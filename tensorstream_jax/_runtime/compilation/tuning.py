@@ -16,7 +16,8 @@ _MANY_ELEMENTS = 1 << 23
 def tuned_options(work: Work) -> dict[str, Any]:
     if not WAS_MEASURED:
         return {}
-    options = {}
+    # XLA uses half of an AVX-512 register unless asked. Other processors keep their own width.
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
     # XLA prefers YNNPACK's kernels to Eigen's. Those keep small products on one core, and before
     # JAX 0.12 convolutions of up to 64 features too, and are slow at a filter's gradient. Eigen's
     # are up to six times slower at a product with a transposed matrix.

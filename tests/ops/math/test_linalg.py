@@ -1,4 +1,6 @@
+import jax
 import numpy as np
+import pytest
 
 import tensorstream_jax as ts
 from tests.checks import check_error, check_gradient, check_op
@@ -27,3 +29,15 @@ def test_gradient_with_transposes():
 def test_errors():
     check_error(ts.matmul, A, A, match="the inner sizes 3 and 2 differ")
     check_error(ts.matmul, A, A[0], match="rank 2 or more")
+
+
+@pytest.mark.parametrize("rows", [1, 256])
+def test_a_product_keeps_all_digits_of_float32(sess, rows):
+    x, data = ts.placeholder("float32"), np.random.default_rng(0).random((rows, 256), "f")
+    assert np.array_equal(sess.run(x @ np.eye(256, dtype="f"), {x: data}), data)
+
+
+def test_a_product_that_may_run_on_any_device_asks_for_all_digits():
+    x = ts.placeholder("float32", [2, 2])
+    square, variables = ts.to_jax(x @ x, [x])
+    assert "HIGHEST" in jax.jit(square).lower(variables, np.eye(2, dtype="f")).as_text()
