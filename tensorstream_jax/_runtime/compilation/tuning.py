@@ -16,8 +16,8 @@ _MANY_ELEMENTS = 1 << 23
 def tuned_options(work: Work) -> dict[str, Any]:
     if not WAS_MEASURED:
         return {}
-    # XLA uses half of an AVX-512 register unless asked. Other processors keep their own width.
-    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    # Wider vectors (`xla_cpu_prefer_vector_width`) gain a little, but break JAX 0.10's atan.
+    options = {}
     # XLA prefers YNNPACK's kernels to Eigen's. Those keep small products on one core, and before
     # JAX 0.12 convolutions of up to 64 features too, and are slow at a filter's gradient. Eigen's
     # are up to six times slower at a product with a transposed matrix.

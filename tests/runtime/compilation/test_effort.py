@@ -65,7 +65,7 @@ def test_the_least_effort_gives_the_results_of_the_full(monkeypatch, chosen, see
     monkeypatch.setattr(effort, "LIGHT_GRADIENT", 0)
     assert_same(quick, slope_of_product(*operands), 1e-3)
     assert chosen[0].items() >= effort.QUICK.items()
-    assert chosen[1].keys().isdisjoint(effort.QUICK)
+    assert chosen[1] == effort.FULL
 
 
 def test_a_large_value_keeps_all_threads_even_inside_a_branch(chosen):
