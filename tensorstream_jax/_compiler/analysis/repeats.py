@@ -48,6 +48,7 @@ class Rolls:
         joins = [index for index, item in enumerate(plan.instructions) if item.op.joins]
         for group in (*(plan[index].inputs for index in joins), plan.fetches):
             for seed in _alike(group, aligner.labels):
+                # Passes that all read the last one's result can be rolled only without it.
                 roll = aligner.grow([seed]) or aligner.grow([seed[:-1]])
                 if roll and not self.places.keys().isdisjoint(roll.outside()):
                     self._add(aligner, roll)

@@ -94,7 +94,7 @@ def _folded(fold: Fold, layer: Layer, filter: Array) -> tuple[Layer, Array]:
     band = _fold_filter(filter, _block(fold, layer), fold.columns)
     stride = 1 if fold.merges_rows else layer.strides[0]
     rows = (height - 1) * stride + band.shape[0]
-    columns = _ceil_div(width, fold.columns) - 1 + band.shape[1]
+    columns = math.ceil(width / fold.columns) - 1 + band.shape[1]
     folded = Layer.padded((batch, rows, columns, band.shape[2]), band.shape, (stride, 1), "VALID")
     return folded._replace(precision=layer.precision), band
 
@@ -115,8 +115,8 @@ def _fold_filter(filter: Array, block: tuple[int, int], columns: int) -> Array:
     """Give each output column of a block its own copy of the filter, one stride further right."""
     height, width, _, _ = filter.shape
     stride = block[1] // columns
-    band_height = _ceil_div(height, block[0]) * block[0]
-    band_width = _ceil_div(width + (columns - 1) * stride, block[1]) * block[1]
+    band_height = math.ceil(height / block[0]) * block[0]
+    band_width = math.ceil((width + (columns - 1) * stride) / block[1]) * block[1]
     zero = np.zeros((), filter.dtype)
     rows, unpadded = (0, band_height - height, 0), (0, 0, 0)
     copies = [
@@ -132,7 +132,3 @@ def _blocks_to_channels(images: Array, block: tuple[int, int]) -> Array:
     rows, columns = height // block[0], width // block[1]
     blocks = images.reshape(batch, rows, block[0], columns, block[1] * channels)
     return blocks.transpose(0, 1, 3, 2, 4).reshape(batch, rows, columns, -1)
-
-
-def _ceil_div(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)

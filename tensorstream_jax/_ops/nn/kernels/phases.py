@@ -26,7 +26,7 @@ class _Phase(NamedTuple):
 
 def input_gradient(forward: Forward, layer: Layer, filter: Array, gradient: Array) -> Array:
     batch, height, width, channels = layer.images
-    counts = [-(-size // stride) for size, stride in zip((height, width), layer.strides)]
+    counts = [math.ceil(size / stride) for size, stride in zip((height, width), layer.strides)]
     rows, columns = (_phases(layer, axis, count) for axis, count in enumerate(counts))
     swapped = _with_channels_swapped(filter, layer.groups)
 

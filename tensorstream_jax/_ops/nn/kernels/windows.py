@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from tensorstream_jax._ops.common.rules import is_integer
 from tensorstream_jax._ops.nn.kernels.layer import Layer, taps, with_edges
 
 # Each element of a window's side is code to compile.
@@ -23,8 +24,7 @@ def suits(layer: Layer) -> bool:
 
 
 def lowest(images: Array) -> np.ndarray:
-    is_integer = jnp.issubdtype(images.dtype, np.integer)
-    return np.array(np.iinfo(images.dtype).min if is_integer else -np.inf, images.dtype)
+    return np.array(np.iinfo(images.dtype).min if is_integer(images) else -np.inf, images.dtype)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
