@@ -33,14 +33,16 @@ class Trainer:
     def __init__(self, model: models.Model, weights: list[models.Array]) -> None:
         optimizer = _OPTIMIZERS[model.optimizer](model.learning_rate)
 
+        # On a GPU JAX would pick TF32. A CPU keeps float32 anyway, and asking slows JAX 0.12 down.
+        precision = None if jax.default_backend() == "cpu" else "float32"
+
         def loss(weights: Weights, inputs: Array, labels: Array, state: Array) -> LossAndState:
-            # Every backend computes in float32; on a GPU JAX would pick TF32.
-            with jax.default_matmul_precision("float32"):
+            with jax.default_matmul_precision(precision):
                 own = _LOSSES.get(type(model), cross_entropy)
                 return own(model, weights, inputs, labels, state)
 
         def logits(weights: Weights, inputs: Array) -> Array:
-            with jax.default_matmul_precision("float32"):
+            with jax.default_matmul_precision(precision):
                 return _CLASSIFIERS[type(model)](model, weights, inputs)
 
         def step(weights: Weights, slots: Any, *feeds: Array) -> tuple[Any, ...]:
