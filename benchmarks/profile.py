@@ -28,6 +28,8 @@ def main() -> None:
     parser.add_argument("model", type=parse_model, help="as for python -m benchmarks")
     parser.add_argument("--predict", type=int, metavar="ROWS", help="profile the forward pass")
     options = parser.parse_args()
+    if options.predict and not options.model.serves:
+        parser.error("--predict needs one of the larger models")
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     with tempfile.TemporaryDirectory() as name:
         folder, model = Path(name), options.model
