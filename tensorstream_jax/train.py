@@ -1,6 +1,7 @@
-"""Training: optimizers, schedules, the global step and checkpoints."""
+"""Training: optimizers, schedules, moving averages, the global step and checkpoints."""
 
 from tensorstream_jax._formats.graph_writing import write_graph as write_graph
+from tensorstream_jax._train.adamw import AdamWOptimizer as AdamWOptimizer
 from tensorstream_jax._train.fit import fit as fit
 from tensorstream_jax._train.global_step import (
     create_global_step as create_global_step,
@@ -22,6 +23,7 @@ from tensorstream_jax._train.schedules import (
     cosine_decay as cosine_decay,
     exponential_decay as exponential_decay,
     piecewise_constant as piecewise_constant,
+    polynomial_decay as polynomial_decay,
 )
 
 __all__ = [name for name in dir() if not name.startswith("_")]

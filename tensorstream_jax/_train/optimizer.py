@@ -106,6 +106,15 @@ class Optimizer:
 
         With `global_step`, the op then adds 1 to it and yields the new step.
         """
+        return self._step(grads_and_vars, self._updates, global_step, name)
+
+    def _step(
+        self,
+        grads_and_vars: Iterable[tuple[Any, Variable]],
+        make_updates: Callable[[Sequence[tuple[Tensor, Variable]]], list[Tensor]],
+        global_step: Variable | None,
+        name: str | None,
+    ) -> Tensor:
         given = listed(grads_and_vars, "grads_and_vars")
         if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in given):
             raise errors.TypeError("grads_and_vars must hold pairs of gradient and variable")
@@ -115,7 +124,7 @@ class Optimizer:
         variables = [variable for _, variable in pairs]
         self._make_state(variables)
         with composite(self.name, *variables):
-            updates = self._updates([(operands(v, g)[1], v) for g, v in pairs])
+            updates = make_updates([(operands(v, g)[1], v) for g, v in pairs])
         if global_step is None:
             return group(updates, name=name or f"{self.name}/flow_group")
         with composite(self.name, *variables):
@@ -153,12 +162,12 @@ class Optimizer:
     def _updates(self, pairs: Sequence[tuple[Tensor, Variable]]) -> list[Tensor]:
         given = (self.learning_rate, *self._other_settings)
         values = [value() if callable(value) else value for value in given]
-        dtypes = dict.fromkeys(_working_dtype(variable) for _, variable in pairs)
+        dtypes = dict.fromkeys(working_dtype(variable) for _, variable in pairs)
         settings = {dtype: [as_type(value, dtype) for value in values] for dtype in dtypes}
         updates = []
         for gradient, variable in pairs:
             with variable.graph.device(variable.device):
-                updates.append(self._update(variable, settings[_working_dtype(variable)], gradient))
+                updates.append(self._update(variable, settings[working_dtype(variable)], gradient))
         return updates
 
     def _update(self, variable: Variable, settings: Sequence[Tensor], gradient: Tensor) -> Tensor:
@@ -168,7 +177,7 @@ class Optimizer:
         return apply(self._op, variable, *self._slots[variable].values(), *settings, gradient)
 
 
-def state_variable(beside: Variable, name: str, initial: Any, node_scope: str = "") -> Variable:
+def state_variable(beside: Tensor, name: str, initial: Any, node_scope: str = "") -> Variable:
     """An untrainable variable whose name, a checkpoint key, does not depend on the open scopes."""
     graph = beside.graph
     with scopes_of(graph).changed(
@@ -192,5 +201,5 @@ def _trainable(loss: Tensor, only_used: bool) -> list[Variable]:
     return [variable for variable in variables if used is None or node_of(variable) in used]
 
 
-def _working_dtype(variable: Variable) -> Types:
+def working_dtype(variable: Tensor) -> Types:
     return Types.float64 if variable.dtype == Types.float64 else Types.float32

@@ -12,8 +12,8 @@ from tensorstream_jax._ops.array.casting import as_type, cast, widened
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.common.options import listed, real
 from tensorstream_jax._ops.control.plumbing import identity
-from tensorstream_jax._ops.math.binary import minimum, mul
-from tensorstream_jax._ops.math.unary import cos, floor
+from tensorstream_jax._ops.math.binary import add, maximum, minimum, mul
+from tensorstream_jax._ops.math.unary import ceil, cos, floor
 
 
 def _rate_and_progress(
@@ -58,6 +58,28 @@ def cosine_decay(
         decay = (1 - alpha) * 0.5 * (1 + cos(math.pi * minimum(progress, 1))) + alpha
         decay = cast(decay, value_dtype(rate))
     return mul(rate, decay, name=name or "CosineDecay")
+
+
+def polynomial_decay(
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    end_learning_rate: Any = 0.0001,
+    power: Any = 1.0,
+    cycle: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Falls as `(1 - global_step / decay_steps) ** power` to `end_learning_rate`, and stays.
+
+    With `cycle`, the end moves on instead, to the next multiple of `decay_steps`.
+    """
+    with composite(name or "PolynomialDecay", learning_rate, global_step):
+        rate, progress = _rate_and_progress(learning_rate, global_step, decay_steps)
+        done = progress / maximum(ceil(progress), 1) if cycle else minimum(progress, 1)
+        left = cast((1 - done) ** as_type(power, value_dtype(done)), value_dtype(rate))
+        end = as_type(end_learning_rate, value_dtype(rate))
+        above_end = (rate - end) * left
+    return add(above_end, end, name=name or "PolynomialDecay")
 
 
 def piecewise_constant(

@@ -23,6 +23,15 @@ def test_cosine_decay():
     )
 
 
+def test_polynomial_decay():
+    def decay(cycle):
+        return lambda step: ts.train.polynomial_decay(3, step, 10, 1, power=2, cycle=cycle)
+
+    check_op(decay(False), STEPS, expected=np.float32([3, 1.5, 1, 1]))
+    check_op(decay(True), STEPS, expected=np.float32([3, 1.5, 1, 1 + 2 / 36]))
+    check_op(lambda step: ts.train.polynomial_decay(1, step, 7, 0, cycle=True), 21, expected=0)
+
+
 def test_piecewise_constant():
     check_op(
         lambda step: ts.train.piecewise_constant(step, [5, 10], [1, 0.5, 0.1]),
@@ -34,4 +43,5 @@ def test_piecewise_constant():
 def test_errors():
     check_error(lambda: ts.train.exponential_decay(0.1, None, 10, 0.5), match="needs a global_step")
     check_error(lambda: ts.train.cosine_decay(0.1, 1, 0), match="must be positive")
+    check_error(lambda: ts.train.polynomial_decay(0.1, 1, -1), match="must be positive")
     check_error(lambda: ts.train.piecewise_constant(1, [1], [1.0]), match="need 2 values")
