@@ -45,6 +45,8 @@ class GraphKeys:
 
     GLOBAL_VARIABLES = "variables"
     TRAINABLE_VARIABLES = "trainable_variables"
+    LOCAL_VARIABLES = "local_variables"
+    MOVING_AVERAGE_VARIABLES = "moving_average_variables"
     GLOBAL_STEP = "global_step"
     UPDATE_OPS = "update_ops"
     REGULARIZATION_LOSSES = "regularization_losses"
@@ -244,6 +246,8 @@ class GraphBuilder(Builder[Tensor]):
         variables: By name. Nodes keep theirs alive.
         eager_variables: Those that are no node until a graph op uses them, by their node's name.
         eager_members: The same variables, by collection.
+        pretrained_values: The constants that initializers have been given from checkpoints.
+        own_initializers: Those initializers as they were before, by name. They are not in `nodes`.
         recordings: Lists, by their `id`, to which each new node is added.
         run_caches: By session. Like `programs`, they are here so as to be freed with the graph.
         draws: How far eager random ops have come.
@@ -262,6 +266,8 @@ class GraphBuilder(Builder[Tensor]):
         self.variables = WeakValues()
         self.eager_variables: WeakValues[str, Tensor] = WeakValues()
         self.eager_members: dict[str, WeakValues[str, Tensor]] = {}
+        self.pretrained_values: list[Operation] = []
+        self.own_initializers: dict[str, Operation] = {}
         self.node_names, self.variable_names = NameCounter(), NameCounter()
         self.scope_names = NameCounter()
         self.variable_scopes: dict[str, Any] = {}  # By full path.

@@ -36,6 +36,8 @@ from tensorstream_jax._graph.tensor import (
     redefine,
 )
 
+_LOCAL = "_local"  # An option of `Variable` that only `local_variable` gives.
+
 
 class Initializer:
     """A recipe for a variable's first value: call it with a shape and a dtype for a tensor.
@@ -96,9 +98,8 @@ class Variable(Readable):
             attrs = {"var_name": _unique_name(graph, name)}
             definition = builder.describe(OPS["variable_v2"], (), attrs, spec)
             collections = options.get("collections") or ()
-            self._attach(
-                definition, None, options.get("trainable", True), collections, maker.in_order
-            )
+            trainable, local = options.get("trainable", True), options.get(_LOCAL, False)
+            self._attach(definition, None, trainable, collections, maker.in_order, local)
             self._given_name = scoped_name(graph, str(name or "Variable"))
             if maker.in_order and isinstance(initial, TensorHandle):
                 cell_of(self).value = copy_of(array_of(initial))
@@ -116,6 +117,7 @@ class Variable(Readable):
         trainable: bool,
         collections: Iterable[str] = (),
         eager: bool = False,
+        local: bool = False,
     ) -> None:
         builder = definition.builder
         self.name = self._given_name = definition.attrs["var_name"]
@@ -123,12 +125,10 @@ class Variable(Readable):
         definition = definition._replace(variable=None if eager else self, cell=Cell(builder.store))
         self._node: Operation = builder.add(definition, node_name, self if eager else None)
         builder.variables[self.name] = self
-        standard = [GraphKeys.GLOBAL_VARIABLES, *[GraphKeys.TRAINABLE_VARIABLES] * self.trainable]
+        kind = GraphKeys.LOCAL_VARIABLES if local else GraphKeys.GLOBAL_VARIABLES
+        standard = [kind, *[GraphKeys.TRAINABLE_VARIABLES] * self.trainable]
         for key in dict.fromkeys([*standard, *collections]):
-            if eager:
-                builder.eager_members.setdefault(key, WeakValues())[self.name] = self
-            else:
-                builder.graph.add_to_collection(key, self)
+            join_collection(self, key, eager)
 
     @property
     def op(self) -> Operation:
@@ -233,8 +233,25 @@ def add_variable(definition: NodeDef, node_name: str | None, trainable: bool) ->
     return variable
 
 
+def local_variable(name: str, initial: Any) -> Variable:
+    """An untrainable variable that global initializers and default savers leave alone."""
+    options = {"name": name, "initializer": initial, "trainable": False, _LOCAL: True}
+    return Variable(None, None, None, options)
+
+
+def join_collection(variable: Variable, key: str, eager: bool) -> None:
+    """Add a variable to a collection, which does not keep an `eager` one alive."""
+    builder = node_def(variable).builder
+    if eager:
+        builder.eager_members.setdefault(key, WeakValues())[variable.name] = variable
+    else:
+        builder.graph.add_to_collection(key, variable)
+
+
 def initializers_of(graph: Graph) -> list[Operation]:
-    found = map(initializer_of, variables_of(graph).values())
+    """The variables' initializers, and those that pretrained values have replaced."""
+    current = map(initializer_of, variables_of(graph).values())
+    found = [*current, *builder_of(graph).own_initializers.values()]
     return [initializer.op for initializer in found if initializer is not None]
 
 
