@@ -8,6 +8,9 @@ from tensorstream_jax._train.global_step import (
     get_global_step as get_global_step,
     get_or_create_global_step as get_or_create_global_step,
 )
+from tensorstream_jax._train.moving_averages import (
+    ExponentialMovingAverage as ExponentialMovingAverage,
+)
 from tensorstream_jax._train.optax_optimizer import OptaxOptimizer as OptaxOptimizer
 from tensorstream_jax._train.optimizer import Optimizer as Optimizer
 from tensorstream_jax._train.optimizers import (

@@ -42,15 +42,19 @@ class Matcher:
         self._present = set(checkpoint.keys)
         self._given_keys = {name: key for key, name in given.items()}
 
-    def values(self, dtypes: Sequence[Types], shapes: Sequence[Dims]) -> list[HostArray]:
-        """The value of each given variable, for its dtype and static shape."""
+    def saved_keys(self) -> list[str]:
+        """The key in the file for each given key. All that are missing are named in one error."""
         found = [self._find(key) for key in self._given]
         if missing := [key for key, entry in zip(self._given, found) if entry is None]:
             raise NotSaved(
                 f"{self._checkpoint.path} has no variable named {listed(missing)}; "
                 f"it holds {listed(self._checkpoint.keys) or 'none'}"
             )
-        keys = [key for key in found if key is not None]
+        return [key for key in found if key is not None]
+
+    def values(self, dtypes: Sequence[Types], shapes: Sequence[Dims]) -> list[HostArray]:
+        """The value of each given variable, for its dtype and static shape."""
+        keys = self.saved_keys()
         if self._slots_are_in_doubt(keys):
             warnings.warn(
                 f"{self._checkpoint.path} does not say whose its optimizer's slots are, and lists "
@@ -62,6 +66,15 @@ class Matcher:
             self._checkpoint.value(key, dtype, dims, self._declared_dtype(key))
             for key, dtype, dims in zip(keys, dtypes, shapes)
         ]
+
+    def value(self, key: str, dtype: Types, dims: Dims) -> HostArray:
+        """The value for one given key."""
+        found = self._find(key) or key
+        return self._checkpoint.value(found, dtype, dims, self._declared_dtype(found))
+
+    def saved_dtype(self, key: str) -> Types | None:
+        """The dtype for a given key, if the checkpoint or the graph file beside it tells."""
+        return self.entry(key).dtype or self._declared_dtype(self._find(key) or key)
 
     def entry(self, key: str) -> Entry:
         """The entry for a given key."""
@@ -102,7 +115,18 @@ class Matcher:
 
     def _key_of(self, name: str) -> str:
         key = self._given_keys.get(name, name)
+        if self._is_average(key, name):
+            return name
         return key if key in self._present else min(self._spellings[key], default=key)
+
+    def _is_average(self, key: str, name: str) -> bool:
+        """Whether a key is that of a variable's moving average, which has no slots of its own."""
+        is_below = key.rpartition("/")[0] == name.removesuffix(":0")
+        return is_below and name in self._present and key not in self._saved_owners
+
+    @functools.cached_property
+    def _saved_owners(self) -> set[str | None]:
+        return {slot.owner for slot in self._saved_slots.values()}
 
     def _spelled(self, key: str) -> str | None:
         """The key itself, or else what the gem would have called it."""
@@ -161,10 +185,9 @@ class Matcher:
         if self._checkpoint.slots:
             return False
         saved, made = self._checkpoint.keys, list(self._variables_in_graph_file)
-        owners = {slot.owner for slot in self._saved_slots.values()}
         # A `var_list` in another order would be likely to have the slots in another order too.
         slots = {key for key, slot in self._saved_slots.items() if slot.owner} & self._present
-        return _in_order(saved, made, slots) and not _in_order(saved, made, owners)
+        return _in_order(saved, made, slots) and not _in_order(saved, made, self._saved_owners)
 
     def _slots_are_in_doubt(self, keys: Sequence[str]) -> bool:
         found = zip(self._given.values(), keys)
