@@ -28,5 +28,10 @@ from tensorstream_jax._train.schedules import (
     piecewise_constant as piecewise_constant,
     polynomial_decay as polynomial_decay,
 )
+from tensorstream_jax._train.transfer import (
+    init_from_checkpoint as init_from_checkpoint,
+    list_variables as list_variables,
+    load_variable as load_variable,
+)
 
 __all__ = [name for name in dir() if not name.startswith("_")]
