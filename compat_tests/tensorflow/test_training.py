@@ -25,7 +25,7 @@ def adamw_step():
     table, bias = (ts.variable(value, name=name) for name, value in START.items())
     ids, step = ts.placeholder("int32", [3], "ids"), ts.train.create_global_step()
     rate = ts.train.polynomial_decay(0.1, step, 20, 0.01)
-    optimizer = ts.train.AdamWOptimizer(0.3, rate, exclude_from_weight_decay=["bias"])
+    optimizer = ts.train.AdamWOptimizer(rate, 0.3, exclude_from_weight_decay=["bias"])
     loss = ts.reduce_sum((ts.gather(table, ids) + bias) ** 2)
     return ids, optimizer.minimize(loss, global_step=step)
 
@@ -66,7 +66,7 @@ def test_adamw_agrees_with_optax(by_adamw):
 
 def test_tensorflow_runs_an_exported_adamw_step_with_averages(sess):
     w, slope = ts.variable(START["bias"], name="w"), ts.placeholder("float32", [2], "slope")
-    train = ts.train.AdamWOptimizer(0.3, 0.1).apply_gradients([(slope * w, w)])
+    train = ts.train.AdamWOptimizer(0.1, 0.3).apply_gradients([(slope * w, w)])
     ema = ts.train.ExponentialMovingAverage(0.8)
     with ts.control_dependencies([train]):
         step = ema.apply()

@@ -1,14 +1,13 @@
 """Adam with weight decay that does not pass through the gradient."""
 
-import functools
 import re
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.tensor import Tensor
-from tensorstream_jax._graph.variable import Variable, as_variable
+from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._ops.array.casting import as_type, cast
 from tensorstream_jax._ops.common.options import listed, real
 from tensorstream_jax._train.optimizer import working_dtype
@@ -19,20 +18,18 @@ from tensorstream_jax._train.unused import unused_variables
 class AdamWOptimizer(AdamOptimizer):
     """Adam's step, and with it `var -= learning_rate * weight_decay * var`.
 
-    The decay is scaled by the learning rate as in Keras, Optax and PyTorch, and unlike in
-    `tf.contrib.opt`. All rows of an embedding table decay, whether they were looked up or not.
-    A variable that the loss does not use does not decay.
+    The first two arguments, their defaults and the decay are Keras's. All rows of an embedding
+    table decay, looked up or not. A variable that the loss does not use does not.
 
     Args:
-        weight_decay: Comes first, as in TensorFlow 1. 0.01 is usual.
         exclude_from_weight_decay: Regular expressions. A variable does not decay if one of them
             is found in its name.
     """
 
     def __init__(
         self,
-        weight_decay: Any,
         learning_rate: Any = 0.001,
+        weight_decay: Any = 0.004,
         beta1: Any = 0.9,
         beta2: Any = 0.999,
         epsilon: Any = 1e-8,
@@ -49,44 +46,12 @@ class AdamWOptimizer(AdamOptimizer):
         excluded = () if exclude_from_weight_decay is None else exclude_from_weight_decay
         self._excluded = list(map(_pattern, listed(excluded, "exclude_from_weight_decay")))
 
-    def minimize(
-        self,
-        loss: Tensor | Callable[[], Tensor],
-        var_list: Iterable[Variable] | None = None,
-        grad_loss: Any = None,
-        global_step: Variable | None = None,
-        name: str | None = None,
-        decay_var_list: Iterable[Variable] | None = None,
-    ) -> Tensor:
-        """An op for one step downhill. Given `decay_var_list`, only those variables decay."""
-        pairs = self.compute_gradients(loss, var_list, grad_loss)
-        return self.apply_gradients(pairs, global_step, name, decay_var_list)
-
-    def apply_gradients(
-        self,
-        grads_and_vars: Iterable[tuple[Any, Variable]],
-        global_step: Variable | None = None,
-        name: str | None = None,
-        decay_var_list: Iterable[Variable] | None = None,
-    ) -> Tensor:
-        """Like `Optimizer.apply_gradients`. Given `decay_var_list`, only those variables decay."""
-        chosen = None
-        if isinstance(decay_var_list, Tensor):
-            raise errors.TypeError(f"decay_var_list must be a list, not {decay_var_list!r}")
-        if decay_var_list is not None:
-            chosen = set(map(as_variable, listed(decay_var_list, "decay_var_list")))
-        updates = functools.partial(self._updates_with_decay, chosen)
-        return self._step(grads_and_vars, updates, global_step, name)
-
-    def _updates_with_decay(
-        self, chosen: Container[Variable] | None, pairs: Sequence[tuple[Tensor, Variable]]
-    ) -> list[Tensor]:
+    def _updates(self, pairs: Sequence[tuple[Tensor, Variable]]) -> list[Tensor]:
         unused = unused_variables(pairs)
         decaying = {
             variable: gradient
             for gradient, variable in pairs
-            if (chosen is None or variable in chosen)
-            and variable not in unused
+            if variable not in unused
             and value_dtype(variable).is_floating
             and not any(pattern.search(variable.name) for pattern in self._excluded)
         }
@@ -95,7 +60,7 @@ class AdamWOptimizer(AdamOptimizer):
         shares = {dtype: as_type(rate, dtype) * as_type(decay, dtype) for dtype in dtypes}
         amounts = [_share_of(v, shares[working_dtype(v)], g) for v, g in decaying.items()]
         # In this order, both the decay and Adam's step are from the values before the step.
-        return [*amounts, *self._updates(pairs), *map(_subtract, decaying, amounts)]
+        return [*amounts, *super()._updates(pairs), *map(_subtract, decaying, amounts)]
 
 
 def _share_of(variable: Variable, share: Tensor, gradient: Tensor) -> Tensor:
@@ -112,10 +77,7 @@ def _subtract(variable: Variable, amount: Tensor) -> Tensor:
 
 def _pattern(text: Any) -> re.Pattern[str]:
     if not isinstance(text, str):
-        raise errors.TypeError(
-            f"exclude_from_weight_decay holds patterns of names, not {text!r}; "
-            "to choose variables themselves, give minimize a decay_var_list"
-        )
+        raise errors.TypeError(f"exclude_from_weight_decay holds patterns of names, not {text!r}")
     try:
         return re.compile(text)
     except re.error as error:

@@ -106,15 +106,6 @@ class Optimizer:
 
         With `global_step`, the op then adds 1 to it and yields the new step.
         """
-        return self._step(grads_and_vars, self._updates, global_step, name)
-
-    def _step(
-        self,
-        grads_and_vars: Iterable[tuple[Any, Variable]],
-        make_updates: Callable[[Sequence[tuple[Tensor, Variable]]], list[Tensor]],
-        global_step: Variable | None,
-        name: str | None,
-    ) -> Tensor:
         given = listed(grads_and_vars, "grads_and_vars")
         if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in given):
             raise errors.TypeError("grads_and_vars must hold pairs of gradient and variable")
@@ -124,7 +115,7 @@ class Optimizer:
         variables = [variable for _, variable in pairs]
         self._make_state(variables)
         with composite(self.name, *variables):
-            updates = make_updates([(operands(v, g)[1], v) for g, v in pairs])
+            updates = self._updates([(operands(v, g)[1], v) for g, v in pairs])
         if global_step is None:
             return group(updates, name=name or f"{self.name}/flow_group")
         with composite(self.name, *variables):

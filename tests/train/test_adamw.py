@@ -7,9 +7,9 @@ import tensorstream_jax as ts
 from tests.checks import assert_same, run
 
 
-def after_a_step_without_slope(optimizer, *variables, **options):
+def after_a_step_without_slope(optimizer, *variables):
     """Adam's own step is then zero, which leaves the decay."""
-    run(optimizer.apply_gradients([(np.zeros(v.shape.shape), v) for v in variables], **options))
+    run(optimizer.apply_gradients([(np.zeros(v.shape.shape), v) for v in variables]))
     return [variable.read_value() for variable in variables]
 
 
@@ -21,7 +21,7 @@ def test_steps_follow_the_formula_and_all_rows_decay(sess, by_rows):
         ts.placeholder("int32", [3]),
         ts.train.create_global_step(),
     )
-    optimizer = ts.train.AdamWOptimizer(0.5, 0.1, 0.8, 0.9, 0.01)
+    optimizer = ts.train.AdamWOptimizer(0.1, 0.5, 0.8, 0.9, 0.01)
     loss = ts.gather(w, ids) ** 2 if by_rows else ts.gather(w**2, ids)
     train = optimizer.minimize(loss, global_step=step)
     sess.run(ts.global_variables_initializer())
@@ -35,11 +35,10 @@ def test_steps_follow_the_formula_and_all_rows_decay(sess, by_rows):
         assert_same(w.read_value(), expected, 1e-5)
 
 
-def test_variables_are_exempt_by_name_or_by_list():
-    kernel, bias, gain = (ts.variable(1.0, name=f"a/{n}") for n in ("kernel", "bias", "gain"))
-    optimizer = ts.train.AdamWOptimizer(lambda: 0.5, 0.5, exclude_from_weight_decay=["bias$"])
-    after = after_a_step_without_slope(optimizer, kernel, bias, gain, decay_var_list=[kernel, bias])
-    assert after == [0.75, 1, 1]
+def test_variables_are_exempt_by_name():
+    kernel, bias = (ts.variable(1.0, name=f"a/{n}") for n in ("kernel", "bias"))
+    optimizer = ts.train.AdamWOptimizer(0.5, lambda: 0.5, exclude_from_weight_decay=["bias$"])
+    assert after_a_step_without_slope(optimizer, kernel, bias) == [0.75, 1]
 
 
 def test_a_variable_that_the_loss_does_not_use_keeps_its_value():
@@ -66,7 +65,7 @@ def test_half_precision_decays_and_integers_do_not():
 def test_eager_steps_of_a_pickled_optimizer():
     ts.enable_eager_execution()
     w, unused = ts.variable(1.0), ts.variable(1.0)
-    optimizer = pickle.loads(pickle.dumps(ts.train.AdamWOptimizer(0.5, 0.1)))
+    optimizer = pickle.loads(pickle.dumps(ts.train.AdamWOptimizer(0.1, 0.5)))
     optimizer.minimize(lambda: w * w, [w, unused])
     assert_same([w.read_value(), unused.read_value()], [1 - 0.1 - 0.05, 1])
 
@@ -76,7 +75,7 @@ def test_training_resumes_from_the_files_or_in_another_order_and_freezes(sess, t
     def model(names):
         made = {name: ts.variable([1.0, 2.0], name=name) for name in names}
         loss = ts.reduce_sum(made["a"] ** 2 + 3 * made["b"], name="loss")
-        return ts.train.AdamWOptimizer(0.5, 0.1).minimize(loss, name="train")
+        return ts.train.AdamWOptimizer(0.1, 0.5).minimize(loss, name="train")
 
     train = model("ab")
     run(train)
@@ -110,11 +109,4 @@ def test_training_resumes_from_the_files_or_in_another_order_and_freezes(sess, t
 )
 def test_bad_settings(options, error, match):
     with pytest.raises(error, match=match):
-        ts.train.AdamWOptimizer(**{"weight_decay": 0.1, **options})
-
-
-def test_decay_var_list_is_a_list_of_variables():
-    w, optimizer = ts.variable([1.0]), ts.train.AdamWOptimizer(0.1)
-    for chosen, match in [(w, "must be a list"), (["w"], "expected a variable")]:
-        with pytest.raises(ts.TypeError, match=match):
-            optimizer.minimize(w, decay_var_list=chosen)
+        ts.train.AdamWOptimizer(**options)
