@@ -10,6 +10,7 @@ from tensorstream_jax import (
     image as image,
     layers as layers,
     math as math,
+    metrics as metrics,
     nn as nn,
     summary as summary,
     train as train,
@@ -43,6 +44,10 @@ from tensorstream_jax._graph.defaults import (
     trainable_variables as trainable_variables,
 )
 from tensorstream_jax._graph.graph import Graph as Graph, GraphKeys as GraphKeys
+from tensorstream_jax._graph.local_variables import (
+    local_variables as local_variables,
+    local_variables_initializer as local_variables_initializer,
+)
 from tensorstream_jax._graph.nodes import (
     Constant as Constant,
     Operation as Operation,

@@ -1,7 +1,7 @@
 """The part of a graph that is left once training is over."""
 
 from tensorstream_jax._core.registry import Kind
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, GraphKeys
 from tensorstream_jax._graph.nodes import Operation, ancestry, dependencies
 from tensorstream_jax._graph.tensor import node_def
 from tensorstream_jax._graph.variable import initializers_of, variable_of
@@ -16,6 +16,8 @@ def needs_variables(node: Operation) -> bool:
 
 def serving_nodes(graph: Graph) -> list[Operation]:
     dropped: set[Operation] = set()
+    # No checkpoint holds the totals of metrics.
+    dropped |= {variable.op for variable in graph.get_collection(GraphKeys.LOCAL_VARIABLES)}
     for node in graph.nodes.values():
         trains = node.operation in _TRAINING_OPS or node.operation.endswith("_grad")
         tainted = not dropped.isdisjoint(dependencies(node))

@@ -21,6 +21,7 @@ from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS
 from tensorstream_jax._formats.yaml_graph.records import FORMAT_VERSION
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import Operation, dependencies
+from tensorstream_jax._graph.pretrained import nodes_without_pretrained
 from tensorstream_jax._graph.tensor import Tensor, dims_of, node_def, spec_of
 from tensorstream_jax._graph.variable import Variable, initializer_of, initializers_of, variable_of
 
@@ -96,7 +97,9 @@ def text_beside_checkpoint(graph: Graph) -> Document:
     for node in graph.nodes.values() if huge else ():
         if node not in initializers:
             huge.difference_update(node.inputs)
-    return _text(graph, dict(graph.nodes), huge)
+    nodes = nodes_without_pretrained(graph)
+    huge.intersection_update(nodes.values())
+    return _text(graph, nodes, huge)
 
 
 def _text(
