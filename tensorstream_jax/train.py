@@ -2,7 +2,15 @@
 
 from tensorstream_jax._formats.graph_writing import write_graph as write_graph
 from tensorstream_jax._train.adamw import AdamWOptimizer as AdamWOptimizer
-from tensorstream_jax._train.fit import fit as fit
+from tensorstream_jax._train.fitting.callbacks import (
+    BestCheckpoint as BestCheckpoint,
+    Callback as Callback,
+    EarlyStopping as EarlyStopping,
+    FitState as FitState,
+    TensorBoard as TensorBoard,
+)
+from tensorstream_jax._train.fitting.fit import fit as fit
+from tensorstream_jax._train.fitting.inference import evaluate as evaluate, predict as predict
 from tensorstream_jax._train.global_step import (
     create_global_step as create_global_step,
     get_global_step as get_global_step,

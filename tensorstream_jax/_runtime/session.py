@@ -267,6 +267,13 @@ def require_open(session: Session) -> None:
         raise errors.FailedPreconditionError("the session is closed")
 
 
+def require_session(session: Any) -> Session:
+    if not isinstance(session, Session):
+        raise errors.TypeError(f"the first argument must be a session, not {session!r}")
+    require_open(session)
+    return session
+
+
 def prepare_run(
     session: Session,
     tensors: tuple[Tensor, ...],
@@ -274,7 +281,11 @@ def prepare_run(
     fed_tensors: Mapping[Any, Tensor] = _NO_FEED,
 ) -> PreparedRun:
     require_open(session)
-    builder = builder_of(tensors[0].graph)
+    return run_cache_of(session, tensors[0].graph).prepare(tensors, feed_keys, fed_tensors)
+
+
+def run_cache_of(session: Session, graph: Graph) -> RunCache:
+    builder = builder_of(graph)
     if session not in builder.run_caches:
         settings = session._placement, session._entropy, Delivery(), session._compilations
         builder.run_caches.setdefault(
@@ -282,7 +293,7 @@ def prepare_run(
         )
         session._graphs.add(builder.graph)
     cache: RunCache = builder.run_caches[session]
-    return cache.prepare(tensors, feed_keys, fed_tensors)
+    return cache
 
 
 class ReportTool:

@@ -20,7 +20,8 @@ from tensorstream_jax._graph.graph import Graph, GraphKeys, builder_of
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable, node_of, variables_of
 from tensorstream_jax._runtime.planning.feeds import is_graph_tensor
-from tensorstream_jax._runtime.session import Session, require_open
+from tensorstream_jax._runtime.session import Session, require_session
+from tensorstream_jax._train.positions import progress_of, resume
 
 P = TypeVar("P", bound=PathLike)
 
@@ -86,6 +87,7 @@ class Saver:
         with builder_of(self._graph).store.lock:  # So that the step is that of the values.
             step = self._step(session, global_step)
             values = snapshot(self._graph, self._variables)
+            progress = None if session is None else progress_of(session, self._graph)
         if jax.process_index() == 0:
             graph = self._graph_to_save()
             folder.write_folder(
@@ -93,17 +95,23 @@ class Saver:
                 step,
                 values,
                 slots_by_key(self._graph, self._variables),
+                progress,
                 graph,
                 with_graph=bool(write_meta_graph) and self._can_write(graph),
                 max_to_keep=self._max_to_keep,
             )
         return outputdir
 
-    def restore(self, session: Session | None, modelpath: PathLike) -> bool:
+    def restore(
+        self, session: Session | None, modelpath: PathLike, *, rewind: bool = False
+    ) -> bool:
         """Set the variables from a folder's current checkpoint, or from a checkpoint file.
 
         No initializer need have run. If a variable is missing from the file or has another
         shape there, or the file is damaged, this raises and changes nothing.
+
+        The session's seeded random ops, and its next `fit`, go on where the saving session was.
+        Sequences that this session has taken further stay there, unless it is to `rewind`.
 
         Returns:
             `True`; or `False`, with a warning, where there is no checkpoint yet.
@@ -114,6 +122,9 @@ class Saver:
             warnings.warn(f"nothing restored: {folder.why_no_checkpoint(modelpath)}", stacklevel=2)
             return False
         restore(self._graph, self._variables, checkpoint)
+        if session is not None:
+            with builder_of(self._graph).store.lock:
+                resume(session, self._graph, checkpoint.progress, rewind=rewind)
         if not self._variables:
             warnings.warn(f"nothing restored: {_NO_VARIABLES}", stacklevel=2)
         return True
@@ -125,11 +136,8 @@ class Saver:
         ):
             cause = "this Saver's variables are from before the graph was reset; make a new Saver"
             raise errors.FailedPreconditionError(cause)
-        if session is None and executing_eagerly():
-            return
-        if not isinstance(session, Session):
-            raise errors.TypeError(f"the first argument must be a session, not {session!r}")
-        require_open(session)
+        if session is not None or not executing_eagerly():
+            require_session(session)
 
     def _step(self, session: Session | None, step: Any) -> int | None:
         if step is None:

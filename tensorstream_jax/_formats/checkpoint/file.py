@@ -19,6 +19,7 @@ from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.literals import HostArray, natural_dtype, to_array
 from tensorstream_jax._formats.checkpoint import packing
 from tensorstream_jax._formats.checkpoint.packing import Bytes
+from tensorstream_jax._formats.checkpoint.progress import Progress, read_progress
 from tensorstream_jax._formats.disk import read_bytes
 from tensorstream_jax._formats.elements import converted
 from tensorstream_jax._formats.yaml.reader import read_document
@@ -34,7 +35,10 @@ _LONG_DATA = re.compile(rb"^( +data: )([A-Za-z0-9+/=]{256,}+)", re.MULTILINE)
 
 
 def checkpoint_text(
-    values: Mapping[str, HostArray], slots: Mapping[str, Slot], outdated_graph: str | None = None
+    values: Mapping[str, HostArray],
+    slots: Mapping[str, Slot],
+    progress: Progress | None = None,
+    outdated_graph: str | None = None,
 ) -> Iterator[bytes]:
     """The content of a checkpoint, in pieces. The gem reads only `shape` and `data`."""
     yield f"---\nformat_version: {FORMAT_VERSION}\n".encode()
@@ -42,6 +46,8 @@ def checkpoint_text(
         yield f'outdated_graph: "{outdated_graph}"\n'.encode()
     if not slots.keys().isdisjoint(values):  # Ahead of the values, so that no cut loses only these.
         yield write_document({"slots": _slot_fields(slots)}).removeprefix("---\n").encode()
+    if fields := progress and progress.as_fields():
+        yield write_document({"progress": fields}).removeprefix("---\n").encode()
     yield f"variables:{'' if values else ' {}'}\n".encode()
     for name, array in values.items():
         try:
@@ -86,6 +92,7 @@ class Checkpoint:
 
     Attributes:
         slots: What the variables of optimizers were for, by key, if the file says.
+        progress: Where the session that saved it was in its sequences.
         outdated_graph: The digest of a `model.yaml` that is not this checkpoint's graph.
     """
 
@@ -96,6 +103,7 @@ class Checkpoint:
         try:
             self._entries = _variables_of(document)
             self.slots = _slots_of(document)
+            self.progress = read_progress(document.get("progress", {}))
         except errors.ValueError as error:
             raise errors.ValueError(f"{path}: {error}") from None
         self.outdated_graph = document.get("outdated_graph")

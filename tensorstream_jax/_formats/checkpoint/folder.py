@@ -9,6 +9,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._formats import disk
 from tensorstream_jax._formats.checkpoint.file import Checkpoint, checkpoint_text
+from tensorstream_jax._formats.checkpoint.progress import Progress
 from tensorstream_jax._formats.checkpoint.saved_graph import GraphToSave, digest_of_file
 from tensorstream_jax._formats.disk import PathLike
 from tensorstream_jax._formats.yaml_graph.loader import GRAPH_FILE, META_FILE
@@ -90,6 +91,7 @@ def write_folder(
     step: int | None,
     values: Mapping[str, HostArray],
     slots: Mapping[str, Slot],
+    progress: Progress | None,
     graph: GraphToSave,
     *,
     with_graph: bool,
@@ -111,7 +113,7 @@ def write_folder(
         else:
             fits = digest is None or graph.computes_the_same_as(graph_file, digest)
         # Even a file that is about to be replaced is marked, since a kill may come between.
-        text = checkpoint_text(values, slots, outdated_graph=None if fits else digest)
+        text = checkpoint_text(values, slots, progress, outdated_graph=None if fits else digest)
         files: dict[Path, Iterable[bytes]] = {checkpoint: text}
         if with_graph and not fits:
             files[graph_file] = graph.pieces()

@@ -17,7 +17,7 @@ from tensorstream_jax._runtime.devices.lookup import full_name
 from tensorstream_jax._runtime.devices.placement import Placement
 from tensorstream_jax._runtime.execution.bound_program import Delivery, History
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
-from tensorstream_jax._runtime.execution.randomness import Stream
+from tensorstream_jax._runtime.execution.randomness import Stream, Streams
 from tensorstream_jax._runtime.planning.feeds import resolve_placeholder
 from tensorstream_jax._runtime.planning.planner import make_plan
 
@@ -40,12 +40,11 @@ class RunCache:
         log: CompilationLog,
         logs_placement: bool = False,
     ) -> None:
-        self._builder, self._placement, self._entropy = builder, placement, entropy
+        self._builder, self._placement, self.streams = builder, placement, Streams(entropy)
         self._delivery, self._log, self._logs_placement = delivery, log, logs_placement
         self._histories: RecentlyUsed[Hashable, History] = RecentlyUsed(PROGRAMS_PER_GRAPH)
         self.runs: RecentlyUsed[Hashable, PreparedRun] = RecentlyUsed(RUNS_PER_GRAPH)
         self._node_count = 0  # The graph's, when the last run was planned.
-        self._streams: dict[Operation, Stream] = {}
         self._placed_constants: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
     def prepare(
@@ -108,11 +107,10 @@ class RunCache:
         return placeholder, self._builder.own(tensor)
 
     def _stream(self, node: Operation) -> Stream:
-        if node not in self._streams:
-            definition = node_def(node)
-            seeds = node.graph.random_seed, definition.attrs.get("seed")
-            self._streams[node] = Stream(*seeds, definition.random_position, self._entropy)
-        return self._streams[node]
+        definition = node_def(node)
+        assert definition.random_position is not None
+        seeds = node.graph.random_seed, definition.attrs.get("seed")
+        return self.streams.of(*seeds, definition.random_position)
 
     def _constant(self, node: Operation, placement: Placement) -> Value:
         value: Any = spec_of(node).value

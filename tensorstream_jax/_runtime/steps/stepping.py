@@ -50,9 +50,9 @@ class Steps:
         pairs = tuple((needed.index(i), result) for i, result in self._carried.items())
         self._roles = Roles(tuple(self._by_needed), pairs, kept)
 
-    def run(self, count: int, first_number: int = 0) -> Iterator[Chunk]:
-        """Run `count` steps. An error numbers the steps from `first_number`."""
-        position, fusing = 0, may_fuse(self._prepared)
+    def run(self, count: int, *, start: int = 0, first_number: int = 0) -> Iterator[Chunk]:
+        """Run the first `count` steps but those before `start`. Errors number step 0 as given."""
+        position, fusing = start, may_fuse(self._prepared)
         try:
             while position < count:
                 progress = self._fused(position, count) if fusing else None
@@ -76,7 +76,7 @@ class Steps:
         results = self._prepared.run(fed)
         for i, result in self._carried.items():
             fed[i] = results[result]
-        return Chunk(1, [_with_step_axis(value) for value in results[: self._kept]])
+        return Chunk(1, [with_step_axis(value) for value in results[: self._kept]])
 
     def _fused(self, position: int, count: int) -> Progress | None:
         prepared = self._prepared
@@ -127,9 +127,9 @@ class Steps:
         )
 
 
-def _with_step_axis(value: Any) -> Any:
+def with_step_axis(value: Any) -> Any:
     if value is None or isinstance(value, list):
-        return value and tuple(map(_with_step_axis, value))
+        return value and tuple(map(with_step_axis, value))
     return np.asarray(value, object if isinstance(value, str | bytes) else None)[None]
 
 

@@ -1,0 +1,1 @@
+"""Whole passes over data: `fit`, `evaluate` and `predict`."""

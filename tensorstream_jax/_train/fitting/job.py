@@ -1,0 +1,51 @@
+"""What is run on each batch."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tensorstream_jax import errors
+from tensorstream_jax._core.registry import Kind
+from tensorstream_jax._graph.nodes import Placeholder, blame
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._runtime.planning import feeds as feeding
+from tensorstream_jax._runtime.session import Session, prepare_run
+
+Feed = Mapping[Any, Any]
+
+
+class Job:
+    """Tensors to fetch, and the feeds that hold for every batch."""
+
+    def __init__(self, session: Session, tensors: Sequence[Tensor], feed_dict: Feed | None) -> None:
+        if not isinstance(feed_dict, Mapping | None):
+            raise errors.TypeError(f"a feed maps placeholders to values, but is {feed_dict!r}")
+        self.session, self.tensors = session, tuple(tensors)
+        self.feed_dict = self.placeholders(feed_dict or {})
+
+    def placeholders(self, feed: Feed) -> dict[Placeholder, Any]:
+        graph = self.tensors[0].graph
+        return {feeding.resolve_placeholder(graph, key): value for key, value in feed.items()}
+
+    def with_constants(self, batch: Mapping[Placeholder, Any]) -> dict[Placeholder, Any]:
+        if twice := [placeholder.name for placeholder in batch if placeholder in self.feed_dict]:
+            raise errors.ValueError(f"placeholder {twice[0]!r} is fed twice")
+        return {**self.feed_dict, **batch}
+
+    def require_feeds(self, data: Feed, what: str) -> None:
+        """Refuse now the feeds that would fail later, such as validation's after a whole epoch."""
+        fed = self.with_constants(self.placeholders(data))
+        stand_ins = {p: v for p, v in self.feed_dict.items() if feeding.is_graph_tensor(v)}
+        prepared = prepare_run(self.session, self.tensors, list(fed), stand_ins)
+        plan = prepared.program.spec.plan
+        needed = set(plan.fetches)
+        for index in reversed(range(len(plan.instructions))):
+            if index not in needed:
+                continue
+            node = prepared.nodes[index]
+            needed.update(plan[index].controls, plan[index].strict_inputs())
+            if plan[index].op.kind is Kind.PLACEHOLDER and isinstance(node, Placeholder):
+                if node not in fed:
+                    cause = f"a value must be fed for the placeholder, with {what} or its feeds"
+                    raise blame(node, errors.ValueError(cause))
+                if node in self.feed_dict:
+                    feeding.check_shape(node, feeding.convert(node, fed[node]).shape)

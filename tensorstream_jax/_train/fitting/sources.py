@@ -1,0 +1,167 @@
+"""The two kinds of data, whole arrays and iterables of batches, behind one way to run them."""
+
+import functools
+import inspect
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.support import reworded
+from tensorstream_jax._formats.checkpoint.progress import Place
+from tensorstream_jax._graph.nodes import Placeholder
+from tensorstream_jax._graph.tensor import dims_of
+from tensorstream_jax._runtime.session import placement_of, prepare_run
+from tensorstream_jax._runtime.steps.step_feeds import plan_steps
+from tensorstream_jax._runtime.steps.stepping import Chunk, with_step_axis
+from tensorstream_jax._train.fitting.batches import Batches
+from tensorstream_jax._train.fitting.job import Feed, Job
+
+Data = Feed | Iterable[Feed] | Callable[..., Iterable[Feed]]
+
+
+class Stretch(NamedTuple):
+    """Consecutive steps that have been run, on batches of one size."""
+
+    chunk: Chunk
+    batch_size: int
+
+
+class Arrays:
+    """Whole arrays, whose batches run as compiled loops where that is faster."""
+
+    def __init__(self, job: Job, data: Feed, batch_size: int) -> None:
+        self._job = job
+        self._batches = Batches(job.placeholders(data), batch_size, placement_of(job.session))
+        self.rows, self.steps = self._batches.rows, self._batches.per_epoch
+        self.batching = f"{self.steps} batches of {batch_size}"
+
+    def run(
+        self, place: Place, order: HostArray | None = None, pauses: Sequence[int] = ()
+    ) -> Iterator[Stretch]:
+        """The rest of an epoch. A stretch ends wherever the step is a multiple of a pause."""
+        job, first = self._job, 0
+        prepare = functools.partial(prepare_run, job.session)
+        for window in self._batches.windows(np.arange(self.rows) if order is None else order):
+            steps, _ = plan_steps(
+                prepare, job.tensors, window.feeds, job.feed_dict, {}, window.steps
+            )
+            while (start := place.batch - first) < window.steps:
+                stop = min([window.steps, *(start + n - place.step % n for n in pauses)])
+                for chunk in steps.run(stop, start=start, first_number=place.step - start):
+                    place.batch += chunk.steps
+                    place.step += chunk.steps
+                    yield Stretch(chunk, window.batch_size)
+            first += window.steps
+
+
+class Iterated:
+    """Batches that come one by one, as feeds. None is asked for before its step."""
+
+    rows = None
+
+    def __init__(self, job: Job, data: Any, steps: int | None, what: str) -> None:
+        self._job, self._data, self._what, self.steps = job, data, what, steps
+        self._open: Iterator[Any] | None = None
+        self.batching = "an iterable" if steps is None else f"{steps} batches of an iterable"
+
+    def run(
+        self, place: Place, order: HostArray | None = None, pauses: Sequence[int] = ()
+    ) -> Iterator[Stretch]:
+        """The rest of an epoch: `steps` batches, over several passes if need be, or one pass."""
+        while self.steps is None or place.batch < self.steps:
+            if self._open is None:
+                self._open = itertools.islice(self._begin(place.passes), place.taken, None)
+            for batch in itertools.islice(self._open, 1):
+                stretch = self._step(batch, place.step)
+                place.batch += 1
+                place.step += 1
+                place.taken += 1
+                yield stretch
+                break
+            else:
+                if not place.taken:
+                    cause = "has run out" if place.passes else "is empty"
+                    raise errors.ValueError(f"step {place.step}: {self._what} {cause}")
+                self._open, place.passes, place.taken = None, place.passes + 1, 0
+                if self.steps is None:
+                    return
+
+    def _begin(self, number: int) -> Iterable[Any]:
+        data = self._data
+        if not isinstance(data, Iterable):
+            data = data(number) if _takes_a_number(data) else data()
+        if isinstance(data, Mapping) or not isinstance(data, Iterable):
+            raise errors.TypeError(
+                f"{self._what} must return an iterable of batches, not a {type(data).__name__}"
+            )
+        return data
+
+    def _step(self, batch: Any, number: int) -> Stretch:
+        job = self._job
+        try:
+            if not isinstance(batch, Mapping):
+                raise errors.TypeError(
+                    f"each batch of {self._what} maps placeholders to values, "
+                    f"but this one is a {type(batch).__name__}"
+                )
+            fed = job.placeholders(batch)
+            results = job.session.run(list(job.tensors), feed_dict=job.with_constants(fed))
+        except errors.TensorStreamError as error:
+            failure = reworded(error, f"step {number}: {error}")
+        else:
+            return Stretch(Chunk(1, list(map(with_step_axis, results))), _rows_of(fed))
+        raise failure
+
+
+def source_of(
+    job: Job, data: Data, batch_size: int | None, steps: int | None = None, what: str = "data"
+) -> Arrays | Iterated:
+    if isinstance(data, Mapping):
+        require_count("batch_size", batch_size, 1)
+        if steps is not None:
+            raise errors.ValueError("steps_per_epoch is for iterables; arrays are used whole")
+        if not data:
+            raise errors.ValueError(f"{what} is empty")
+        assert batch_size is not None
+        arrays = Arrays(job, data, batch_size)
+        job.require_feeds(data, what)
+        return arrays
+    listed = data[:1] if isinstance(data, Sequence) else ()
+    if (
+        hasattr(data, "shape")
+        or not (isinstance(data, Iterable) or callable(data))
+        or not all(isinstance(batch, Mapping) for batch in listed)
+    ):
+        raise errors.TypeError(
+            f"{what} maps placeholders to arrays, or is an iterable of such dicts, "
+            f"but is a {type(data).__name__} of something else"
+        )
+    for batch in listed:
+        job.require_feeds(batch, what)
+    if steps is not None:
+        require_count("steps_per_epoch", steps, 1)
+    return Iterated(job, data, steps, what)
+
+
+def require_count(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or value < least:
+        raise errors.ValueError(f"{name} must be a whole number from {least}, not {value!r}")
+
+
+def _takes_a_number(function: Callable[..., Any]) -> bool:
+    return any(
+        parameter.default is parameter.empty and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+        for parameter in inspect.signature(function).parameters.values()
+    )
+
+
+def _rows_of(batch: Mapping[Placeholder, Any]) -> int:
+    """The length of the first array, preferring those whose placeholder leaves that open."""
+    arrays = [placeholder for placeholder, value in batch.items() if np.ndim(value)]
+    arrays.sort(key=lambda placeholder: (dims_of(placeholder) or [None])[0] is not None)
+    return len(batch[arrays[0]]) if arrays else 1
