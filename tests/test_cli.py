@@ -156,6 +156,24 @@ def test_both_commands_freeze(command, run, model):
     assert run("b", X, fetch="loss") == 11
 
 
+def test_freezing_takes_a_seed(command, sess):
+    ts.set_random_seed(5)
+    ts.random_uniform([], name="y")
+    ts.train.Saver().save(sess, "model")
+    for options, seed in [((), None), (("--seed=keep",), 5), (("--seed", "7"), 7)]:
+        assert command("freeze", "model", "a.yaml", *options) == (0, "", "")
+        assert ts.YamlLoader(ts.Graph()).load_from_file("a.yaml").random_seed == seed
+
+
+def test_a_folder_runs_and_freezes_but_for_its_python_functions(command, run, model, sess):
+    ts.identity(ts.from_jax(abs)(ts.get_default_graph()["y"]), name="z")
+    ts.train.Saver().save(sess, model)
+    assert command(model, "a.yaml", "--outputs", "y", entry=model_utils) == (0, "", "")
+    assert run(model, X) == run("a.yaml", X) == [[11]]
+    status, _, err = command("run", model, "--feed", X, "--fetch=z")
+    assert (status, "was not saved" in err, "'abs'" in err) == (1, True, True)
+
+
 def test_convert_goes_by_extension(command, run, model):
     pytest.importorskip("tensorboardX")
     assert command("freeze", model, "a.pb") == (0, "", "")
@@ -194,6 +212,7 @@ def test_converting_a_folder_warns_that_values_stay_behind(command, model):
         ("convert MODEL out.txt", 1, "must end in .yaml"),
         ("freeze absent out.yaml", 1, "no checkpoint at absent"),
         ("freeze MODEL absent/out.yaml", 1, "cannot write"),
+        ("freeze MODEL out.yaml --seed 1.5", 2, "expected a number or keep"),
         ("freeze MODEL .", 1, "cannot write"),
     ],
 )

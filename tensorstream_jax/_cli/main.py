@@ -107,6 +107,18 @@ def _add_freeze(parser: argparse.ArgumentParser) -> None:
         help="keep only what these nodes need",
     )
     parser.add_argument("--portable", action="store_true", help="write only ops that the gem runs")
+    parser.add_argument(
+        "--seed",
+        type=_seed,
+        help="a number, or keep for the model's; by default each session draws other numbers",
+    )
+
+
+def _seed(argument: str) -> int | str:
+    try:
+        return argument if argument == "keep" else int(argument)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a number or keep, not {argument!r}") from None
 
 
 def _add_convert(parser: argparse.ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from tensorstream_jax import errors
 from tensorstream_jax._formats.checkpoint.file import Checkpoint
@@ -45,6 +46,10 @@ def convert(source: Path, target: Path) -> None:
 
 
 def freeze_to_file(
-    folder: Path, output: Path, outputs: Sequence[str] | None, portable: bool
+    folder: Path,
+    output: Path,
+    outputs: Sequence[str] | None,
+    portable: bool,
+    seed: int | Literal["keep"] | None,
 ) -> None:
-    Freezer().convert(None, folder, output, outputs=outputs, portable=portable)
+    Freezer().convert(None, folder, output, outputs=outputs, portable=portable, seed=seed)

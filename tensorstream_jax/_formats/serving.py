@@ -1,6 +1,7 @@
 """The part of a graph that is left once training is over."""
 
 from tensorstream_jax._core.registry import Kind
+from tensorstream_jax._formats.yaml_graph.unsaved import why_unsaved
 from tensorstream_jax._graph.graph import Graph, GraphKeys
 from tensorstream_jax._graph.nodes import Operation, ancestry, dependencies
 from tensorstream_jax._graph.tensor import node_def
@@ -14,8 +15,17 @@ def needs_variables(node: Operation) -> bool:
     return node_def(node).op.kind is Kind.STATEFUL or node.operation in _SAVER_OPS
 
 
+def _python_updates(graph: Graph) -> set[Operation]:
+    """Optax's steps. Their gradients may be fed or accumulated, and so not give them away."""
+    stored = (
+        item for node in graph.nodes.values() if needs_variables(node) for item in node.inputs
+    )
+    makers = (item.inputs[0] for item in stored if item.operation == "output")
+    return {node for node in makers if node.internal and why_unsaved(node)}
+
+
 def serving_nodes(graph: Graph) -> list[Operation]:
-    dropped: set[Operation] = set()
+    dropped = _python_updates(graph)
     # No checkpoint holds the totals of metrics.
     dropped |= {variable.op for variable in graph.get_collection(GraphKeys.LOCAL_VARIABLES)}
     for node in graph.nodes.values():

@@ -78,7 +78,7 @@ def _served(graph: Graph) -> str:
     results = [
         node for node in serving_nodes(graph) if node.inputs or variable_of(node) is not None
     ]
-    return _digest(graph_text(graph, [node.name for node in ancestry(results)]))
+    return _digest(graph_text(graph, [node.name for node in ancestry(results)], stand_ins=True))
 
 
 def _digest(pieces: Iterable[bytes]) -> str:

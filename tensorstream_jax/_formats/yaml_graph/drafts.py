@@ -15,6 +15,7 @@ from tensorstream_jax._core.dims import Dims, as_dims, element_count
 from tensorstream_jax._core.dtypes import Types, is_number, promote
 from tensorstream_jax._core.literals import HostArray, to_array
 from tensorstream_jax._core.registry import OPS, Kind, OpDef, Outputs, Spec, constant_spec
+from tensorstream_jax._formats.yaml_graph import unsaved  # noqa: F401  Defines the stand-ins.
 from tensorstream_jax._formats.yaml_graph.constants import constant_value
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS, TAKE_A_SHAPE
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Record

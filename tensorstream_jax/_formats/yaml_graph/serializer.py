@@ -10,7 +10,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims, element_count, show
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.names import FreeNames
-from tensorstream_jax._core.registry import OPS, Kind
+from tensorstream_jax._core.registry import Kind
 from tensorstream_jax._core.support import logger
 from tensorstream_jax._formats.disk import PathLike, as_path, write_files
 from tensorstream_jax._formats.elements import stored_bytes
@@ -19,8 +19,9 @@ from tensorstream_jax._formats.yaml.writer import Binary, Document
 from tensorstream_jax._formats.yaml_graph.constants import MAX_ELEMENTS, is_too_large
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS
 from tensorstream_jax._formats.yaml_graph.records import FORMAT_VERSION
+from tensorstream_jax._formats.yaml_graph.unsaved import stand_in_for, why_unwritable
 from tensorstream_jax._graph.graph import Graph, builder_of
-from tensorstream_jax._graph.nodes import Operation, dependencies
+from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.pretrained import nodes_without_pretrained
 from tensorstream_jax._graph.tensor import Tensor, dims_of, node_def, spec_of
 from tensorstream_jax._graph.variable import Variable, initializer_of, initializers_of, variable_of
@@ -60,7 +61,10 @@ class Yaml:
         write_files({as_path(filename): graph_text(tensor, graph_keys)})
 
 
-def graph_text(subject: Tensor | Graph, graph_keys: Iterable[str] | None) -> Document:
+def graph_text(
+    subject: Tensor | Graph, graph_keys: Iterable[str] | None, *, stand_ins: bool = False
+) -> Document:
+    """With `stand_ins`, a node that cannot be written becomes one that raises if it runs."""
     graph = subject.graph if isinstance(subject, Tensor) else subject
     if not isinstance(graph, Graph):
         raise errors.TypeError(f"expected a graph or a tensor, not {graph!r}")
@@ -69,7 +73,7 @@ def graph_text(subject: Tensor | Graph, graph_keys: Iterable[str] | None) -> Doc
         keys = [graph_keys] if isinstance(graph_keys, str) else graph_keys
         kept = {graph.get_tensor_by_name(key).op.name for key in keys}
         nodes = {name: node for name, node in nodes.items() if name in kept}
-    return _text(graph, nodes)
+    return _text(graph, nodes, stand_ins)
 
 
 def require_loadable_size(name: str, dims: Dims) -> None:
@@ -81,7 +85,7 @@ def require_loadable_size(name: str, dims: Dims) -> None:
 
 
 def text_beside_checkpoint(graph: Graph) -> Document:
-    """The text for a Saver folder, which packs huge initial values.
+    """The text for a Saver folder, which has stand-ins, and packs huge initial values.
 
     The gem cannot use a packed value, but with the checkpoint at hand it does not need these.
     """
@@ -99,13 +103,13 @@ def text_beside_checkpoint(graph: Graph) -> Document:
             huge.difference_update(node.inputs)
     nodes = nodes_without_pretrained(graph)
     huge.intersection_update(nodes.values())
-    return _text(graph, nodes, huge)
+    return _text(graph, nodes, True, huge)
 
 
 def _text(
-    graph: Graph, nodes: Mapping[str, Operation], to_pack: Iterable[Operation] = ()
+    graph: Graph, nodes: Mapping[str, Operation], stand_ins: bool, to_pack: Iterable[Operation] = ()
 ) -> Document:
-    entries = {entry["name"]: entry for entry in _Entries(graph, nodes)}
+    entries = {entry["name"]: entry for entry in _Entries(graph, nodes, stand_ins)}
     for node in to_pack:
         attrs = entries[node.name]["attrs"]
         attrs["value"] = Binary(partial(stored_bytes, attrs["value"]))
@@ -120,11 +124,14 @@ def _text(
 class _Entries:
     """The entries for some nodes. The gem needs a few that our graphs do without."""
 
-    def __init__(self, graph: Graph, nodes: Mapping[str, Operation]) -> None:
-        self._nodes, self._names = nodes, FreeNames(graph.nodes)
+    def __init__(self, graph: Graph, nodes: Mapping[str, Operation], stand_ins: bool) -> None:
+        self._nodes, self._names, self._stand_ins = nodes, FreeNames(graph.nodes), stand_ins
 
     def __iter__(self) -> Iterator[Entry]:
         for node in self._nodes.values():
+            if cause := why_unwritable(node):
+                yield self._stand_in(node, cause)
+                continue
             entry = self._entry(node)
             if node.operation == "output":
                 entry["op"], entry["extra_attrs"], entry["attrs"] = "index", entry["attrs"], {}
@@ -136,21 +143,31 @@ class _Entries:
                 yield from self._as_the_gems_saver(entry, node)
             yield from self._controlled(entry, node) if node.control_inputs else [entry]
 
+    def _stand_in(self, node: Operation, cause: str) -> Entry:
+        if not self._stand_ins:
+            raise UnwritableNode(
+                f"cannot write {node.operation} {node.name!r}, made at {node.source}: {cause}"
+            )
+        op, attrs = stand_in_for(node, cause)
+        # The inputs tell whether the node is part of training.
+        inputs = [item.name for item in node.inputs if not builder_of(node.graph).is_stale(item)]
+        return {
+            "op": op.name,
+            "name": node.name,
+            "data_type": _plain(node.dtype),
+            **({"internal": True} if node.internal else {}),
+            "attrs": {key: _plain(value) for key, value in attrs.items()},
+            "inputs": inputs,
+        }
+
     def _entry(self, node: Operation) -> Entry:
         op, variable = node.operation, variable_of(node)
-        if op not in OPS:
-            raise UnwritableNode(f"cannot write {node.name!r}: {op} is not an op of graph files")
-        for stale in filter(builder_of(node.graph).is_stale, dependencies(node)):
-            raise UnwritableNode(
-                f"cannot write {node.name!r}: its input {stale.name!r}, made at {stale.source}, "
-                "is from before the graph was reset"
-            )
         if node_def(node).op.kind is Kind.CONSTANT:
             require_loadable_size(node.name, dims_of(node))
         inputs, attrs = node.inputs, _attrs(node)
         if op in ASSIGNMENTS and len(inputs) == 2 and variable_of(inputs[0]) is not None:
             attrs["var_name"] = node_def(inputs.pop(0)).attrs["var_name"]
-        entry: Entry = {"op": op, "name": node.name, "data_type": _plain(node, node.dtype)}
+        entry: Entry = {"op": op, "name": node.name, "data_type": _plain(node.dtype)}
         if node.device != "default":
             entry["device"] = node.device
         if node.internal:
@@ -203,21 +220,14 @@ def _attrs(node: Operation) -> Entry:
         attrs.update(data_type=spec.dtype, shape=spec.dims)
     if (variable := variable_of(node)) is not None:
         attrs["trainable"] = variable.trainable
-    attrs = {key: _plain(node, value) for key, value in attrs.items()}
+    attrs = {key: _plain(value) for key, value in attrs.items()}
     return {**attrs, "value": spec.value} if node_def(node).op.kind is Kind.CONSTANT else attrs
 
 
-def _plain(node: Operation, attr: Any) -> Any:
+def _plain(attr: Any) -> Any:
     if isinstance(attr, Types):
         return Symbol(f":{attr}")
-    if isinstance(attr, tuple):
-        return [_plain(node, item) for item in attr]
-    if not isinstance(attr, bool | int | float | str | bytes | None):
-        raise UnwritableNode(
-            f"cannot write {node.operation} {node.name!r}, made at {node.source}: "
-            f"it holds a Python {type(attr).__name__}, and a graph file holds only data"
-        )
-    return attr
+    return list(map(_plain, attr)) if isinstance(attr, tuple) else attr
 
 
 def _header(graph: Graph, nodes: Mapping[str, Operation], last_node: str) -> Entry:

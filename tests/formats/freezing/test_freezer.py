@@ -1,3 +1,4 @@
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import yaml
@@ -63,6 +64,7 @@ def test_a_loop_reads_the_frozen_value(sess, freeze, w):
     ("options", "error", "cause"),
     [
         ({"outputs": ["nope"]}, ts.KeyError, "'nope'"),
+        ({"seed": "kept"}, ts.ValueError, "seed must be"),
         ({"outputs": []}, ts.ValueError, "outputs is empty"),
         ({"outputs": ["train"]}, ts.ValueError, "depend on .*apply_momentum"),
         ({"outputs": ["slope"], "portable": True}, ts.ValueError, "cannot run gradients, in"),
@@ -72,6 +74,88 @@ def test_what_cannot_be_frozen_writes_nothing(freeze, w, tmp_path, options, erro
     with pytest.raises(error, match=cause):
         freeze(**options)
     assert not (tmp_path / "frozen.yaml").exists()
+
+
+@pytest.fixture(params=["folder", "live"])
+def either_road(request, sess, freeze, tmp_path):
+    def live(**options):
+        ts.Freezer().convert(sess, None, tmp_path / "frozen.yaml", **options)
+        return ts.YamlLoader(ts.Graph()).load_from_file(tmp_path / "frozen.yaml")
+
+    return freeze if request.param == "folder" else live
+
+
+@pytest.mark.parametrize("fed_gradient", [False, True])
+def test_a_model_trained_with_optax_freezes(sess, either_road, fed_gradient):
+    optimizer = ts.train.OptaxOptimizer(pytest.importorskip("optax").sgd(0.5, momentum=0.9))
+    x, w = ts.placeholder("float32", [], name="x"), ts.variable(3.0, name="w")
+    y = ts.multiply(x, w, name="y")
+    train = optimizer.apply_gradients([(x, w)]) if fed_gradient else optimizer.minimize(y)
+    sess.run(ts.global_variables_initializer())
+    sess.run(train, {x: 2})
+    assert "Optax/step" in y.graph
+    for frozen in (either_road(), either_road(outputs=y)):
+        assert "Optax/step" not in frozen
+        assert sess.run(frozen["y"], {frozen["x"]: 5}) == 10
+
+
+def test_a_python_function_is_in_the_way_only_if_it_is_needed(sess, either_road):
+    w = ts.variable(3.0, name="w")
+    ts.identity(ts.from_jax(jnp.sin)(ts.negative(w, name="y")), name="z")
+    sess.run(w.initializer)
+    assert sess.run(either_road(outputs="y")["y"]) == -3
+    with pytest.raises(ts.ValueError, match=r"freeze 'sin': it holds a Python.*outputs need it"):
+        either_road(outputs="z")
+    with pytest.raises(ts.ValueError, match=r"freeze 'sin'.*name the outputs"):
+        either_road()
+
+
+def test_a_layer_with_a_python_function_is_not_dropped_in_silence(tmp_path):
+    ts.layers.dense(ts.placeholder("float32", [1, 1]), 1, ts.from_jax(jnp.sin))
+    with pytest.raises(ts.ValueError, match=r"cannot freeze '.*sin'"):
+        ts.Freezer().convert(None, None, tmp_path / "frozen.yaml")
+
+
+def test_a_node_from_before_a_reset_is_in_the_way_only_if_it_is_needed(sess, either_road):
+    old = ts.constant(1.0, name="old")
+    ts.get_default_graph().reset()
+    w = ts.variable(3.0, name="w")
+    ts.add(ts.negative(w, name="y"), old, name="z")
+    sess.run(w.initializer)
+    assert sess.run(either_road(outputs="y")["y"]) == -3
+    with pytest.raises(ts.ValueError, match=r"freeze 'z': its input 'old', .* is from before"):
+        either_road(outputs="z")
+
+
+def test_a_live_model_is_that_of_its_outputs_and_must_be_initialised(tmp_path):
+    with ts.Graph().as_default():
+        y = -ts.variable(1.0, name="w")
+    with pytest.raises(ts.FailedPreconditionError, match="not initialised: 'w'"):
+        ts.Freezer().convert(None, None, tmp_path / "frozen.yaml", outputs=y)
+    with pytest.raises(ts.ValueError, match="default graph is empty"):
+        ts.Freezer().convert(None, None, tmp_path / "frozen.yaml")
+
+
+def _first_draw(graph):
+    with ts.session() as sess:
+        return sess.run(graph["y"]).tolist()
+
+
+def test_a_frozen_sampler_repeats_itself_only_if_asked_to(either_road):
+    ts.set_random_seed(5)
+    graph = ts.random_uniform([8], name="y").graph
+    unseeded, seeded = either_road(), either_road(seed=0, portable=True)
+    assert _first_draw(unseeded) != _first_draw(unseeded)
+    assert _first_draw(seeded) == _first_draw(seeded) != _first_draw(graph)
+    assert _first_draw(either_road(seed="keep")) == _first_draw(graph)
+    assert graph.random_seed == 5
+
+
+def test_an_ops_own_seed_stays_with_a_warning(freeze):
+    graph = ts.random_uniform([8], name="y", seed=1).graph
+    with pytest.warns(UserWarning, match="each new session repeats the draws of 'y'"):
+        assert _first_draw(freeze()) == _first_draw(graph)
+    assert _first_draw(freeze(seed="keep")) == _first_draw(graph)
 
 
 def test_a_folder_without_a_checkpoint(tmp_path):
