@@ -288,11 +288,10 @@ class TestOptaxOptimizer:
         run([optimizer.apply_gradients([(1.0, w)]) for _ in range(2)])
         assert w.read_value() == -2.5
 
-    def test_a_checkpoint_resumes_without_the_graph(self, optax, sess, tmp_path):
+    def test_a_checkpoint_resumes_once_the_graph_is_built_again(self, optax, sess, tmp_path):
         step, w, _ = regression(optax.adam(0.1))
         run(step)
-        with pytest.warns(UserWarning, match=r"without model\.yaml: cannot write from_jax 'Optax"):
-            ts.train.Saver().save(sess, tmp_path)
+        ts.train.Saver().save(sess, tmp_path)
         sess.run(step)
         resumed_step, resumed, _ = regression(optax.adam(0.1))
         ts.train.Saver().restore(sess, tmp_path)

@@ -106,8 +106,8 @@ def from_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
     """Turn a pure JAX function of arrays into a function of tensors, differentiable like any op.
 
     Arguments and results may be nested. Tensors, arrays and lists of numbers reach `fn` as JAX
-    arrays; anything else, such as an axis, reaches it as it is. A graph that holds such an op
-    cannot be written to a file, but its checkpoints can.
+    arrays; anything else, such as an axis, reaches it as it is. No file can hold such an op:
+    in the graph that `Saver` writes, it raises if it runs.
     """
     if not callable(fn):
         raise errors.TypeError(f"from_jax takes a function, not {fn!r}")

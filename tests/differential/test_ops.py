@@ -28,7 +28,7 @@ LEFT_OUT = {
     "drops bits, and is compared with TensorFlow bit for bit": "truncating_cast",
     "has an effect instead of a value": """
         flow_group no_op print check_numerics assert_equal summary save_ts restore_ts
-        unsupported""",
+        unsupported unsaved unsaved_outputs""",
     "draws, so that only a distribution can be compared": """
         random_uniform random_standard_normal truncated_normal glorot_uniform multinomial""",
     "is the derivative of an op here, taken by the same code": """

@@ -51,7 +51,7 @@ def test_an_older_graph_is_not_used_with_newer_values(sess, tmp_path, capsys, un
     ts.train.Saver().save(sess, tmp_path, 1)
     w = model(sess, factor=5.0, start=4.0)
     if unwritable:
-        ts.from_jax(lambda x: x + 1)(w)
+        ts.negative(w, name="lone \udce9")
     ts.train.Saver().save(sess, tmp_path, 2, write_meta_graph=unwritable)
     graph_file = tmp_path / "model.yaml"
     graph_file.write_bytes(graph_file.read_bytes().replace(b"\n", b"\r\n"))

@@ -234,7 +234,7 @@ def test_the_graph_is_written_again_only_after_a_change(sess, tmp_path, monkeypa
 
 
 def test_a_graph_that_cannot_be_written_still_has_its_variables_saved(sess, tmp_path):
-    ts.from_jax(lambda x: x + 1)(*initialised(sess, w=1.0))
+    ts.negative(*initialised(sess, w=1.0), name="lone \udce9")
     with pytest.warns(UserWarning, match=r"saving the variables without model\.yaml: cannot write"):
         ts.train.Saver().save(sess, tmp_path)
     assert names_in(tmp_path) == ["model-.ckpt", "model.meta"]
