@@ -50,7 +50,7 @@ def _value(text: str, dtype: Types, dims: Dims, scale_pixels: bool) -> Any:
     except ValueError as error:
         if dtype == Types.string:
             return text
-        cause = f"it is neither JSON ({error}) nor the name of a .npy, .json or image file"
+        cause = f"it is neither JSON ({error}) nor the name of a .csv, .npy, .json or image file"
         raise errors.ValueError(cause) from None
     return text if dtype == Types.string and not isinstance(value, str | list) else value
 

@@ -1,6 +1,7 @@
 """Arguments in, one call, text out."""
 
 import argparse
+import csv
 import io
 import os
 import sys
@@ -11,7 +12,9 @@ from typing import NoReturn
 
 from tensorstream_jax import errors
 from tensorstream_jax._cli import models
+from tensorstream_jax._cli.batches import DEFAULT_BATCH_SIZE
 from tensorstream_jax._cli.inspecting import describe
+from tensorstream_jax._cli.results import FORMATS
 from tensorstream_jax._cli.running import run
 from tensorstream_jax._version import __version__
 
@@ -48,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, add_arguments, purpose in [
         ("inspect", _add_inspect, "list a model's placeholders, variables, outputs and ops"),
-        ("run", _add_run, "compute nodes, and print their values as JSON"),
+        ("run", _add_run, "compute nodes, and print their values as JSON or CSV"),
         ("freeze", _add_freeze, "make a Saver folder into one file, with constants for variables"),
         ("convert", _add_convert, "write a graph in another format, chosen by extension"),
     ]:
@@ -79,11 +82,80 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=_name_and_value,
         metavar="NAME=VALUE",
-        help="a placeholder's value: JSON, or a .npy, .json or image file; may be repeated",
+        help="a placeholder's value: JSON, or a .csv, .npy, .json or image file; may be repeated",
     )
     parser.add_argument(
         "--scale-pixels", action="store_true", help="feed pixels as 0 to 1, not as 0 to 255"
     )
+    parser.add_argument(
+        "--output", type=Path, metavar="FILE", help="write this .csv or .json file, and not stdout"
+    )
+    parser.add_argument(
+        "--format",
+        dest="output_format",
+        choices=FORMATS,
+        help="by default that of FILE's extension, or json",
+    )
+    _add_table_options(parser)
+
+
+def _add_table_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("feeding a CSV file").add_argument
+    add(
+        "--columns",
+        action="append",
+        default=[],
+        type=_name_and_columns,
+        metavar="NAME=A,B,...",
+        help="a placeholder's columns, where A:D is a range; by default the one of its name, "
+        "or else all that are left; may be repeated",
+    )
+    add(
+        "--keep",
+        action="extend",
+        default=[],
+        type=_column_names,
+        metavar="A,B,...",
+        help="columns to copy to the output",
+    )
+    add("--batch-size", type=_count, metavar="N", help=f"rows in each run ({DEFAULT_BATCH_SIZE})")
+    add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (utf-8)")
+    add("--delimiter", type=_delimiter, help="one character, or tab; by default the file shows it")
+    add(
+        "--decimal",
+        choices=(".", ","),
+        metavar="MARK",
+        help="point or comma, as . or ,; by default the numbers show it",
+    )
+    add("--first-line", type=_count, default=1, metavar="N", help="where the table starts (1)")
+    add("--no-header", dest="has_header", action="store_false", help="columns are named 1, 2, ...")
+
+
+def _name_and_columns(argument: str) -> tuple[str, list[str]]:
+    name, columns = _name_and_value(argument)
+    return name, _column_names(columns)
+
+
+def _column_names(argument: str) -> list[str]:
+    """As a line of CSV, so that a quoted name may hold a comma."""
+    rows = csv.reader(argument.splitlines(), skipinitialspace=True)
+    names = [name.strip() for row in rows for name in row]
+    if not names or not all(names):
+        raise argparse.ArgumentTypeError(f"expected names of columns, not {argument!r}")
+    return names
+
+
+def _count(argument: str) -> int:
+    if not argument.isdecimal() or int(argument) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {argument!r}")
+    return int(argument)
+
+
+def _delimiter(argument: str) -> str:
+    delimiter = "\t" if argument in ("tab", r"\t") else argument
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise argparse.ArgumentTypeError(f"expected one character or tab, not {argument!r}")
+    return delimiter
 
 
 def _name_and_value(argument: str) -> tuple[str, str]:
