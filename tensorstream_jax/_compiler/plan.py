@@ -20,6 +20,7 @@ class Instruction(NamedTuple):
     dims: Dims  # Of a source; others follow from those.
     device: str = "default"
     breakpoint: Callable[..., object] | None = None
+    checked: bool = False  # For NaN and infinity.
 
     def attr(self, name: str) -> Any:
         return dict(self.attrs).get(name)

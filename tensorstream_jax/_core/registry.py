@@ -186,6 +186,7 @@ class OpDef:
         draws: Unless it draws integers, the lowering takes its key only by `Lowering.draw`.
         widens: Half precision reaches the lowering as float32, and the result is rounded once.
             For ops whose value or gradient is a sum, or takes several steps.
+        elementwise: Each element of the result is made of the inputs' elements at its place.
         packs: The op only arranges its inputs, so to know its value is to know theirs.
         selects: The op only picks elements of its first input, or one of its outputs.
         joins: For an op that takes any number of tensors after its static inputs: its result, as
@@ -215,6 +216,7 @@ class OpDef:
     approximates: bool = False
     draws: bool = False
     widens: bool = False
+    elementwise: bool = False
     packs: bool = False
     selects: bool = False
     joins: Callable[..., Value] | None = None

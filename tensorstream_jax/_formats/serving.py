@@ -3,7 +3,7 @@
 from tensorstream_jax._core.registry import Kind
 from tensorstream_jax._formats.yaml_graph.unsaved import why_unsaved
 from tensorstream_jax._graph.graph import Graph, GraphKeys
-from tensorstream_jax._graph.nodes import Operation, ancestry, dependencies
+from tensorstream_jax._graph.nodes import NUMERIC_CHECKS, Operation, ancestry, dependencies
 from tensorstream_jax._graph.tensor import node_def
 from tensorstream_jax._graph.variable import initializers_of, variable_of
 
@@ -37,4 +37,5 @@ def serving_nodes(graph: Graph) -> list[Operation]:
     setup = initializers_of(graph)
     setup += [node for node in dropped if node.operation in _SAVER_OPS]
     dropped |= {node for node in ancestry(setup) if variable_of(node) is None}
+    dropped.update(graph.get_collection(NUMERIC_CHECKS))
     return [node for node in graph.nodes.values() if node not in dropped]

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from tensorstream_jax._graph.graph import GraphBuilder
 
 
+# A graph with a node in this collection has all its runs checked for NaN and infinity.
+NUMERIC_CHECKS = "_numeric_checks"
+
 _WARNED: dict[str, dict[Any, Any]] = {}
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 

@@ -4,30 +4,38 @@ Each source is tapped by adding a zero to it, and the derivative is taken in tho
 serves variables and intermediate tensors alike, and nests. XLA removes the additions.
 """
 
-from collections.abc import Generator, Iterable, Sequence
+import functools
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tensorstream_jax._compiler.autodiff.probes import PROBE, check_gradients, probed
 from tensorstream_jax._compiler.autodiff.sparse import row_lookups, rows_gradient
 from tensorstream_jax._compiler.autodiff.tangents import carrier, graft
+from tensorstream_jax._compiler.finiteness import makes_values
 from tensorstream_jax._compiler.lowering import lower_op
 from tensorstream_jax._compiler.plan import Instruction, Plan
 from tensorstream_jax._compiler.walk.replay import Replay
 from tensorstream_jax._compiler.walk.state import Walk
 from tensorstream_jax._compiler.walk.values import is_float
 from tensorstream_jax._core.dtypes import is_number
-from tensorstream_jax._core.registry import Value
+from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.rows import dense
 
 
 def apply_op(walk: Walk, index: int, inputs: Sequence[Value]) -> Value:
     """`lower_op`, also in a replay, where floats may stand in for integers."""
-    replay, instruction = walk.replay, walk.plan[index]
-    if replay is None:
+    if walk.replay is None:
         return lower_op(walk, index, inputs)
+    lower = functools.partial(_replayed, walk, walk.replay, index)
+    return probed(walk, index, inputs, lower) if index in walk.replay.probes else lower(inputs)
+
+
+def _replayed(walk: Walk, replay: Replay, index: int, inputs: Sequence[Value]) -> Value:
+    instruction = walk.plan[index]
     exact = [as_declared(walk.plan[i], value) for i, value in zip(instruction.inputs, inputs)]
     if instruction.op.opaque or all(a is b for a, b in zip(exact, inputs)):
         return lower_op(walk, index, inputs)
@@ -64,7 +72,14 @@ def visit(walk: Walk, index: int) -> Generator[int, None, Value]:
     between = instructions_between(walk.plan, targets, sources, stops)
     lookups = row_lookups(walk, targets, sources, between)
     tapped = {tap for source in sources for tap in lookups.get(source, [source])}
-    grads = _differentiate(walk, targets, sorted(tapped), stops, between - tapped, between)
+    is_checked = instruction.checked and walk.replay is None
+    # A probe would keep a user's JAX program from differentiating forwards.
+    has_probes = is_checked and not walk.given.options.embedded
+    probes = _probes(walk.plan, targets, sources, stops) if has_probes else {}
+    grads, counts = _differentiate(walk, targets, sorted(tapped), stops, between, probes)
+    if is_checked:
+        with walk.given.options.on_device(instruction.device):
+            check_gradients(walk, index, grads, counts)
 
     def gradient(source: int) -> Value:
         if source in lookups:
@@ -78,24 +93,35 @@ def visit(walk: Walk, index: int) -> Generator[int, None, Value]:
     return tuple(map(gradient, sources))
 
 
+def _probes(
+    plan: Plan, targets: Sequence[int], sources: Sequence[int], stops: frozenset[int]
+) -> dict[int, Value]:
+    starts = [*sources, *plan.of_kind(Kind.LOOP_ARGUMENT)]
+    between = instructions_between(plan, targets, starts, stops)
+    return {index: PROBE for index in between if makes_values(plan[index])}
+
+
 def _differentiate(
     walk: Walk,
     targets: Sequence[int],
     tapped: Sequence[int],
     stops: frozenset[int],
-    shareable: Iterable[int],
     between: frozenset[int],
-) -> dict[int, Value]:
-    outer = walk.replay or Replay({}, {}, frozenset())
+    probes: Mapping[int, Value],
+) -> tuple[dict[int, Value], dict[int, Value]]:
+    """The gradients of the `tapped` instructions, and those of the probes."""
+    outer, shareable = walk.replay or Replay({}, {}, frozenset()), between.difference(tapped)
     # What the replay computes replaces the first forward pass, which is then dead code.
     shared = [i for i in shareable if isinstance(walk.values.get(i), jax.Array) and not walk.replay]
     stale = [column for column in walk.stacks if not between.isdisjoint(column)]
 
-    def forward(zeros: Sequence[Value], markers: Sequence[Value]) -> tuple[list[Value], Any]:
+    def forward(
+        zeros: Sequence[Value], markers: Sequence[Value], probes: Mapping[int, Value]
+    ) -> tuple[list[Value], Any]:
         fork = walk.fork()
         fork.order.enforced = False  # The first pass has settled that.
         taps = {index: [zero] for index, zero in zip(tapped, zeros)}
-        own = Replay(taps, dict.fromkeys(stops, markers), between)
+        own = Replay(taps, dict.fromkeys(stops, markers), between, probes=probes)
         fork.replay = own.within(outer)
         for index in between:
             fork.values.pop(index, None)
@@ -109,15 +135,15 @@ def _differentiate(
 
     zeros = [_zeros_like(walk.values[index]) for index in tapped]
     markers = [np.float32(0)] if stops else []
-    outputs, pull_back, (replayed, stacks) = jax.vjp(forward, zeros, markers, has_aux=True)
+    outputs, pull_back, (replayed, stacks) = jax.vjp(forward, zeros, markers, probes, has_aux=True)
     for index, value in zip(shared, replayed):
         if value is not None and value.dtype == walk.values[index].dtype:
             walk.values[index] = value
     for column in stacks.keys() & walk.stacks.keys():
         if _dtypes(stacks[column]) == _dtypes(walk.stacks[column]):
             walk.stacks[column] = stacks[column]
-    grads, _ = pull_back([jnp.ones_like(output) for output in outputs])
-    return dict(zip(tapped, grads))
+    grads, _, counts = pull_back([jnp.ones_like(output) for output in outputs])
+    return dict(zip(tapped, grads)), counts
 
 
 def instructions_between(

@@ -41,10 +41,9 @@ def in_plan_order(events: Sequence[Event]) -> list[Event]:
 
 
 def _earliest(checks: Sequence[tuple[int, Callable[..., Exception]]], *reports: Value) -> None:
-    failures = []
-    for (index, explain), (failed, *values) in zip(checks, reports):
-        if failed:
-            error = explain(*values)
-            located = isinstance(error, InstructionError)
-            failures.append(error if located else InstructionError(index, error))
-    raise min(failures, key=lambda failure: failure.index)  # type: ignore[attr-defined]
+    failures = [
+        InstructionError(index, explain(*values))
+        for (index, explain), (failed, *values) in zip(checks, reports)
+        if failed
+    ]
+    raise min(failures, key=lambda failure: failure.index)

@@ -12,6 +12,7 @@ from tensorstream_jax._compiler.analysis.repeats import Rolls
 from tensorstream_jax._compiler.autodiff import gradients
 from tensorstream_jax._compiler.autodiff.gradients import apply_op
 from tensorstream_jax._compiler.control import branches, loops
+from tensorstream_jax._compiler.finiteness import check_result
 from tensorstream_jax._compiler.lowering import OpLowering
 from tensorstream_jax._compiler.rolling import visiting as rolling
 from tensorstream_jax._compiler.rolling.checks import in_plan_order
@@ -121,6 +122,8 @@ def _visit(walk: Walk, index: int) -> Iterator[int]:
     if instruction.breakpoint is not None:
         a, b = [*inputs, None, None][:2]
         OpLowering(walk, index).effect(instruction.breakpoint, *dense((a, b, value)))
+    if instruction.checked and kind is not Kind.STATEFUL:
+        check_result(walk, index, inputs, value)
     if walk.replay is not None and kind is not Kind.VARIABLE:
         value = walk.replay.tap(index, value)
     walk.values[index] = value
@@ -154,6 +157,8 @@ def _read(walk: Walk, index: int) -> Value:
 def _write(walk: Walk, index: int, inputs: list[Value]) -> Value:
     walk.order.note_effect(index)
     stored = apply_op(walk, index, inputs)
+    if walk.plan[index].checked:
+        check_result(walk, index, inputs, stored)
     if walk.replay is not None:  # No gradient passes through a variable.
         stored = [jax.lax.stop_gradient(v) if isinstance(v, jax.Array) else v for v in stored]
     walk.variables.update(zip(walk.plan[index].inputs, stored))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -26,12 +26,14 @@ class Replay:
         stops: For each one held constant, the markers of the derivatives that hold it.
         between: Instructions through which a gradient flows.
         depth: How many derivatives enclose the walk.
+        probes: For the instructions whose derivatives are checked. See `autodiff/probes.py`.
     """
 
     zeros: Mapping[int, Sequence[Value]]
     stops: Mapping[int, Sequence[Value]]
     between: frozenset[int]
     depth: int = 0
+    probes: Mapping[int, Value] = field(default_factory=dict)
 
     @property
     def dead_ends(self) -> frozenset[int]:
@@ -40,7 +42,7 @@ class Replay:
 
     def within(self, outer: Replay) -> Replay:
         zeros, stops = _joined(outer.zeros, self.zeros), _joined(outer.stops, self.stops)
-        return Replay(zeros, stops, outer.between | self.between, outer.depth + 1)
+        return Replay(zeros, stops, outer.between | self.between, outer.depth + 1, self.probes)
 
     def tap(self, index: int, value: Value) -> Value:
         for marker in self.stops.get(index, ()):

@@ -12,10 +12,14 @@ from tensorstream_jax._core.registry import Value, is_symbolic
 
 
 class InstructionError(Exception):
-    """An error, and the instruction that raised it, whose node only the runtime knows."""
+    """An error, and the instruction that raised it, whose node only the runtime knows.
+
+    A check may blame another instruction than its own, by giving one of these as its error.
+    """
 
     def __init__(self, index: int, error: Exception) -> None:
-        self.index, self.error = index, error
+        self.index: int = error.index if isinstance(error, InstructionError) else index
+        self.error: Exception = error.error if isinstance(error, InstructionError) else error
 
 
 class HostRequest(NamedTuple):

@@ -7,15 +7,14 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
+from tensorstream_jax._core.registry import OPS, Lowering, Spec, Value, define
 from tensorstream_jax._core.rows import dense
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, builder_for, operands, tensors_in
 from tensorstream_jax._graph.builders import entered
 from tensorstream_jax._graph.graph import Graph, builder_of
-from tensorstream_jax._graph.nodes import NodeDef, Operation
-from tensorstream_jax._graph.tensor import Tensor, node_def, redefine, spec_of
-from tensorstream_jax._graph.variable import variable_of
+from tensorstream_jax._graph.nodes import NUMERIC_CHECKS
+from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.common.options import optional_whole
 from tensorstream_jax._ops.common.rules import always, broadcast, comparable, floating
 
@@ -71,7 +70,7 @@ def _check_numerics(ctx: Lowering, x: Value, message: str = "") -> Value:
     return x
 
 
-_CHECK_NUMERICS = define("check_numerics", _check_numerics, dtype=floating, approximates=True)
+define("check_numerics", _check_numerics, dtype=floating, approximates=True)
 
 
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
@@ -80,37 +79,24 @@ def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor
     return apply("check_numerics", x, message=str(message), name=name)
 
 
-def add_check_numerics_ops() -> None:
-    """Pass every floating-point input of every op in the default graph through `check_numerics`."""
+def add_check_numerics_ops() -> Tensor:
+    """Make every run of the default graph raise `InvalidArgumentError` where a NaN arises.
+
+    So does an infinity, unless it stems from a constant, such as a mask. The error names the op,
+    also if it is that op's derivative which fails. Ops that are made later are checked too.
+
+    Returns:
+        An op without a value, which need not be fetched. Fetched alone, it computes and checks all
+        that the run's feeds allow, short of assignments and effects.
+    """
     graph = Graph.get_default_graph()
-    builder, checks = builder_of(graph), dict[Operation, Operation]()
-
-    def checked(node: Operation, user: NodeDef) -> Operation:
-        source, spec, variable = node_def(node), spec_of(node), variable_of(node)
-        is_float = spec.dtype is not None and spec.dtype.is_floating and not spec.outputs
-        if not is_float or source.op is _CHECK_NUMERICS:
-            return node
-        # An op under control dependencies reads its variables afresh, and so must its check.
-        controls = () if variable is None else user.controls
-        check = None if controls else checks.get(node)
-        if check is None:
-            attrs = {"message": node.name if variable is None else variable.name}
-            made = builder.describe(_CHECK_NUMERICS, (node,), attrs, Spec(spec.dtype, spec.dims))
-            made = made._replace(controls=controls, device=source.device, source=source.source)
-            check = builder.add(made, f"{node.name}/check_numerics")
-        return check if controls else checks.setdefault(node, check)
-
-    ordered: dict[str, Operation] = {}
-    with builder.scopes.changed(name="", internal=True):
-        for node in list(graph.nodes.values()):
-            user = node_def(node)
-            if user.op.kind not in (Kind.GRADIENT, Kind.LOOP) and user.op is not _CHECK_NUMERICS:
-                kept = user.op.written(len(user.inputs))
-                rest = [checked(item, user) for item in user.inputs[kept:]]
-                redefine(node, user._replace(inputs=(*user.inputs[:kept], *rest)))
-            # Files list inputs before their users.
-            ordered.update({item.name: item for item in (*node.inputs, node)})
-    graph.nodes = ordered
+    builder = builder_of(graph)
+    if not graph.get_collection(NUMERIC_CHECKS):
+        definition = builder.describe(OPS["no_op"], (), {}, Spec(None))._replace(controls=())
+        graph.add_to_collection(NUMERIC_CHECKS, builder.add(definition, "numeric_checks"))
+        builder.forget_runs()
+    check: Tensor = graph.get_collection(NUMERIC_CHECKS)[0]
+    return check
 
 
 def _assert_equal(

@@ -5,8 +5,16 @@ from collections.abc import Container, Mapping, Sequence
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.plan import Instruction, Plan
 from tensorstream_jax._core.registry import OPS, SOURCE_KINDS, Kind
-from tensorstream_jax._graph.nodes import NodeDef, Operation, Placeholder, dependencies, post_order
+from tensorstream_jax._graph.nodes import (
+    NUMERIC_CHECKS,
+    NodeDef,
+    Operation,
+    Placeholder,
+    dependencies,
+    post_order,
+)
 from tensorstream_jax._graph.tensor import node_def
+from tensorstream_jax._runtime.planning.checking import harmless_results
 
 
 def make_plan(
@@ -27,24 +35,34 @@ def make_plan(
 
     def needs(node: Operation) -> Sequence[Operation]:
         if not isinstance(node, Placeholder):
-            return dependencies(node)
+            return awaited.get(node) or dependencies(node)
         other = stand_in(node)
         return () if other is None else (other,)
 
+    def is_unfed(node: Operation) -> bool:
+        return isinstance(node, Placeholder) and node not in fed and stand_in(node) is None
+
+    checks = fetches[0].graph.collections.get(NUMERIC_CHECKS, ()) if fetches else ()
+    awaited: dict[Operation, tuple[Operation, ...]] = {}
+    if checks and set(checks).issuperset(fetches):  # It would otherwise check nothing.
+        awaited[fetches[0]] = harmless_results(fetches[0], needs, is_unfed)
     indices: dict[Operation, int] = {}
     instructions: list[Instruction] = []
     for node in post_order(fetches, needs):
         if unmet := [needed for needed in needs(node) if needed not in indices]:
             raise errors.ValueError(f"{unmet[0].name!r} depends on itself through a fed tensor")
         indices[node] = len(instructions)
-        instructions.append(_instruction(node_def(node), indices, stand_in(node)))
+        definition = node_def(node)
+        if node in awaited:
+            definition = definition._replace(controls=awaited[node])
+        instructions.append(_instruction(definition, indices, stand_in(node), bool(checks)))
     return Plan(instructions, [indices[node] for node in fetches]), list(indices)
 
 
 def _instruction(
-    node: NodeDef, indices: Mapping[Operation, int], fed: Operation | None
+    node: NodeDef, indices: Mapping[Operation, int], fed: Operation | None, checked: bool
 ) -> Instruction:
-    op, spec, extras = node.op, node.spec, (node.device, node.breakpoint)
+    op, spec, extras = node.op, node.spec, (node.device, node.breakpoint, checked)
     if fed is not None:
         op, attrs = OPS["ensure_shape"], (("shape", spec.dims),)
         return Instruction(op, attrs, (indices[fed],), (), spec.dtype, None, *extras)

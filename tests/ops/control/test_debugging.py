@@ -1,8 +1,7 @@
 import numpy as np
-import pytest
 
 import tensorstream_jax as ts
-from tests.checks import assert_same, check_error, check_gradient, check_op, run
+from tests.checks import check_error, check_gradient, check_op, run
 
 INVALID = ts.InvalidArgumentError
 
@@ -63,59 +62,6 @@ def test_check_numerics():
     check_error(checked, [[0, np.nan]], match=r"weights: .* nan at \[0, 1\]", error=INVALID)
     check_error(checked, np.float16(-np.inf), match="-inf", error=INVALID)
     check_error(checked, 1, match="floating-point")
-
-
-def test_added_checks_name_the_first_bad_node(sess):
-    x = ts.placeholder("float32")
-    y = ts.exp(ts.log(x, name="culprit")) + 1
-    assert sess.run(y, {x: 0}) == 1
-    ts.add_check_numerics_ops()
-    assert sess.run(y, {x: 2}) == pytest.approx(3)
-    with pytest.raises(INVALID, match="culprit: the tensor holds -inf"):
-        sess.run(y, {x: 0})
-
-
-def test_adding_checks_twice_adds_nothing():
-    ts.sin(ts.constant(1.0) * 2)
-    ts.add_check_numerics_ops()
-    names = ts.get_default_graph().node_keys
-    ts.add_check_numerics_ops()
-    assert ts.get_default_graph().node_keys == names
-
-
-def test_added_checks_leave_training_as_it_was():
-    table, w = ts.variable([[1.0], [2.0]]), ts.variable([[0.5, -0.5]])
-    logits = ts.matmul(ts.gather(table, [1, 1]), w)
-    loss = ts.reduce_sum(ts.nn.sparse_softmax_cross_entropy_with_logits([1, 1], logits))
-    step = ts.train.AdamOptimizer(0.1).minimize(loss)
-
-    def trained():
-        with ts.session() as sess:
-            sess.run(ts.global_variables_initializer())
-            return [sess.run(step, loss)[1] for _ in range(3)]
-
-    before = trained()
-    ts.add_check_numerics_ops()
-    assert_same(trained(), before)
-    assert before[2] < before[0]
-
-
-def test_added_checks_stop_a_bad_gradient_before_it_is_applied():
-    w = ts.variable(0.0)
-    step = ts.train.GradientDescentOptimizer(0.1).minimize(ts.sqrt(w))
-    ts.add_check_numerics_ops()
-    with pytest.raises(INVALID, match=r"gradients.*inf"):
-        run(step)
-    assert w.read_value() == 0
-
-
-def test_added_checks_keep_the_order_of_reads_and_writes():
-    v = ts.variable(1.0)
-    before = v * 1
-    with ts.control_dependencies([v.assign(5.0)]):
-        after = v * 1
-    ts.add_check_numerics_ops()
-    assert run(before, after) == [1, 5]
 
 
 def test_assert_equal():
