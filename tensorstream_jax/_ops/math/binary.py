@@ -55,6 +55,7 @@ def binary(
         folds=True,
         approximates=op == "pow",
         widens=True,
+        elementwise=True,
         aliases=aliases,
     )
 

@@ -51,6 +51,7 @@ def unary(
         folds=folds,
         approximates=on_host is not None,
         widens=not folds,
+        elementwise=True,
         aliases=aliases,
     )
     return unary_function(op, doc, Types.float32 if dtype is floating else None)
