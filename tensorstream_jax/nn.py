@@ -32,5 +32,6 @@ from tensorstream_jax._ops.nn.losses import (
     sparse_softmax_cross_entropy_with_logits as sparse_softmax_cross_entropy_with_logits,
 )
 from tensorstream_jax._ops.nn.pooling import avg_pool as avg_pool, max_pool as max_pool
+from tensorstream_jax._ops.nn.sequences import conv1d as conv1d
 
 __all__ = [name for name in dir() if not name.startswith("_")]

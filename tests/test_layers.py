@@ -240,3 +240,47 @@ def test_layers_act_at_once_outside_a_graph(wrap):
     mean = ts.get_default_graph().get_tensor_by_name("batch_normalization/moving_mean")
     assert_same(mean.numpy(), X.mean(0) * 0.75)
     assert ts.get_collection(ts.GraphKeys.UPDATE_OPS) == []
+
+
+class TestSequences:
+    @pytest.mark.parametrize("data_format", ["channels_last", "channels_first"])
+    def test_causal_conv1d_sees_only_the_past(self, data_format):
+        turned = (lambda x: x.mT) if data_format == "channels_first" else (lambda x: x)
+        ones = ts.ones_initializer()
+        y = ts.layers.conv1d(
+            turned(X[None]), 4, 2, 1, "causal", data_format, 3, bias_initializer=ones
+        )
+        y = turned(run(y))
+        assert names() == ["conv1d/kernel", "conv1d/bias"]
+        earlier, now = values()[0]
+        assert_same(y[0], np.pad(X, [(3, 0), (0, 0)])[:-3] @ earlier + X @ now + 1, 1e-4)
+
+    @pytest.mark.parametrize(
+        ("options", "cause"),
+        [({"padding": "full"}, "'same' or 'causal'"), ({"strides": (1, 1)}, "strides must be")],
+    )
+    def test_refuses_and_makes_no_variable(self, options, cause):
+        with pytest.raises(ts.ValueError, match=cause):
+            ts.layers.conv1d(X[None], 2, 3, **options)
+        assert names() == []
+
+
+class TestChangingSize:
+    @pytest.mark.parametrize(("padding", "area"), [("same", [12, 18]), ("valid", [13, 18])])
+    def test_conv2d_transpose_grows_by_the_strides(self, padding, area):
+        x = ts.placeholder("float32", [None, 3, 6, 6])
+        y = ts.layers.conv2d_transpose(x, 4, (3, 2), (2, 3), padding, "channels_first")
+        assert y.shape == [None, 4, *area]
+        assert [v.shape for v in ts.global_variables()] == [[3, 2, 4, 3], [4]]
+
+    def test_conv2d_transpose_of_images_of_any_size(self):
+        x = ts.placeholder("float32", [None, None, None, 3])
+        y = ts.layers.conv2d_transpose(x, 1, 2, 2, activation=ts.abs)
+        assert y.shape == [None, None, None, 1]
+        y = run(y, feed_dict={x: IMAGES})
+        patches = np.einsum("bhwc,ijfc->bhiwjf", IMAGES, values()[0])
+        assert_same(y, abs(patches.reshape(2, 12, 12, 1)), 1e-4)
+
+    def test_average_pooling2d(self):
+        y = run(ts.layers.average_pooling2d(IMAGES, 2, 2))
+        assert_same(y, IMAGES.reshape(2, 3, 2, 3, 2, 3).mean((2, 4)))
