@@ -1,7 +1,8 @@
-"""Curves, histograms and graphs in TensorBoard. Needs the `summary` extra."""
+"""Curves, histograms, images and graphs in TensorBoard. Needs the `summary` extra."""
 
 from tensorstream_jax._summary.ops import (
     histogram as histogram,
+    image as image,
     merge as merge,
     merge_all as merge_all,
     scalar as scalar,

@@ -1,3 +1,4 @@
+import io
 import sys
 
 import numpy as np
@@ -133,3 +134,36 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboardX.proto.event_pb2", None)
     with pytest.raises(ts.ImportError, match="pip install tensorboardX"):
         ts.summary.FileWriter(tmp_path)
+
+
+def test_tensorboard_reads_images(sess, tmp_path):
+    pillow = pytest.importorskip("PIL.Image")
+    floats = ts.placeholder("float32", [None, 1, 3, 1])
+    ts.summary.image("maps", floats, max_outputs=2)
+    ts.summary.image("photo", np.uint8([[[[1, 2, 3]]]] * 2), max_outputs=1)
+    rows = np.reshape([[0, 1, 2], [-2, 0, np.nan], [1, 1, 1]], (3, 1, 3, 1))
+    with ts.summary.FileWriter(tmp_path) as writer:
+        writer.add_summary(sess.run(ts.summary.merge_all(), {floats: rows}))
+    log = read(tmp_path)
+    files = {tag: log.Images(tag)[0].encoded_image_string for tag in log.Tags()["images"]}
+    assert {tag: np.array(pillow.open(io.BytesIO(f))).tolist() for tag, f in files.items()} == {
+        "maps/image/0": [[0, 127, 255]],
+        "maps/image/1": [[1, 128, 255]],
+        "photo/image": [[[1, 2, 3]]],
+    }
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "count", "cause"),
+    [
+        ([2, 2, 3], "float32", 1, "must have rank 4"),
+        ([1, 2, 2, 2], "float32", 1, "1, 3 or 4 channels"),
+        ([1, 0, 2, 3], "uint8", 1, "has pixels"),
+        ([1, 2, 2, 3], "int32", 1, "uint8 or floats"),
+        ([1, 2, 2, 3], "uint8", 0, "at least 1"),
+    ],
+)
+def test_what_is_no_batch_of_images(shape, dtype, count, cause):
+    pytest.importorskip("PIL")
+    with pytest.raises(ts.ValueError, match=cause):
+        ts.summary.image("x", ts.zeros(shape, dtype), count)

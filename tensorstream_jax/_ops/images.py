@@ -24,7 +24,7 @@ _text = dtype_rule(lambda dtype: dtype == Types.string, "a string")
 _pixels = dtype_rule(lambda dtype: dtype in (Types.uint8, Types.uint16), "a uint8 or uint16")
 
 
-def _pillow() -> ModuleType:
+def import_pillow() -> ModuleType:
     return import_extra("PIL.Image", package="pillow", purpose="reading or writing images")
 
 
@@ -36,12 +36,12 @@ def in_eight_bits(image: Any) -> Any:
     pixels = levels >> 8
     if (clear := image.info.get("transparency")) is not None:
         pixels = np.dstack([pixels, np.where(levels == clear, 0, 255)])
-    return _pillow().fromarray(pixels.astype(np.uint8))
+    return import_pillow().fromarray(pixels.astype(np.uint8))
 
 
 def _read(contents: Value, format: str) -> tuple[HostArray, bool]:
     """The RGBA pixels, and whether the file is grey."""
-    pillow, data = _pillow(), encoded(contents.item())
+    pillow, data = import_pillow(), encoded(contents.item())
     try:
         image = in_eight_bits(pillow.open(io.BytesIO(data), formats=[format]))
         return np.asarray(image.convert("RGBA")), pillow.getmodebase(image.mode) == "L"
@@ -114,7 +114,7 @@ def _new_shape(new_shape: Any) -> tuple[int, ...] | None:
 def _decode(
     op: str, contents: Any, channels: int, dtype: DTypeLike, name: str | None, new_shape: Any
 ) -> Tensor:
-    _pillow()
+    import_pillow()
     attrs: dict[str, Any] = {"channels": whole(channels, "channels"), "data_type": as_dtype(dtype)}
     return apply(op, contents, name=name, new_shape=_new_shape(new_shape), **attrs)
 
@@ -163,6 +163,13 @@ def _encoded_shape(
     return ()
 
 
+def png_bytes(pixels: HostArray, compression: int = -1) -> bytes:
+    file = io.BytesIO()
+    picture = import_pillow().fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    picture.save(file, "PNG", compress_level=compression)
+    return file.getvalue()
+
+
 def _encode_png(
     ctx: Lowering,
     image: Value,
@@ -175,10 +182,7 @@ def _encode_png(
     if not image.size:
         raise errors.InvalidArgumentError(f"an image of shape {show(image.shape)} has no pixels")
     pixels = _resized(image, new_shape, resample_method or "bilinear").astype(np.uint8)
-    file = io.BytesIO()
-    picture = _pillow().fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    picture.save(file, "PNG", compress_level=compression)
-    return file.getvalue()
+    return png_bytes(pixels, compression)
 
 
 define("encode_png", _encode_png, kind=Kind.HOST, dtype=_encoded_dtype, shape=_encoded_shape)
@@ -195,7 +199,7 @@ def encode_png(
 
     `compression` is zlib's level. `new_shape` resamples, by `"bilinear"` or `"nearest_neighbor"`.
     """
-    _pillow()
+    import_pillow()
     level = whole(compression, "compression")
     if not -1 <= level <= 9:
         raise errors.ValueError(f"compression is from 0 to 9, or -1 for the default, not {level}")

@@ -17,6 +17,8 @@ from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import dims_of
 from tensorstream_jax._graph.variable import variable_of
+from tensorstream_jax._ops.images import png_bytes
+from tensorstream_jax._summary.pictures import visible
 
 # TensorFlow's buckets: each a tenth wider than the last, from 1e-12 to 1e20 on both sides of 0.
 _POSITIVE_LIMITS = np.append(1e-12 * 1.1 ** np.arange(774), np.finfo(np.float64).max)
@@ -61,6 +63,12 @@ def add_histogram(summary: Any, tag: str, values: HostArray) -> None:
         histogram.min, histogram.max, histogram.num = flat.min(), flat.max(), flat.size
         with np.errstate(over="ignore"):
             histogram.sum, histogram.sum_squares = flat.sum(), flat @ flat
+
+
+def add_image(summary: Any, tag: str, image: HostArray) -> None:
+    shown = summary.value.add(tag=tag).image
+    shown.height, shown.width, shown.colorspace = image.shape
+    shown.encoded_image_string = png_bytes(visible(image))
 
 
 def graph_outline(graph: Graph) -> Any:

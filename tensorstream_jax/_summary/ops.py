@@ -7,25 +7,39 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.dims import Dims, element_count, show
+from tensorstream_jax._core.dims import Dims, element_count, require_rank, show
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.names import NameCounter, join
 from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
-from tensorstream_jax._graph.build import apply, builder_for, convert_to_tensor
+from tensorstream_jax._graph.build import apply, builder_for, composite, convert_to_tensor
 from tensorstream_jax._graph.graph import Graph, GraphBuilder, GraphKeys, scopes_of
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor, node_def
+from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
+from tensorstream_jax._ops.common.options import whole
 from tensorstream_jax._ops.common.rules import always, numeric
+from tensorstream_jax._ops.images import import_pillow
 from tensorstream_jax._summary import messages
 
 _SCALAR, _HISTOGRAM, _SERIALIZED = "scalar", "histogram", "serialized"
+_IMAGE, _NUMBERED_IMAGES = "image", "images"
+
+
+def _check_images(images: Spec) -> None:
+    if images.dtype != Types.uint8 and not numeric(images).is_floating:
+        raise errors.ValueError(f"images to show are uint8 or floats, not {images.dtype}; use cast")
+    _, *area, channels = require_rank(images.dims, 4, "a batch of images")
+    if 0 in area or channels not in (None, 1, 3, 4):
+        cause = f"an image has pixels of 1, 3 or 4 channels, but the batch is {show(images.dims)}"
+        raise errors.ValueError(cause)
 
 
 def _shape(*inputs: Spec, kinds: Sequence[str], tags: Sequence[str]) -> Dims:
     if not len(inputs) == len(kinds) == len(tags):
         raise errors.ValueError("a summary needs one kind and one tag for each input")
     for spec, kind in zip(inputs, kinds):
-        if kind != _SERIALIZED:
+        if kind in (_IMAGE, _NUMBERED_IMAGES):
+            _check_images(spec)
+        elif kind != _SERIALIZED:
             numeric(spec)
         elif spec.dtype != Types.string:
             raise errors.ValueError(f"only summaries can be merged, not a {spec.dtype} tensor")
@@ -41,6 +55,10 @@ def _summary(ctx: Lowering, *values: Value, kinds: Sequence[str], tags: Sequence
             summary.value.add(tag=tag, simple_value=value.astype(np.float32).item())
         elif kind == _HISTOGRAM:
             messages.add_histogram(summary, tag, value)
+        elif kind in (_IMAGE, _NUMBERED_IMAGES):
+            for number, pixels in enumerate(value):
+                suffix = "" if kind == _IMAGE else f"/{number}"
+                messages.add_image(summary, f"{tag}/image{suffix}", pixels)
         else:
             for serialized in value.flat:
                 messages.merge_into(summary, serialized)
@@ -75,11 +93,38 @@ def histogram(
     return _tagged(_HISTOGRAM, name, values, collections, family)
 
 
+def image(
+    name: str,
+    tensor: Any,
+    max_outputs: int = 3,
+    collections: Iterable[str] | None = None,
+    family: str | None = None,
+) -> Tensor:
+    """A summary of the first `max_outputs` images of `[batch, height, width, channels]`.
+
+    There are 1, 3 or 4 channels, of uint8 or floats. Each float image is scaled so that its largest
+    value is 255 or, if one is negative, so that 0 is grey. Needs Pillow. See `scalar` for the rest.
+    """
+    _check_name(name)
+    import_pillow()
+    if (count := whole(max_outputs, "max_outputs")) < 1:
+        raise errors.ValueError(f"max_outputs must be at least 1, not {count}")
+    with composite(None, tensor):
+        images = convert_to_tensor(tensor)
+        _check_images(spec_of(images))
+        shown = images[:count]  # The others need not leave the device.
+    return _tagged(_IMAGE if count == 1 else _NUMBERED_IMAGES, name, shown, collections, family)
+
+
+def _check_name(name: Any) -> None:
+    if not isinstance(name, str):
+        raise errors.TypeError(f"a summary takes its name first, not {name!r}")
+
+
 def _tagged(
     kind: str, name: str, value: Any, collections: Iterable[str] | None, family: str | None
 ) -> Tensor:
-    if not isinstance(name, str):
-        raise errors.TypeError(f"a summary takes its name first, not {name!r}")
+    _check_name(name)
     tensor = convert_to_tensor(value)
     builder = builder_for(tensor)
     if not isinstance(builder, GraphBuilder):
