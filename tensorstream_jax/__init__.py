@@ -104,6 +104,7 @@ from tensorstream_jax._ops.array.partitioning import (
     setdiff1d as setdiff1d,
 )
 from tensorstream_jax._ops.array.reshaping import (
+    broadcast_to as broadcast_to,
     expand_dims as expand_dims,
     pad as pad,
     reshape as reshape,
@@ -167,8 +168,15 @@ from tensorstream_jax._ops.math.binary import (
     sub as sub,
     subtract as subtract,
 )
+from tensorstream_jax._ops.math.confusion import confusion_matrix as confusion_matrix
 from tensorstream_jax._ops.math.contractions import einsum as einsum, tensordot as tensordot
 from tensorstream_jax._ops.math.linalg import mat_mul as mat_mul, matmul as matmul
+from tensorstream_jax._ops.math.masking import (
+    band_part as band_part,
+    boolean_mask as boolean_mask,
+    matrix_band_part as matrix_band_part,
+    sequence_mask as sequence_mask,
+)
 from tensorstream_jax._ops.math.norms import (
     clip_by_global_norm as clip_by_global_norm,
     clip_by_norm as clip_by_norm,
@@ -190,6 +198,7 @@ from tensorstream_jax._ops.math.reductions import (
     reduce_sum as reduce_sum,
     sum as sum,
 )
+from tensorstream_jax._ops.math.sorting import argsort as argsort, sort as sort
 from tensorstream_jax._ops.math.statistics import reduce_logsumexp as reduce_logsumexp
 from tensorstream_jax._ops.math.unary import (
     abs as abs,
@@ -230,11 +239,18 @@ from tensorstream_jax._ops.random import (
 from tensorstream_jax._ops.state.initializers import (
     constant_initializer as constant_initializer,
     glorot_uniform_initializer as glorot_uniform_initializer,
+    he_normal_initializer as he_normal_initializer,
+    he_uniform_initializer as he_uniform_initializer,
     ones_initializer as ones_initializer,
+    orthogonal_initializer as orthogonal_initializer,
     random_normal_initializer as random_normal_initializer,
     random_uniform_initializer as random_uniform_initializer,
     truncated_normal_initializer as truncated_normal_initializer,
+    variance_scaling_initializer as variance_scaling_initializer,
     zeros_initializer as zeros_initializer,
+)
+from tensorstream_jax._ops.state.readiness import (
+    report_uninitialized_variables as report_uninitialized_variables,
 )
 from tensorstream_jax._ops.state.sources import (
     constant as constant,

@@ -73,9 +73,14 @@ def _bell(sample: Callable[..., Value]) -> Callable[..., Value]:
     return lambda ctx, shape, mean=0, stddev=1: ctx.draw(sample, shape, ctx.dtype, mean, stddev)
 
 
+def fans(shape: tuple[int, ...]) -> tuple[int, int]:
+    """With weights of this shape, how many inputs feed an output and how many outputs an input."""
+    *field, inputs, outputs = shape if len(shape) > 1 else (shape or (1,)) * 2
+    return inputs * math.prod(field), outputs * math.prod(field)
+
+
 def glorot_bound(shape: tuple[int, ...]) -> float:
-    *field, fan_in, fan_out = shape if len(shape) > 1 else (shape or (1,)) * 2
-    return math.sqrt(6 / max((fan_in + fan_out) * math.prod(field), 1))
+    return math.sqrt(6 / max(sum(fans(shape)), 1))
 
 
 def _glorot(ctx: Lowering, shape: tuple[int, ...]) -> Value:

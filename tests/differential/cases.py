@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tensorstream_jax._graph.build import apply
+from tensorstream_jax._graph.build import apply, outputs_of
 from tests.differential.inputs import ROWS
 
 
@@ -95,6 +95,38 @@ def squared_twice(m, x):
     return m.while_loop(
         lambda i, _: i < 2, lambda i, y: (i + 1, y * x), [0, x], maximum_iterations=2
     )[1]
+
+
+def resizing(method, factor, reference):
+    """Of a row of eighths, so that the result is exact although these ops work in float32."""
+
+    def use(m, r):
+        size = [1, int(r.shape.as_list()[1] * factor)]
+        row = m.cast(m.image.resize(image(r[15:]), size, method)[:, 0, :, 0], r.dtype)
+        return m.stop_gradient(row) if method == "area" else row  # TensorFlow has no gradient.
+
+    return Case(use, lambda r: reference(r[15:]))
+
+
+def halfway(weights):
+    """Each pixel, and then the weighted sum of those around the point between it and the next."""
+
+    def reference(r):
+        margin = len(weights) // 2
+        padded = np.pad(r, [(0, 0), (margin - 1, margin)], "edge")
+        between = sliding_window_view(padded, len(weights), 1) @ weights
+        return np.stack([r, between], -1).reshape(len(r), -1)
+
+    return reference
+
+
+def factored(m, r):
+    q, triangle = outputs_of(apply("qr", m.transpose(r[15:])), 2)
+    return m.transpose(m.matmul(q, triangle))
+
+
+def unless_initialized(m, x):
+    return m.where(apply("is_variable_initialized", m.variable(0.0)), x, -x)
 
 
 ELEMENTWISE = {
@@ -261,6 +293,10 @@ CHOOSING = {
         ),
         lambda r: image(windows(np.pad(r, [(0, 0), (1, 1)])).sum(2)),
     ),
+    "resize_bilinear": resizing("bilinear", 2, halfway([0.5, 0.5])),
+    "resize_nearest_neighbor": resizing("nearest", 2, lambda r: r.repeat(2, 1)),
+    "resize_bicubic": resizing("bicubic", 2, halfway(np.divide([-3, 19, 19, -3], 32))),
+    "resize_area": resizing("area", 0.5, lambda r: (r[:, ::2] + r[:, 1::2]) / 2),
 }
 
 MOVING = {
@@ -285,6 +321,10 @@ MOVING = {
     ),
     "one_hot": Case(lambda m, s: m.one_hot([1], 2, s, -s), lambda s: [[-s, s]]),
     "linspace": Case(lambda m, s: m.linspace(-s, s, 5), lambda s: np.linspace(-s, s, 5), 1),
+    "sort": Case(lambda m, r: m.sort(r), np.sort),
+    "argsort": Case(lambda m, r: m.argsort(r, 0), lambda r: np.argsort(r, 0, "stable")),
+    "band_part": Case(lambda m, r: m.matrix_band_part(r, 9, 0), lambda r: np.tril(np.triu(r, -9))),
+    "broadcast_to": Case(lambda m, r, s: m.broadcast_to(s, m.shape(r)), np.full_like),
     "stop_gradient": Case(lambda m, r: m.identity(m.stop_gradient(r)), lambda r: r),
 }
 
@@ -295,9 +335,8 @@ OURS_ALONE = {
         lambda m, x: apply("erfc", x), lambda x: np.vectorize(math.erfc, otypes=[x.dtype])(x), 64
     ),
     "truncate_mod": Case(lambda m, x, y: apply("truncate_mod", x, y), np.fmod),
-    "broadcast_to": Case(
-        lambda m, r, s: apply("broadcast_to", s, m.shape(r)), lambda r, s: np.full_like(r, s)
-    ),
+    "qr": summing(factored, lambda r: r[15:], 1),
+    "is_variable_initialized": Case(unless_initialized, np.negative),
     "tanh_grad": Case(lambda m, x: apply("tanh_grad", x), lambda x: 1 - np.tanh(x) ** 2, 16, 1),
     "sigmoid_grad": Case(
         lambda m, x, s: apply("sigmoid_grad", x, s),

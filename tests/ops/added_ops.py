@@ -25,6 +25,29 @@ def clipped_together(m, a, b):
     return [a, b, length]
 
 
+# Those of `CASES` that are also exchanged with TensorFlow as GraphDefs.
+EXPORTED = {
+    "sort": (lambda m, x: [m.sort(x), m.sort(x, 0, "DESCENDING")], TIES),
+    "argsort": (lambda m, x: [m.argsort(x), m.argsort(x, 1, "DESCENDING")], TIES),
+    "band_part": (lambda m, x, n: m.matrix_band_part(x, n, -1), X, np.int32(1)),
+    "sequence_mask": (lambda m, n: m.sequence_mask(n, 3, "float32"), np.int32([[0, 2], [-1, 5]])),
+    "broadcast_to": (lambda m, x: m.broadcast_to(x, [2, 4, 3]), MATRIX[:, :1]),
+    "confusion_matrix": (
+        lambda m, a, b, w: m.confusion_matrix(a, b, 3, "float32", weights=w),
+        np.int32([0, 2, 2, 0]),
+        np.int64([1, 2, 2, 0]),
+        MATRIX[:, 0],
+    ),
+    "conv1d": (lambda m, x, w: m.nn.conv1d(x, w, 2, "SAME"), IMAGES[0], X),
+    "conv1d dilated": (
+        lambda m, x, w: m.nn.conv1d(x, w, 1, "VALID", dilations=4),
+        IMAGES[0],
+        X,
+    ),
+    "resize": (lambda m, x: [m.image.resize(x, [3, 8], method) for method in (0, 1)], IMAGES),
+    "flips": (lambda m, x: [m.image.flip_left_right(x), m.image.flip_up_down(x[0])], IMAGES),
+}
+
 # By name, a function of the module and some tensors, and then the values of those.
 CASES = {
     "reduce_max": (lambda m, x: m.reduce_max(x, [0, -1], keepdims=True), X),
@@ -109,4 +132,5 @@ CASES = {
         np.float32([*TIES, *TIES, ODD[:3]]),
         np.int32([2, 2, 3, 1, 2]),
     ),
+    **EXPORTED,
 }

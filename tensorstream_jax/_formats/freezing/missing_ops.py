@@ -26,15 +26,17 @@ from tensorstream_jax._graph.build import apply, value_dtype
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
 from tensorstream_jax._ops.array.casting import cast
-from tensorstream_jax._ops.array.filling import zeros
+from tensorstream_jax._ops.array.filling import zeros, zeros_like
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.array.indexing import expanded_pattern, take_bounds
 from tensorstream_jax._ops.array.reshaping import reshape
+from tensorstream_jax._ops.common.rules import all_ones
 from tensorstream_jax._ops.math import unary
-from tensorstream_jax._ops.math.binary import equal, maximum, minimum, not_equal
+from tensorstream_jax._ops.math.binary import equal, maximum, minimum, not_equal, sub
 from tensorstream_jax._ops.math.contractions import einsum_terms
 from tensorstream_jax._ops.math.ranking import top_k
 from tensorstream_jax._ops.math.reductions import reduce_sum
+from tensorstream_jax._ops.nn import resampling
 from tensorstream_jax._ops.nn.convolution import conv2d
 
 # Formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7 of the error function.
@@ -65,10 +67,53 @@ def _reduce_max(x: Tensor, axes: Tensor | None = None, keepdims: bool = False) -
     return reduce_sum(x, gone, keepdims)
 
 
+def _mirrored(x: Tensor) -> Tensor:
+    return sub(0 if value_dtype(x).is_floating else all_ones(value_dtype(x)), x)
+
+
 def _reduce_min(x: Tensor, axes: Tensor | None = None, keepdims: bool = False) -> Tensor:
-    # Subtracting from all ones reverses the order of integers, signed or not, without overflow.
-    mirror = 0 if value_dtype(x).is_floating else np.invert(value_dtype(x).as_numpy_dtype.type(0))
-    return mirror - _reduce_max(mirror - x, axes, keepdims)
+    return _mirrored(_reduce_max(_mirrored(x), axes, keepdims))
+
+
+def _sort(x: Tensor, axis: int = -1, descending: bool = False) -> Tensor:
+    if not descending:
+        return _mirrored(_sort(_mirrored(x), axis, True))
+    return along(x, axis, -1, lambda vectors: top_k(vectors, size_of(x, axis))[0])
+
+
+def _argsort(x: Tensor, axis: int = -1, descending: bool = False) -> Tensor:
+    """The gem's `top_k` turns ties around, so it gets the number of elements that each precedes."""
+    size = size_of(x, axis)
+
+    def positions(vectors: Tensor) -> Tensor:
+        *batch, _ = sizes_of(vectors)
+        own, others = (reshape(vectors, [*batch, *axes]) for axes in ((size, 1), (1, size)))
+        later = np.triu(np.ones((size, size), np.float32), 1)
+        precedes = _count(own > others if descending else own < others)
+        precedes += _count(equal(own, others)) * later
+        return top_k(reduce_sum(precedes, len(batch) + 1), size)[1]
+
+    return along(x, axis, -1, positions)
+
+
+def _band_part(x: Tensor, num_lower: Tensor, num_upper: Tensor) -> Tensor:
+    band = np.ones((size_of(x, -2), size_of(x, -1)), np.float32)
+    lower, upper = (value_of(count).item() for count in (num_lower, num_upper))
+    band = band if lower < 0 else np.triu(band, -lower)
+    band = band if upper < 0 else np.tril(band, upper)
+    return where(zeros(sizes_of(x)) + band > 0, x, zeros_like(x))
+
+
+def _resize(op: str, x: Tensor, size: Tensor, **conventions: bool) -> Tensor:
+    for axis, new_size in enumerate(value_of(size).tolist(), 1):
+        pixels, weights = resampling.taps(op, size_of(x, axis), new_size, **conventions)
+        if op == "resize_nearest_neighbor":
+            x = take(x, pixels[:, 0], axis)
+            continue
+        matrix = np.zeros((size_of(x, axis), new_size))
+        np.add.at(matrix, (pixels, np.arange(new_size)[:, None]), weights)
+        x = mix(cast(x, Types.float32), matrix, axis)
+    return x
 
 
 def _cumsum(x: Tensor, axis: int = 0, exclusive: bool = False, reverse: bool = False) -> Tensor:
@@ -182,6 +227,15 @@ def _tensordot(a: Tensor, b: Tensor, axes_a: Sequence[int], axes_b: Sequence[int
     return contract([a, b], [left, right], sorted({*left} ^ {*right}))
 
 
+def _partition(data: Tensor, partitions: Tensor, **attrs: Any) -> Tensor | None:
+    """The gem partitions only by a vector, but a `boolean_mask` may have more axes."""
+    if (rank := partitions.rank) in (None, 1):
+        return None
+    sizes = sizes_of(data)
+    rows = reshape(data, [-1, *sizes[rank:]])
+    return apply("dynamic_partition", rows, reshape(partitions, [-1]), **attrs)
+
+
 def _output(several: Operation, index: int) -> Tensor | None:
     """The gem has `output`, as `index`, but no `case` with several results."""
     if several.operation != "case_n":
@@ -203,6 +257,9 @@ REWRITES: dict[str, Callable[..., Tensor | None]] = {
     "reduce_all": lambda x, *axes, **attrs: apply("prod", _count(x), *axes, **attrs) > 0,
     "reduce_max": _reduce_max,
     "reduce_min": _reduce_min,
+    "sort": _sort,
+    "argsort": _argsort,
+    "band_part": _band_part,
     "cumsum": _cumsum,
     "one_hot": _one_hot,
     "reverse": _reverse,
@@ -212,8 +269,10 @@ REWRITES: dict[str, Callable[..., Tensor | None]] = {
     "avg_pool": _avg_pool,
     "depthwise_conv2d": _depthwise_conv2d,
     "conv2d_transpose": _conv2d_transpose,
+    **{op: functools.partial(_resize, op) for op in resampling.METHODS},
     "einsum": _einsum,
     "tensordot": _tensordot,
+    "dynamic_partition": _partition,
     "output": _output,
     "ensure_shape": lambda x, shape: x,
     "placeholder_with_default": lambda default, shape: default,

@@ -8,6 +8,7 @@ from tensorstream_jax._formats.tensorflow.signature import Signature
 
 _SLICE_MASKS = "begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask"
 _WINDOWS = "ksize!, strides!, padding!"
+_GRID = "align_corners, half_pixel_centers"
 _TABLE = f"""
 Abs=abs Neg=negate Sign=sign Square=square Sqrt=sqrt Rsqrt=rsqrt Reciprocal=reciprocal Inv (T)
 Exp=exp Log=log Log1p=log1p Floor=floor Ceil=ceil Round=round IsNan=is_nan IsFinite=is_finite (T)
@@ -32,6 +33,7 @@ MatMul (T, T; transpose_a, transpose_b)
 BatchMatMul BatchMatMulV2 (T, T; adj_x, adj_y)
 BatchMatMulV3 (Ta, Tb; adj_x, adj_y, Tout=dtype)
 Einsum=einsum (T*; equation!)
+Qr=qr (T)
 
 ZerosLike=zeros_like OnesLike=ones_like Rank=rank (T)
 Where=coordinates InvertPermutation=invert_permutation (T)
@@ -60,6 +62,7 @@ Slice (T, Index, Index)
 StridedSlice (T, Index, Index, Index; {_SLICE_MASKS})
 GatherNd=gather_nd Gather (Tparams, Tindices)
 GatherV2 (Tparams, Tindices, Taxis)
+MatrixBandPart=band_part (T, Tindex, Tindex)
 Select=where SelectV2 (boolean, T, T)
 ScatterNd=scatter_nd (Tindices, T, Tindices)
 UnsortedSegmentSum=unsorted_segment_sum (T, Tindices, Tnumsegments)
@@ -74,6 +77,9 @@ BiasAdd=bias_add (T, T; data_format)
 Conv2D=conv2d (T, T; strides!, padding!)
 DepthwiseConv2dNative=depthwise_conv2d (T, T; strides!, padding!, dilations)
 MaxPool=max_pool AvgPool=avg_pool (T; {_WINDOWS})
+ResizeBilinear=resize_bilinear ResizeBicubic=resize_bicubic (T, int32; {_GRID})
+ResizeNearestNeighbor=resize_nearest_neighbor (T, int32; {_GRID})
+ResizeArea=resize_area (T, int32; align_corners)
 FusedBatchNorm (T, T, T, T, T; epsilon, is_training)
 FusedBatchNormV3 (T, U, U, U, U; epsilon, is_training)
 SoftmaxCrossEntropyWithLogits=softmax_cross_entropy_with_logits_v2 (T, T)
@@ -109,6 +115,8 @@ Merge (T*)
 
 VariableV2 (; dtype!, shape!)
 ReadVariableOp (resource)
+IsVariableInitialized=is_variable_initialized (dtype)
+VarIsInitializedOp (resource)
 VariableShape (resource; out_type)
 ResourceGather (resource, Tindices)
 Assign=assign AssignAdd=assign_add AssignSub=assign_sub (T, T)

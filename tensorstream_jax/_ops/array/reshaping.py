@@ -202,11 +202,27 @@ def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
     return apply("reverse", tensor, integers(axis, tensor), name=name)
 
 
+def _broadcast_shape(x: Spec, shape: Spec) -> Dims:
+    sizes = requested_shape(shape)
+    if x.dims is None or sizes is None:
+        return sizes
+    fixed = tuple(None if size == 1 else size for size in x.dims)
+    padded = (None,) * (len(sizes) - len(fixed)) + fixed
+    if not shapes.compatible(padded, sizes):
+        raise errors.ValueError(f"cannot broadcast shape {show(x.dims)} to {show(sizes)}")
+    return shapes.merge(padded, sizes)
+
+
 define(
     "broadcast_to",
     lambda ctx, x, shape: ctx.xp.broadcast_to(x, ints(shape)),
-    shape=lambda x, shape: requested_shape(shape),
+    shape=_broadcast_shape,
     widens=True,
     static=(1,),
     folds=True,
 )
+
+
+def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
+    """`input` repeated along new leading axes, and along those of size 1, to fill `shape`."""
+    return apply("broadcast_to", input, integers(shape, input), name=name)

@@ -79,6 +79,11 @@ def zeros(ctx: Lowering, shape: tuple[Any, ...]) -> Value:
     return ctx.xp.full(shape, "" if ctx.dtype == object else 0, ctx.dtype)
 
 
+def all_ones(dtype: Types) -> Any:
+    """Subtracting integers from this reverses their order, signed or not, without overflow."""
+    return np.invert(dtype.as_numpy_dtype.type(0))
+
+
 def encoded(text: str | bytes) -> bytes:
     return text.encode() if isinstance(text, str) else text
 

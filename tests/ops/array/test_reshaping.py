@@ -85,3 +85,9 @@ def test_reverse():
     check_gradient(lambda x: ts.reverse(x, [0]), X)
     with pytest.raises(ts.ValueError, match="twice"):
         ts.reverse(X, [1, -1])
+
+
+def test_broadcast_to():
+    check_op(ts.broadcast_to, [[1], [2]], [1, 2, 2], expected=[[[1, 1], [2, 2]]])
+    for sizes in ([3], [2, 1], np.int32([])):
+        check_error(ts.broadcast_to, [1, 2], sizes, match=r"cannot broadcast shape \[2\] to")

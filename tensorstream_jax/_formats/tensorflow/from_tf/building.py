@@ -19,7 +19,9 @@ from tensorstream_jax._ops import (  # noqa: F401
     tensorflow_gradients,
 )
 from tensorstream_jax._ops.array import scattering  # noqa: F401
-from tensorstream_jax._ops.state import updates  # noqa: F401
+from tensorstream_jax._ops.math import linalg, masking  # noqa: F401
+from tensorstream_jax._ops.nn import resizing  # noqa: F401
+from tensorstream_jax._ops.state import readiness, updates  # noqa: F401
 
 
 def is_supported(op_type: str) -> bool:

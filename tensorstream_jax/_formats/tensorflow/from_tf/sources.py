@@ -33,6 +33,7 @@ op_type("Print")(lambda *inputs, message="": apply("print", *inputs, message=mes
 op_type("ReadVariableOp")(identity)
 op_type("VariableShape")(lambda ref, *, out_type=Types.int32: shape(ref, None, out_type))
 op_type("ResourceGather")(gather)
+op_type("VarIsInitializedOp")(lambda ref: apply_all("is_variable_initialized", ref))
 
 
 def _resource_write(name: str, op: str) -> None:

@@ -54,6 +54,7 @@ _NEUTRAL: dict[str, list[Any]] = {
     "dilations": [(1, 1, 1, 1)],
     "explicit_paddings": [()],
     "exponential_avg_factor": [1],
+    "full_matrices": [False],
     "update_slots": [True],
     "use_nesterov": [False],
 }

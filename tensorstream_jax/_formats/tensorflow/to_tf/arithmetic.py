@@ -13,6 +13,7 @@ from tensorstream_jax._formats.tensorflow.to_tf.table import declared, same_shap
 from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import spec_of
+from tensorstream_jax._ops.common.rules import all_ones
 from tensorstream_jax._ops.math.contractions import einsum_terms
 
 spells("sec")(lambda w, node, x: w("Reciprocal", w("Cos", x)))
@@ -72,6 +73,29 @@ def _accumulation(w: Writer, node: Operation, x: Ref, axis: int = 0, **attrs: An
 @spells("top_k")
 def _top_k(w: Writer, node: Operation, x: Ref, k: Ref, **_: Any) -> Ref:
     return w("TopKV2", x, w.integers(k, 0), Tk=None)
+
+
+@spells("sort", "argsort")
+def _sort(w: Writer, node: Operation, x: Ref, axis: int = -1, descending: bool = False) -> Ref:
+    """TensorFlow has only `TopKV2`, which goes down the last axis and keeps ties in order."""
+    axes, last = w.axes(x), w("Sub", w.rank(x), 1)
+    chosen = w("FloorMod", axis, w.rank(x))
+
+    def swapped(y: Ref) -> Ref:
+        if axis == -1:
+            return y
+        order = w("SelectV2", w("Equal", axes, last, gives=Types.boolean), chosen, axes)
+        order = w("SelectV2", w("Equal", axes, chosen, gives=Types.boolean), last, order)
+        return w("Transpose", y, order)
+
+    def mirrored(y: Ref) -> Ref:
+        if descending:
+            return y
+        return w("Neg", y) if y.dtype.is_floating else w("Sub", all_ones(y.dtype), y)
+
+    length = w("GatherV2", w.shape(x), chosen, 0)
+    top = w("TopKV2", mirrored(swapped(x)), length, Tk=None)
+    return swapped(mirrored(top) if node.operation == "sort" else top.at(1, Types.int32))
 
 
 @spells("in_top_k")

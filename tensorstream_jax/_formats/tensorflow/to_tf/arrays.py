@@ -187,6 +187,14 @@ def _where(w: Writer, node: Operation, condition: Ref, a: Ref, b: Ref) -> Ref:
     return w("SelectV2", condition, a, b)
 
 
+@spells("band_part")
+def _band_part(w: Writer, node: Operation, x: Ref, *counts: Ref) -> Ref:
+    """TensorFlow refuses a band that is wider than the matrix."""
+    sizes = (w("GatherV2", w.shape(x), w("Sub", w.rank(x), back), 0) for back in (2, 1))
+    limits = [w("Minimum", w.integers(_clipped(w, n)), size) for n, size in zip(counts, sizes)]
+    return w("MatrixBandPart", x, *limits)
+
+
 @spells("slice")
 def _slice(
     w: Writer, node: Operation, x: Ref, begin: Ref, sizes: Ref | None = None, size: Any = None

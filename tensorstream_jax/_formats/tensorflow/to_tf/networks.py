@@ -1,4 +1,4 @@
-"""Activations, losses, convolutions and the optimizers' updates."""
+"""Activations, losses, convolutions, resizing and the optimizers' updates."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ from tensorstream_jax._formats.tensorflow.to_tf.table import (
 from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import node_def
+from tensorstream_jax._ops.nn.resampling import METHODS
 from tensorstream_jax._ops.state import updates  # noqa: F401
 
 
@@ -59,6 +60,11 @@ def _depthwise(w: Writer, node: Operation, images: Ref, filter: Ref, **attrs: An
     if images.dtype == Types.float64 and not plain:
         raise errors.NotImplementedError("in float64, TensorFlow takes equal strides and no rate")
     return declared(w, node, images, filter, **attrs)
+
+
+@spells(*METHODS)
+def _resize(w: Writer, node: Operation, images: Ref, size: Ref, **attrs: Any) -> Ref:
+    return declared(w, node, images, w.integers(size), **attrs)
 
 
 @spells("assign")
