@@ -12,7 +12,8 @@ _TRAINING_OPS = ("gradients", "summary", "conv2d_backprop_input", "conv2d_backpr
 
 
 def needs_variables(node: Operation) -> bool:
-    return node_def(node).op.kind is Kind.STATEFUL or node.operation in _SAVER_OPS
+    op = node_def(node).op
+    return op.kind is Kind.STATEFUL or op.name in (*_SAVER_OPS, "is_variable_initialized")
 
 
 def _python_updates(graph: Graph) -> set[Operation]:

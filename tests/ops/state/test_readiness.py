@@ -37,3 +37,14 @@ def test_a_loaded_report_asks_the_loaded_variables(sess):
 def test_only_variables_can_be_asked():
     with pytest.raises(ts.TypeError, match="expected a variable"):
         ts.report_uninitialized_variables([ts.constant(1)])
+
+
+def test_freezing_drops_the_report(sess, tmp_path):
+    ts.square(ts.variable(2.0), name="y")
+    ts.report_uninitialized_variables(name="report")
+    sess.run(ts.global_variables_initializer())
+    ts.train.Saver().save(sess, tmp_path)
+    ts.Freezer().convert(None, tmp_path, tmp_path / "frozen.yaml")
+    frozen = ts.YamlLoader(ts.Graph()).load_from_file(tmp_path / "frozen.yaml")
+    assert sess.run(frozen["y"]) == 4
+    assert "report" not in frozen.nodes
