@@ -75,6 +75,12 @@ def metric_variables(value: Tensor) -> list[Variable]:
     return [v for v in value.graph.get_collection(GraphKeys.LOCAL_VARIABLES) if v.op in needed]
 
 
+def half_of_metric(tensor: Tensor) -> str | None:
+    """`"value"` or `"update_op"`, if `tensor` is one of the two that a metric's call returns."""
+    half = tensor.name.rpartition("/")[2]
+    return half if half in ("value", "update_op") and metric_variables(tensor) else None
+
+
 def share(part: Tensor, whole: Tensor) -> Tensor:
     """`part / whole`, or 0 where nothing has been counted."""
     is_empty = whole <= 0

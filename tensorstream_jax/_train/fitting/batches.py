@@ -84,6 +84,9 @@ class Batches:
                 "leave its leading size open"
             )
 
+    def first(self) -> dict[Placeholder, Value]:
+        return self._take(np.arange(min(self._batch_size, self.rows)))
+
     def windows(self, order: HostArray) -> Iterator[Window]:
         """Every row once, in `order`; a short last batch is a window of its own."""
         full, rest = divmod(self.rows, self._batch_size)

@@ -17,11 +17,12 @@ from tensorstream_jax._ops.common.options import real
 from tensorstream_jax._runtime.session import Session
 from tensorstream_jax._summary import messages
 from tensorstream_jax._summary.writer import FileWriter
-from tensorstream_jax._train.fitting.sources import require_count
+from tensorstream_jax._train.fitting.sources import can_take, require_count
 from tensorstream_jax._train.saver import Saver
 
 VALIDATION = "val_"
-_MODES = {"min": "loss|error|cost|perplexity", "max": r"acc|auc|precision|recall"}
+_MODES = {"min": "loss|error|cost|perplexity", "max": "acc|auc|precision|recall"}
+_KERAS_HOOK = re.compile(r"on_\w+_(begin|end)")
 
 
 @dataclass
@@ -85,11 +86,23 @@ def as_callbacks(items: Sequence[Callback | Callable[[FitState], object]]) -> li
     if not isinstance(items, Sequence):
         raise errors.TypeError(f"callbacks must be a list, not {items!r}")
     for item in items:
-        if isinstance(item, type) or not (isinstance(item, Callback) or callable(item)):
-            raise errors.TypeError(f"a callback is a function or a Callback object, not {item!r}")
-        if isinstance(item, Callback) and item.every is not None:
-            require_count("a callback's every", item.every, 1)
+        _check_callback(item)
     return [item if isinstance(item, Callback) else _EachEpoch(item) for item in items]
+
+
+def _check_callback(item: object) -> None:
+    if isinstance(item, Callback):
+        if item.every is not None:
+            require_count("a callback's every", item.every, 1)
+        if unheard := list(filter(_KERAS_HOOK.fullmatch, dir(item))):
+            raise errors.TypeError(
+                f"{type(item).__name__}.{unheard[0]} would never be called; "
+                "a Callback has on_begin, on_steps, on_epoch and on_end"
+            )
+    elif isinstance(item, type) or not callable(item):
+        raise errors.TypeError(f"a callback is a function or a Callback object, not {item!r}")
+    elif not can_take(item, 1):
+        raise errors.TypeError(f"a callback takes one argument, the FitState, unlike {item!r}")
 
 
 class _Monitor:

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.support import reworded
 from tensorstream_jax._formats.checkpoint.progress import Place
 from tensorstream_jax._graph.nodes import warn
 from tensorstream_jax._runtime.devices import hosts
@@ -114,7 +116,11 @@ class Epochs:
     def _end_epoch(self) -> None:
         state, place, results = self.state, self.place, self.tally.results()
         if self.validation is not None:
-            results |= {f"{VALIDATION}{name}": v for name, v in self.validation.run().items()}
+            try:
+                results |= {f"{VALIDATION}{name}": v for name, v in self.validation.run().items()}
+            except errors.TensorStreamError as error:
+                failure = reworded(error, f"validation after epoch {state.epoch + 1}, {error}")
+                raise failure from error.__cause__
         state.metrics = self._agreed(results)
         for name, value in state.metrics.items():
             state.history[name].append(value)

@@ -55,7 +55,7 @@ def fit(
         train_op: An op, or a list of them.
         data: Maps placeholders to whole arrays, of which every row is used, a short last batch
             too. Or an iterable of such dicts, each one batch. Or a function that returns such an
-            iterable for each pass, given the pass's number if it takes an argument.
+            iterable for each pass, given the pass's number if it needs an argument.
         batch_size: Rows per step, for arrays.
         epochs: Passes over the data. Those in `checkpoint_dir` count.
         metrics: Maps names to scalar tensors, which each step computes before `train_op`, or to
@@ -133,7 +133,9 @@ def _validation(
     for name in metrics:
         if f"{VALIDATION}{name}" in metrics:
             raise errors.ValueError(f"the name '{VALIDATION}{name}' is needed for validation")
-    return Evaluation(session, metrics, data, batch_size, feed, "validation_data")
+    validation = Evaluation(session, metrics, data, batch_size, feed, "validation_data")
+    validation.check()
+    return validation
 
 
 def _backup(

@@ -14,7 +14,7 @@ from tensorstream_jax._train.fitting.tally import Metrics, Tally
 
 
 class Evaluation:
-    """Metrics on one data set, checked and placed once, for any number of passes."""
+    """Metrics on one data set, which is placed once, for any number of passes."""
 
     def __init__(
         self,
@@ -28,8 +28,12 @@ class Evaluation:
         self._tally = Tally(session, metrics)
         if not self._tally.fetches:
             raise errors.ValueError(f"there are no metrics to compute on {what}")
-        job = Job(session, self._tally.fetches, feed_dict)
-        self._source = source_of(job, data, batch_size, what=what)
+        self._job = Job(session, self._tally.fetches, feed_dict)
+        self._source = source_of(self._job, data, batch_size, what=what)
+
+    def check(self) -> None:
+        """Try the first batch now, since the first pass may be hours away."""
+        self._job.require_feeds(self._source.peek())
 
     def run(self) -> dict[str, float]:
         with self._tally.apart():

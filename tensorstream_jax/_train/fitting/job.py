@@ -31,10 +31,10 @@ class Job:
             raise errors.ValueError(f"placeholder {twice[0]!r} is fed twice")
         return {**self.feed_dict, **batch}
 
-    def require_feeds(self, data: Feed, what: str) -> None:
-        """Refuse now the feeds that would fail later, such as validation's after a whole epoch."""
-        fed = self.with_constants(self.placeholders(data))
-        stand_ins = {p: v for p, v in self.feed_dict.items() if feeding.is_graph_tensor(v)}
+    def require_feeds(self, batch: Mapping[Placeholder, Any]) -> None:
+        """Refuse the feeds that a run would. Nothing is run, as that would use up random draws."""
+        fed = self.with_constants(batch)
+        stand_ins = {p: v for p, v in fed.items() if feeding.is_graph_tensor(v)}
         prepared = prepare_run(self.session, self.tensors, list(fed), stand_ins)
         plan = prepared.program.spec.plan
         needed = set(plan.fetches)
@@ -45,7 +45,6 @@ class Job:
             needed.update(plan[index].controls, plan[index].strict_inputs())
             if plan[index].op.kind is Kind.PLACEHOLDER and isinstance(node, Placeholder):
                 if node not in fed:
-                    cause = f"a value must be fed for the placeholder, with {what} or its feeds"
+                    cause = "a value must be fed, by validation_data or validation_feed_dict"
                     raise blame(node, errors.ValueError(cause))
-                if node in self.feed_dict:
-                    feeding.check_shape(node, feeding.convert(node, fed[node]).shape)
+                feeding.check_shape(node, feeding.convert(node, fed[node]).shape)

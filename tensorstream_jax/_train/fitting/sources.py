@@ -15,6 +15,7 @@ from tensorstream_jax._core.support import reworded
 from tensorstream_jax._formats.checkpoint.progress import Place
 from tensorstream_jax._graph.nodes import Placeholder
 from tensorstream_jax._graph.tensor import dims_of
+from tensorstream_jax._runtime.planning.feeds import is_graph_tensor
 from tensorstream_jax._runtime.session import placement_of, prepare_run
 from tensorstream_jax._runtime.steps.step_feeds import plan_steps
 from tensorstream_jax._runtime.steps.stepping import Chunk, with_step_axis
@@ -39,6 +40,9 @@ class Arrays:
         self._batches = Batches(job.placeholders(data), batch_size, placement_of(job.session))
         self.rows, self.steps = self._batches.rows, self._batches.per_epoch
         self.batching = f"{self.steps} batches of {batch_size}"
+
+    def peek(self) -> dict[Placeholder, Any]:
+        return self._batches.first()
 
     def run(
         self, place: Place, order: HostArray | None = None, pauses: Sequence[int] = ()
@@ -69,6 +73,14 @@ class Iterated:
         self._open: Iterator[Any] | None = None
         self.batching = "an iterable" if steps is None else f"{steps} batches of an iterable"
 
+    def peek(self) -> dict[Placeholder, Any]:
+        """The first batch, which `run` will still get."""
+        for batch in self._begin(0):
+            if isinstance(self._data, Iterator):
+                self._data = itertools.chain([batch], self._data)
+            return self._feed_of(batch)
+        raise errors.ValueError(f"{self._what} is empty")
+
     def run(
         self, place: Place, order: HostArray | None = None, pauses: Sequence[int] = ()
     ) -> Iterator[Stretch]:
@@ -94,22 +106,26 @@ class Iterated:
     def _begin(self, number: int) -> Iterable[Any]:
         data = self._data
         if not isinstance(data, Iterable):
-            data = data(number) if _takes_a_number(data) else data()
+            data = data() if can_take(data, 0) else data(number)
         if isinstance(data, Mapping) or not isinstance(data, Iterable):
             raise errors.TypeError(
                 f"{self._what} must return an iterable of batches, not a {type(data).__name__}"
             )
         return data
 
+    def _feed_of(self, batch: Any) -> dict[Placeholder, Any]:
+        if not isinstance(batch, Mapping):
+            raise errors.TypeError(
+                f"each batch of {self._what} maps placeholders to values, but this one is a "
+                f"{type(batch).__name__}; pass a function such as "
+                "`lambda: ({x: a, y: b} for a, b in batches)`"
+            )
+        return self._job.placeholders(batch)
+
     def _step(self, batch: Any, number: int) -> Stretch:
         job = self._job
         try:
-            if not isinstance(batch, Mapping):
-                raise errors.TypeError(
-                    f"each batch of {self._what} maps placeholders to values, "
-                    f"but this one is a {type(batch).__name__}"
-                )
-            fed = job.placeholders(batch)
+            fed = self._feed_of(batch)
             results = job.session.run(list(job.tensors), feed_dict=job.with_constants(fed))
         except errors.TensorStreamError as error:
             failure = reworded(error, f"step {number}: {error}")
@@ -128,9 +144,7 @@ def source_of(
         if not data:
             raise errors.ValueError(f"{what} is empty")
         assert batch_size is not None
-        arrays = Arrays(job, data, batch_size)
-        job.require_feeds(data, what)
-        return arrays
+        return Arrays(job, data, batch_size)
     listed = data[:1] if isinstance(data, Sequence) else ()
     if (
         hasattr(data, "shape")
@@ -141,8 +155,6 @@ def source_of(
             f"{what} maps placeholders to arrays, or is an iterable of such dicts, "
             f"but is a {type(data).__name__} of something else"
         )
-    for batch in listed:
-        job.require_feeds(batch, what)
     if steps is not None:
         require_count("steps_per_epoch", steps, 1)
     return Iterated(job, data, steps, what)
@@ -153,15 +165,17 @@ def require_count(name: str, value: Any, least: int) -> None:
         raise errors.ValueError(f"{name} must be a whole number from {least}, not {value!r}")
 
 
-def _takes_a_number(function: Callable[..., Any]) -> bool:
-    return any(
-        parameter.default is parameter.empty and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
-        for parameter in inspect.signature(function).parameters.values()
-    )
+def can_take(function: Callable[..., Any], count: int) -> bool:
+    """Whether it can be called with so many arguments, as far as can be told."""
+    try:
+        inspect.signature(function).bind(*[None] * count)
+    except (TypeError, ValueError) as error:
+        return isinstance(error, ValueError)  # Some built-in functions have no signature.
+    return True
 
 
 def _rows_of(batch: Mapping[Placeholder, Any]) -> int:
     """The length of the first array, preferring those whose placeholder leaves that open."""
-    arrays = [placeholder for placeholder, value in batch.items() if np.ndim(value)]
+    arrays = [p for p, value in batch.items() if not is_graph_tensor(value) and np.ndim(value)]
     arrays.sort(key=lambda placeholder: (dims_of(placeholder) or [None])[0] is not None)
     return len(batch[arrays[0]]) if arrays else 1

@@ -12,7 +12,7 @@ from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.graph import builder_of
 from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._graph.variable import Variable, cell_of
-from tensorstream_jax._metrics.streaming import metric_variables
+from tensorstream_jax._metrics.streaming import half_of_metric, metric_variables
 from tensorstream_jax._runtime.session import Session
 
 Metrics = Mapping[str, Tensor | tuple[Tensor, Tensor]]
@@ -38,9 +38,13 @@ class Tally:
                 self._values[name] = _scalar(name, metric[0])
                 self._counters |= _counters_of(name, metric[0])
                 self.fetches.append(metric[1])
+                is_whole = half_of_metric(metric[0]) != "update_op"
             else:
                 self._sums[name] = 0.0
                 self.fetches.append(_scalar(name, metric))
+                is_whole = half_of_metric(self.fetches[-1]) is None
+            if not is_whole:  # Either half alone would give a figure, but a wrong one.
+                raise errors.ValueError(f"metric {name!r} needs the pair (value, update_op)")
 
     def reset(self) -> None:
         self.rows, self._sums = 0, dict.fromkeys(self._sums, 0.0)

@@ -1,3 +1,4 @@
+import functools
 import io
 import sys
 
@@ -87,6 +88,15 @@ def test_validation_has_its_own_feeds(sess):
     assert history == {"mean": [9, 9], "val_mean": [20, 20]}
     with pytest.raises(ts.ValueError, match=r"must be fed.*validation_data.*'scale'"):
         ts.train.fit(sess, mean, {x: ROWS}, **options)
+
+
+def test_validation_loses_no_batch_to_its_check_and_is_named_in_errors(sess):
+    x = ts.placeholder("int32", [])
+    options = {"data": functools.partial(iter, [{x: ts.constant(6)}]), "metrics": {"m": 6 // x}}
+    history = ts.train.fit(sess, x, validation_data=iter([{x: 1}, {x: 3}]), **options)
+    assert history == {"m": [1], "val_m": [4]}
+    with pytest.raises(ts.InvalidArgumentError, match="validation after epoch 1, step 1: "):
+        ts.train.fit(sess, x, validation_data=[{x: 1}, {x: 0}], **options)
 
 
 def test_batches_come_from_any_iterable(sess):
@@ -191,6 +201,12 @@ def test_bad_options_are_refused_before_any_step(sess, tmp_path):
     checked = {"validation_data": arrays, "metrics": scaled, "feed_dict": {scale: 1}}
     best = ts.train.BestCheckpoint(tmp_path)
     (tmp_path / "file").touch()
+    value, update = ts.metrics.mean(model.x)
+    measured = {"metrics": {"n": size}}
+
+    class AsInKeras(ts.train.Callback):
+        on_epoch_end = print
+
     for options, cause in [
         ({"batch_size": None}, "batch_size must be"),
         ({"data": listed}, "batch_size is for arrays"),
@@ -205,6 +221,16 @@ def test_bad_options_are_refused_before_any_step(sess, tmp_path):
         ({"validation_feed_dict": {}}, "needs validation_data"),
         ({"validation_data": arrays, "metrics": {"n": size, "val_n": size}}, "'val_n'"),
         ({**checked, "validation_feed_dict": {scale: [1, 2]}}, r"shape \[2\].*'scale'"),
+        ({**measured, "validation_data": []}, "validation_data is empty"),
+        ({**measured, "validation_data": {model.x: np.array(["a"])}}, "cannot feed"),
+        ({**measured, "validation_data": [{model.x: [[1]]}]}, r"shape \[1, 1\]"),
+        ({**measured, "validation_data": lambda: [(ROWS,)]}, "each batch of validation_data"),
+        ({**measured, "validation_data": iter([{scale: 1}])}, "must be fed.*'x'"),
+        ({"metrics": {"m": value}}, "needs the pair"),
+        ({"metrics": {"m": update}}, "needs the pair"),
+        ({"metrics": {"m": (update, value)}}, "needs the pair"),
+        ({"callbacks": [lambda epoch, logs: None]}, "takes one argument"),
+        ({"callbacks": [AsInKeras()]}, "on_epoch_end would never be called"),
         ({"callbacks": best}, "must be a list"),
         ({"callbacks": [ts.train.EarlyStopping]}, "function or a Callback object"),
         ({"callbacks": [ts.train.EarlyStopping()]}, "cannot monitor 'val_loss'"),
