@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from tensorstream_jax._core.registry import OPS, Kind, Spec
+from tensorstream_jax._graph.graph import builder_of
 from tensorstream_jax._graph.nodes import Operation, dependencies, post_order
 from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
 
@@ -12,7 +13,7 @@ def loss_checks(train_ops: Sequence[Tensor], named: Iterable[Tensor]) -> list[Op
 
     Fetched after `train_ops`, these compute nothing anew, and one that fails undoes the step.
     """
-    builder = node_def(train_ops[0]).builder
+    builder = builder_of(train_ops[0].graph)
     losses = [
         loss
         for node in post_order(map(builder.own, train_ops), _always_run)
@@ -20,7 +21,12 @@ def loss_checks(train_ops: Sequence[Tensor], named: Iterable[Tensor]) -> list[Op
         for loss in node.inputs[: node_def(node).attrs["targets"]]
     ]
     losses += map(builder.own, named)
-    return [_check(loss) for loss in dict.fromkeys(losses) if loss.dtype and loss.dtype.is_floating]
+    # With the same nodes as the last call, a session need not plan the step again.
+    return [
+        builder.loss_checks.setdefault(loss, _check(loss))
+        for loss in dict.fromkeys(losses)
+        if loss.dtype and loss.dtype.is_floating
+    ]
 
 
 def _always_run(node: Operation) -> Sequence[Operation]:

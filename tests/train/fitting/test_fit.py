@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tensorstream_jax._runtime.session import placement_of
+from tensorstream_jax._runtime.session import placement_of, run_cache_of
 from tensorstream_jax._train.fitting import batches
 
 ROWS = np.arange(10)
@@ -145,6 +145,15 @@ def test_other_metrics_and_the_losses_of_branches_not_taken_may_be_nan(sess):
     assert np.isnan(ts.train.fit(sess, idle, {x: [1]}, batch_size=1, metrics={"m": nan})["m"])
     with pytest.raises(ts.InvalidArgumentError, match="step 0: the loss"):
         ts.train.fit(sess, idle, {x: [1]}, batch_size=1, metrics={"loss": nan})
+
+
+def test_a_second_call_plans_nothing_anew(sess):
+    x = ts.placeholder("float32", [None])
+    loss, plans = ts.reduce_sum(x), []
+    for _ in range(2):
+        ts.train.fit(sess, loss, {x: [1]}, batch_size=1, metrics={"loss": loss})
+        plans.append(len(run_cache_of(sess, x.graph).runs))
+    assert plans == [1, 1]
 
 
 def test_it_learns(sess):
