@@ -15,14 +15,18 @@ from tensorstream_jax._graph.tensor import dims_of
 from tensorstream_jax._graph.variable import Variable, cell_of, variables_of
 
 
+def require_initialised(variables: Mapping[str, Variable]) -> None:
+    if unset := [key for key, variable in variables.items() if cell_of(variable).value is None]:
+        raise errors.FailedPreconditionError(
+            f"cannot save variables that are not initialised: {listed(unset)}; "
+            "run their initializer first"
+        )
+
+
 def snapshot(graph: Graph, variables: Mapping[str, Variable]) -> dict[str, HostArray]:
     """Copies of the variables' values, all from between the same two runs."""
     with builder_of(graph).store.lock:
-        if unset := [key for key, variable in variables.items() if cell_of(variable).value is None]:
-            raise errors.FailedPreconditionError(
-                f"cannot save variables that are not initialised: {listed(unset)}; "
-                "run their initializer first"
-            )
+        require_initialised(variables)
         return {key: to_host(cell_of(variable).value).copy() for key, variable in variables.items()}
 
 

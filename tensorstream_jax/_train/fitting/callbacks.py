@@ -8,17 +8,17 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 from tensorstream_jax import errors
-from tensorstream_jax._formats.disk import PathLike, as_path, reporting
-from tensorstream_jax._graph.graph import Graph, GraphKeys
+from tensorstream_jax._core.support import WeakKeys
+from tensorstream_jax._formats.disk import PathLike, as_path
+from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._ops.common.options import real
 from tensorstream_jax._runtime.session import Session
 from tensorstream_jax._summary import messages
 from tensorstream_jax._summary.writer import FileWriter
+from tensorstream_jax._train.fitting.model_folder import ModelFolder
 from tensorstream_jax._train.fitting.sources import can_take, require_count
-from tensorstream_jax._train.saver import Saver
 
 VALIDATION = "val_"
 _MODES = {"min": "loss|error|cost|perplexity", "max": "acc|auc|precision|recall"}
@@ -147,8 +147,9 @@ class EarlyStopping(Callback):
         self._min_delta = abs(real(min_delta, "min_delta"))
 
     def on_begin(self, state: FitState) -> None:
-        """A resumed run may have stopped already."""
-        self.on_epoch(state)
+        """A resumed run may have stopped already, but not by a metric that it did not have."""
+        if min(self._monitor.costs(state), default=math.inf) < math.inf:
+            self.on_epoch(state)
 
     def on_epoch(self, state: FitState) -> None:
         """Count the epochs since the last improvement."""
@@ -178,25 +179,26 @@ class BestCheckpoint(Callback):
     ) -> None:
         self.folder, self._monitor = as_path(folder), _Monitor(monitor, mode)
         self._restore = restore
-        self._best: WeakKeyDictionary[Session, float] = WeakKeyDictionary()
+        self._best: WeakKeys[Session, float] = WeakKeys()
 
     def on_begin(self, state: FitState) -> None:
         """Take up the best of a resumed run's history."""
         earlier = self._best.get(state.session, math.inf)
         self._best[state.session] = min([earlier, *self._monitor.costs(state)])
-        self._saver = saver_of(state.graph, self.folder)
+        self._kept = ModelFolder(state.session, state.graph, self.folder)
+        self._kept.check()
 
     def on_epoch(self, state: FitState) -> None:
         """Save, if this epoch is the best so far."""
         cost = self._monitor.costs(state)[-1]
         if cost < self._best[state.session]:
-            self._saver.save(state.session, self.folder)
+            self._kept.save(state.step)
             self._best[state.session] = cost
 
     def on_end(self, state: FitState) -> None:
         """Restore, if asked to."""
         if self._restore and self._best[state.session] < math.inf:
-            self._saver.restore(state.session, self.folder)
+            self._kept.restore(rewind=False)
 
 
 class TensorBoard(Callback):
@@ -227,11 +229,3 @@ class TensorBoard(Callback):
             self._writers[run].add_summary(summary, state.step)
 
     on_epoch = on_steps
-
-
-def saver_of(graph: Graph, folder: PathLike) -> Saver:
-    """One of all the graph's variables, once `folder` is known to be usable."""
-    with reporting("save to", as_path(folder)):
-        as_path(folder).mkdir(parents=True, exist_ok=True)
-    with graph.as_default():
-        return Saver(graph.get_collection(GraphKeys.GLOBAL_VARIABLES))

@@ -48,11 +48,16 @@ class Epochs:
     def run(self, epochs: int, progress: bool) -> None:
         state, backup = self.state, self.backup
         self.tally.reset()
-        self._take_up(whole=backup is not None and backup.restore(state))
+        self._take_up(whole=backup is not None and backup.folder.restore(rewind=True))
         self._position.running = self._current_place
         try:
             for callback in self.callbacks:
                 callback.on_begin(state)
+            if backup is not None and state.epoch and (state.stopped or state.epoch >= epochs):
+                warn(
+                    f"nothing is trained, as the run in {backup.folder.path} ended after epoch "
+                    f"{state.epoch}; a new run needs a new checkpoint_dir"
+                )
             with self._bar(epochs, progress) as bar:
                 while state.epoch < epochs and not state.stopped:
                     bar.set_description(f"epoch {state.epoch + 1}/{epochs}", refresh=False)

@@ -141,13 +141,14 @@ def _validation(
 def _backup(
     state: FitState, callbacks: Sequence[Callback], folder: PathLike | None, steps: int | None
 ) -> Backup | None:
+    folders = [item.folder for item in callbacks if isinstance(item, BestCheckpoint)]
+    folders += [] if folder is None else [as_path(folder)]
+    if len({path.resolve() for path in folders}) < len(folders):
+        raise errors.ValueError("each BestCheckpoint needs a folder of its own, not checkpoint_dir")
     if steps is not None:
         require_count("checkpoint_steps", steps, 1)
     if folder is None:
         if steps is not None:
             raise errors.ValueError("checkpoint_steps needs a checkpoint_dir")
         return None
-    best = [item.folder.resolve() for item in callbacks if isinstance(item, BestCheckpoint)]
-    if as_path(folder).resolve() in best:
-        raise errors.ValueError("BestCheckpoint needs another folder than checkpoint_dir")
     return Backup(state, folder, steps)

@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import pytest
 
@@ -75,8 +76,26 @@ def test_early_stopping(sess, options, epochs):
 
 def test_a_run_that_stopped_early_stays_stopped(sess, tmp_path):
     model, stopping = Scripted(sess, [1, 2, 0, 0]), ts.train.EarlyStopping("error")
-    for _ in range(2):
-        assert model.fit(stopping, checkpoint_dir=tmp_path)["error"] == [1, 2]
+    assert model.fit(stopping, checkpoint_dir=tmp_path)["error"] == [1, 2]
+    for callbacks, epochs in [([stopping], 4), ([], 2)]:
+        with pytest.warns(UserWarning, match="nothing is trained.*after epoch 2"):
+            assert model.fit(*callbacks, epochs=epochs, checkpoint_dir=tmp_path)["error"] == [1, 2]
+
+
+def test_a_resumed_run_is_not_stopped_by_a_metric_that_is_new(sess, tmp_path):
+    model = Scripted(sess, [3, 2, 1])
+    ts.train.fit(sess, model.count, [{}] * 3, checkpoint_dir=tmp_path)
+    history = model.fit(ts.train.EarlyStopping("val_error"), checkpoint_dir=tmp_path)
+    assert history["val_error"][1:] == [2, 1]
+
+
+def test_a_variable_that_cannot_be_saved_is_found_before_any_step(sess, tmp_path):
+    model, _ = Scripted(sess, [1]), ts.variable(0.0, name="late")
+    best = pickle.loads(pickle.dumps(ts.train.BestCheckpoint(tmp_path, "error")))
+    for callbacks, folder in [([best], None), ([], tmp_path)]:
+        with pytest.raises(ts.FailedPreconditionError, match="not initialised: 'late'"):
+            model.fit(*callbacks, checkpoint_dir=folder)
+    assert model.steps.read_value() == 0
 
 
 def test_a_monitor_needs_a_direction():

@@ -243,7 +243,8 @@ def test_bad_options_are_refused_before_any_step(sess, tmp_path):
         ({"callbacks": best}, "must be a list"),
         ({"callbacks": [ts.train.EarlyStopping]}, "function or a Callback object"),
         ({"callbacks": [ts.train.EarlyStopping()]}, "cannot monitor 'val_loss'"),
-        ({"callbacks": [best], "checkpoint_dir": tmp_path}, "another folder"),
+        ({"callbacks": [best], "checkpoint_dir": tmp_path}, "folder of its own"),
+        ({"callbacks": [best, best]}, "folder of its own"),
         ({"checkpoint_steps": 5}, "needs a checkpoint_dir"),
         ({"checkpoint_dir": tmp_path / "file"}, "cannot save to"),
     ]:

@@ -98,7 +98,10 @@ def test_weights_that_are_nan_replace_no_checkpoint(sess, tmp_path):
     with pytest.raises(ts.InvalidArgumentError, match="step 1: 'w' holds NaN"):
         ts.train.fit(sess, train, {x: [1, 0]}, **options)
     ts.train.Saver().restore(sess, tmp_path)
-    assert w.read_value() == 0.5
+    best = ts.train.BestCheckpoint(tmp_path, "loss")
+    with pytest.raises(ts.InvalidArgumentError, match="step 0: 'w' holds NaN"):
+        ts.train.fit(sess, train, [{x: [0]}], metrics={"loss": w}, callbacks=[best])
+    assert ts.train.load_variable(tmp_path, "w") == 0.5
 
 
 def saved_after_two_draws(folder, seed):
