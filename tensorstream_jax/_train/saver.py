@@ -112,6 +112,7 @@ class Saver:
 
         The session's seeded random ops, and its next `fit`, go on where the saving session was.
         Sequences that this session has taken further stay there, unless it is to `rewind`.
+        So do all if only a part of the checkpoint is taken, as for a new model.
 
         Returns:
             `True`; or `False`, with a warning, where there is no checkpoint yet.
@@ -122,7 +123,7 @@ class Saver:
             warnings.warn(f"nothing restored: {folder.why_no_checkpoint(modelpath)}", stacklevel=2)
             return False
         restore(self._graph, self._variables, checkpoint)
-        if session is not None:
+        if session is not None and (rewind or len(self._variables) >= len(checkpoint.keys)):
             with builder_of(self._graph).store.lock:
                 resume(session, self._graph, checkpoint.progress, rewind=rewind)
         if not self._variables:

@@ -90,6 +90,23 @@ def test_other_batches_start_the_epoch_again(tmp_path):
     assert history["mean"] == pytest.approx([ROWS.mean()] * 3)
 
 
+def test_a_part_of_a_checkpoint_brings_no_position_along(sess, tmp_path):
+    ts.set_random_seed(0)
+    x, seen, body = ts.placeholder("int32", []), ts.variable(0), ts.variable(0)
+    noise, batches = ts.random_normal([]), [{x: 1}, {x: 10}, {x: 100}]
+    train, start = seen.assign_add(x), ts.global_variables_initializer()
+    _, first = sess.run(start, noise)
+    with pytest.raises(KeyboardInterrupt):
+        ts.train.fit(
+            sess, train, batches, callbacks=[Crash(3)], checkpoint_dir=tmp_path, checkpoint_steps=1
+        )
+    other = ts.session()
+    other.run(start)
+    ts.train.Saver([body]).restore(other, tmp_path)
+    ts.train.fit(other, train, batches)
+    assert (seen.read_value(), other.run(noise)) == (111, first)
+
+
 def test_weights_that_are_nan_replace_no_checkpoint(sess, tmp_path):
     x, w = ts.placeholder("float32", [None]), ts.variable(1.0, name="w")
     train = ts.train.GradientDescentOptimizer(1).minimize(ts.reduce_sum(ts.sqrt(w * x)))
