@@ -26,13 +26,13 @@ class DataPosition:
     running: Callable[[], Place] | None = None
     restored: Place | None = None
 
-    def shuffler_of(self, seed: int | None) -> ShufflerState:
+    def shuffle(self, seed: int | None, place: Place, rows: int) -> np.ndarray:
+        """The order of the epoch that is open at `place`, or else the seed's next one."""
+        if place.order is not None:
+            return shuffler(place.order).permutation(rows)
         fresh = np.random.PCG64(seed and seed % 2**64)  # NumPy takes no negative seed.
-        return self.shufflers.get(str(seed)) or dict(fresh.state)
-
-    def shuffle(self, seed: int | None, state: ShufflerState, rows: int) -> np.ndarray:
-        """The order that follows `state`. The seed's next one goes on from there."""
-        random = shuffler(state)
+        place.order = self.shufflers.get(str(seed)) or dict(fresh.state)
+        random = shuffler(place.order)
         order = random.permutation(rows)
         self.shufflers[str(seed)] = dict(random.bit_generator.state)
         return order

@@ -49,7 +49,8 @@ class Epochs:
         state, backup = self.state, self.backup
         self.tally.reset()
         self._take_up(whole=backup is not None and backup.folder.restore(rewind=True))
-        self._position.running = self._current_place
+        # A callback may call `fit` too, as for the other half of a GAN.
+        outer, self._position.running = self._position.running, self._current_place
         try:
             for callback in self.callbacks:
                 callback.on_begin(state)
@@ -69,7 +70,7 @@ class Epochs:
             for callback in self.callbacks:
                 callback.on_end(state)
         finally:
-            self._position.running = None
+            self._position.running = outer
 
     def _take_up(self, *, whole: bool) -> None:
         """Go on from a restored place: in its data and, if `whole`, in its counts and history."""
@@ -115,8 +116,7 @@ class Epochs:
     def _order(self) -> HostArray | None:
         if not self.shuffle or self.source.rows is None:
             return None
-        self.place.order = self.place.order or self._position.shuffler_of(self.seed)
-        return self._position.shuffle(self.seed, self.place.order, self.source.rows)
+        return self._position.shuffle(self.seed, self.place, self.source.rows)
 
     def _end_epoch(self) -> None:
         state, place, results = self.state, self.place, self.tally.results()

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 import yaml
@@ -62,6 +64,28 @@ def test_a_resumed_fit_ends_with_the_same_bits(tmp_path, form, crashes):
         with pytest.raises(KeyboardInterrupt):
             Model().fit(callbacks=[Crash(step)], **options)
     assert Model().fit(**options) == Model().fit(**FORMS[form])
+
+
+def test_a_fit_within_a_callback_is_resumed_too(tmp_path):
+    def run(*callbacks, **options):
+        ts.Graph.create_default()
+        x, digest, sess = ts.placeholder("int64", [None]), ts.variable(np.int64(0)), ts.session()
+        train = digest.assign((digest * 31 + x[0]) % 1000003)
+        fit = functools.partial(ts.train.fit, sess, train, {x: range(4)}, batch_size=1, seed=0)
+
+        class Inner(ts.train.Callback):
+            every = 2
+
+            def on_steps(self, state):
+                fit()
+
+        sess.run(digest.initializer)
+        fit(epochs=2, callbacks=[Inner(), *callbacks], **options)
+        return digest.read_value()
+
+    with pytest.raises(KeyboardInterrupt):
+        run(Crash(3), checkpoint_dir=tmp_path, checkpoint_steps=1)
+    assert run(checkpoint_dir=tmp_path) == run()
 
 
 @pytest.mark.slow
