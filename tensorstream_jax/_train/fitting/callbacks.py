@@ -219,9 +219,9 @@ class TensorBoard(Callback):
     def on_steps(self, state: FitState) -> None:
         """Add the metrics."""
         for name, value in state.metrics.items():
-            trained = str(name).removeprefix(VALIDATION)
-            is_validation = trained != str(name) and trained in state.metrics
-            run, tag = ("validation", trained) if is_validation else ("train", str(name))
+            trained = name.removeprefix(VALIDATION)
+            is_validation = trained != name and trained in state.metrics
+            run, tag = ("validation", trained) if is_validation else ("train", name)
             if run not in self._writers:
                 self._writers[run] = FileWriter(self._logdir / run)
             summary = messages.new_summary()

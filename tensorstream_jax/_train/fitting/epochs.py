@@ -86,7 +86,7 @@ class Epochs:
             state.epoch = self.place.epoch = saved.epoch
             state.step = self.place.step = saved.step
             for name, values in state.history.items():
-                values += saved.history.get(str(name), [math.nan] * saved.epoch)
+                values += saved.history.get(name, [math.nan] * saved.epoch)
 
     def _bar(self, epochs: int, progress: bool) -> "tqdm[Any]":
         # None lets tqdm look for a terminal, which a notebook's output is not.
@@ -142,6 +142,6 @@ class Epochs:
         return dict(zip(results, hosts.from_first(np.array([*results.values()])).tolist()))
 
     def _current_place(self) -> Place:
-        history = {str(name): values for name, values in self.state.history.items()}
+        history = self.state.history
         tally = self.tally.state() if self.place.batch else {}
         return dataclasses.replace(self.place, rows=self.tally.rows, tally=tally, history=history)

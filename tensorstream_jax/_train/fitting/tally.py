@@ -26,7 +26,7 @@ class Tally:
     """
 
     def __init__(self, session: Session, metrics: Metrics) -> None:
-        if not isinstance(metrics, Mapping):
+        if not isinstance(metrics, Mapping) or not all(isinstance(name, str) for name in metrics):
             raise errors.TypeError(f"metrics maps names to tensors, but is {metrics!r}")
         self._session, self.names, self.rows = session, list(metrics), 0
         self.fetches: list[Tensor] = []

@@ -235,6 +235,7 @@ def test_bad_options_are_refused_before_any_step(sess, tmp_path):
         ({**measured, "validation_data": [{model.x: [[1]]}]}, r"shape \[1, 1\]"),
         ({**measured, "validation_data": lambda: [(ROWS,)]}, "each batch of validation_data"),
         ({**measured, "validation_data": iter([{scale: 1}])}, "must be fed.*'x'"),
+        ({"metrics": {1: size}}, "maps names"),
         ({"metrics": {"m": value}}, "needs the pair"),
         ({"metrics": {"m": update}}, "needs the pair"),
         ({"metrics": {"m": (update, value)}}, "needs the pair"),
