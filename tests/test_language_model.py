@@ -3,6 +3,7 @@ import runpy
 import sys
 from pathlib import Path
 
+import jax
 import pytest
 
 import tensorstream_jax as ts
@@ -14,6 +15,9 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "language_model.py"
 def test_a_killed_run_ends_like_an_unbroken_one_and_its_frozen_file_writes(
     tmp_path, monkeypatch, capsys
 ):
+    # The child needs as many devices, and so threads, for its sums to be split alike.
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", str(len(jax.devices("cpu"))))
+
     def example(action, folder):
         ts.Graph.create_default()
         options = [action, str(tmp_path / folder), "--length=45000", "--epochs=3"]
