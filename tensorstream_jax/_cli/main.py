@@ -15,6 +15,7 @@ from tensorstream_jax._cli import models
 from tensorstream_jax._cli.batches import DEFAULT_BATCH_SIZE
 from tensorstream_jax._cli.inspecting import describe
 from tensorstream_jax._cli.results import FORMATS
+from tensorstream_jax._cli.ruby import run_ruby
 from tensorstream_jax._cli.running import run
 from tensorstream_jax._version import __version__
 
@@ -24,8 +25,12 @@ _MODEL_HELP = "a graph file (.yaml, .pbtxt, .pb), a Saver folder, or a checkpoin
 
 def main(argv: Sequence[str] | None = None) -> int:
     """The `tensorstream` command. Returns the exit status."""
-    parser = _parser()
-    return _execute(parser.prog, parser.parse_args(argv))
+    parser, given = _parser(), list(sys.argv[1:] if argv is None else argv)
+    if given[:1] == ["ruby"] and given[1:2] not in ([], ["--lib"], ["--help"], ["-h"]):
+        options = parser.parse_args(["ruby"])
+        options.arguments = given[1:]  # All of them Ruby's, whatever they look like.
+        return _execute(parser.prog, options)
+    return _execute(parser.prog, parser.parse_args(given))
 
 
 def model_utils(argv: Sequence[str] | None = None) -> int:
@@ -54,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
         ("run", _add_run, "compute nodes, and print their values as JSON or CSV"),
         ("freeze", _add_freeze, "make a Saver folder into one file, with constants for variables"),
         ("convert", _add_convert, "write a graph in another format, chosen by extension"),
+        ("ruby", _add_ruby, "run a Ruby program that was written for the gem"),
     ]:
         add_arguments(commands.add_parser(name, help=purpose, description=purpose))
     return parser
@@ -193,6 +199,13 @@ def _seed(argument: str) -> int | str:
         raise argparse.ArgumentTypeError(f"expected a number or keep, not {argument!r}") from None
 
 
+def _add_ruby(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(command=run_ruby)
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--lib", action="store_true", help="print the folder to put on RUBYLIB")
+    add("arguments", nargs="*", default=[], metavar="ARGUMENT", help="as for ruby: SCRIPT ARGS...")
+
+
 def _add_convert(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(command=models.convert)
     parser.add_argument("source", type=Path, metavar="IN", help=_MODEL_HELP)
@@ -226,5 +239,6 @@ def _print(text: str | None) -> None:
     if text is None:
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        encoding = None if sys.stdout.isatty() else "utf-8"  # What is piped is a file's content.
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     print(text, flush=True)

@@ -1,0 +1,45 @@
+"""Messages over two pipes: the sizes of both parts, then JSON, then the arrays it points to."""
+
+import os
+import struct
+import threading
+from typing import Any
+
+import orjson
+
+_SIZES = struct.Struct("<QQ")
+
+
+class Channel:
+    """Either pipe's end means that Ruby is gone, and ends this process.
+
+    Attributes:
+        sending: Held while a message is written. XLA's threads print too.
+    """
+
+    def __init__(self, requests: int, replies: int) -> None:
+        for descriptor in (requests, replies):
+            os.set_inheritable(descriptor, False)
+            os.set_blocking(descriptor, True)  # Ruby 3 makes pipes that are not.
+        self._reader, self._writer = os.fdopen(requests, "rb"), os.fdopen(replies, "wb")
+        self.sending = threading.Lock()
+
+    def receive(self) -> tuple[list[Any], bytes]:
+        text_size, packed_size = _SIZES.unpack(self._read(_SIZES.size))
+        return orjson.loads(self._read(text_size)), self._read(packed_size)
+
+    def send(self, message: list[Any], packed: bytes | bytearray = b"") -> None:
+        text = orjson.dumps(message)
+        try:
+            with self.sending:
+                self._writer.write(_SIZES.pack(len(text), len(packed)) + text)
+                self._writer.write(packed)
+                self._writer.flush()
+        except BrokenPipeError:
+            os._exit(0)
+
+    def _read(self, size: int) -> bytes:
+        data = self._reader.read(size)
+        if len(data) < size:
+            os._exit(0)
+        return data

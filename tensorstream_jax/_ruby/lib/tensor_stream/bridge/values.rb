@@ -1,0 +1,145 @@
+# frozen_string_literal: true
+
+require_relative "arrays"
+
+module TensorStream
+  module Bridge
+    # Values to and from one child, and who holds what. `values.py` is the other half.
+    class Values
+      STALE = "this belongs to a Python process that has ended, or that another Ruby process " \
+              "started before a fork. Build or load the model again in this process"
+      FLOATS = { "nan" => Float::NAN, "inf" => Float::INFINITY, "-inf" => -Float::INFINITY }.freeze
+      # Hashes from Python have strings as keys, which a symbol finds too.
+      BY_SYMBOL = ->(hash, key) { hash.fetch(key.to_s, nil) if key.is_a?(Symbol) }
+      # Python keeps an object for as long as one of these lives. Copies of a stand-in share it.
+      Handle = Struct.new(:owner, :key)
+
+      def initialize
+        @functions = {}
+        @numbers = 0
+        @released = []
+        @lock = Mutex.new
+      end
+
+      def register(function)
+        @lock.synchronize { (@numbers += 1).tap { |number| @functions[number] = function } }
+      end
+
+      def function(number)
+        @functions.fetch(number)
+      end
+
+      def forget(numbers)
+        numbers.each { |number| @functions.delete(number) }
+      end
+
+      def released
+        @released.shift(@released.size)
+      end
+
+      # The positional arguments and the keywords, which may share a hash in last place.
+      def write_arguments(name, arguments, packed)
+        return [arguments.map { |item| write_index(item, packed) }, {}] if name == :[]
+
+        keywords = {}
+        if arguments.last.is_a?(Hash)
+          keywords, rest = arguments.last.partition { |key, _| key.is_a?(Symbol) }.map(&:to_h)
+          arguments = arguments[0...-1] + (rest.empty? ? [] : [rest])
+        end
+        [arguments.map { |item| write(item, packed) },
+         keywords.transform_values { |item| write(item, packed) }]
+      end
+
+      # The JSON for a value, whose arrays are appended to `packed`.
+      def write(value, packed)
+        case value
+        when nil, true, false, Integer then value
+        when Remote then { object: key_of(value) }
+        when String, Symbol then write_text(value.to_s, packed)
+        when Array then write_array(value, packed)
+        when Hash then { hash: value.map { |key, item| [write(key, packed), write(item, packed)] } }
+        when Float then value.finite? ? value : { float: value.to_s }
+        when Proc, Method then { function: register(value) }
+        when Namespace then { constant: path_of(value) }
+        else write_other(value, packed)
+        end
+      end
+
+      def read(item, packed)
+        return item.map { |part| read(part, packed) } if item.is_a?(Array)
+
+        item.is_a?(Hash) ? read_tagged(*item.first, packed) : item
+      end
+
+      private
+
+      def read_tagged(kind, body, packed)
+        case kind
+        when "array" then Arrays.unpack(packed, *body)
+        when "object" then stand_in(*body)
+        when "symbol" then body.to_sym
+        when "hash" then Hash.new(&BY_SYMBOL).update(read(body, packed).to_h)
+        when "constant" then Object.const_get(body)
+        when "bytes" then packed.byteslice(*body)
+        else FLOATS.fetch(body)
+        end
+      end
+
+      def stand_in(key, path)
+        handle = Handle.new(self, key)
+        ObjectSpace.define_finalizer(handle, releaser(key))
+        (path ? Object.const_get(path) : Remote).allocate.bind_to(handle)
+      end
+
+      # Made here, where it cannot hold on to the handle.
+      def releaser(key)
+        proc { @released << key }
+      end
+
+      def key_of(remote)
+        handle = remote.python_handle
+        handle.owner.equal?(self) ? handle.key : raise(BridgeError, STALE)
+      end
+
+      def path_of(namespace)
+        return namespace.name if namespace.name&.match?(/\ATensorStream\b/)
+
+        raise TypeError, "Python's classes can have no subclass in Ruby; wrap one, or pass a lambda"
+      end
+
+      def write_array(array, packed)
+        place = Arrays.pack(array, packed)
+        place ? { list: place } : array.map { |item| write(item, packed) }
+      end
+
+      def write_text(text, packed)
+        return text if text.ascii_only?
+
+        known = text.valid_encoding? && text.encoding != Encoding::BINARY
+        utf8 = known ? text.encode(Encoding::UTF_8) : text.dup.force_encoding(Encoding::UTF_8)
+        utf8.valid_encoding? ? utf8 : { bytes: Arrays.append(text.b, packed) << text.bytesize }
+      end
+
+      def write_index(index, packed)
+        return write(index, packed) unless index.is_a?(Range)
+
+        stop = index.end
+        stop = stop.equal?(-1) ? nil : stop + 1 unless stop.nil? || index.exclude_end?
+        { slice: [write(index.begin, packed), write(stop, packed)] }
+      end
+
+      def write_other(value, packed)
+        return { array: Arrays.pack_numo(value, packed) } if Arrays::NUMO_TYPES[value.class.name]
+        return write(value.to_f, packed) if value.is_a?(Numeric)
+        return write(value.to_path, packed) if value.respond_to?(:to_path)
+        return write(value.to_a, packed) if value.respond_to?(:to_a) && finite?(value)
+
+        raise TypeError, "TensorStream cannot take a #{value.class}"
+      end
+
+      def finite?(values)
+        !values.respond_to?(:size) || values.size.is_a?(Integer)
+      end
+    end
+  end
+end
