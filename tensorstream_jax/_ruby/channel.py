@@ -1,13 +1,17 @@
 """Messages over two pipes: the sizes of both parts, then JSON, then the arrays it points to."""
 
 import os
+import select
 import struct
 import threading
+import time
 from typing import Any
 
 import orjson
 
 _SIZES = struct.Struct("<QQ")
+# In a loop the next request comes this soon, and a process that has slept is slow to serve it.
+_SECONDS_AWAKE = 200e-6
 
 
 class Channel:
@@ -22,9 +26,14 @@ class Channel:
             os.set_inheritable(descriptor, False)
             os.set_blocking(descriptor, True)  # Ruby 3 makes pipes that are not.
         self._reader, self._writer = os.fdopen(requests, "rb"), os.fdopen(replies, "wb")
+        self._requests = select.poll()
+        self._requests.register(requests, select.POLLIN)
         self.sending = threading.Lock()
 
     def receive(self) -> tuple[list[Any], bytes]:
+        until = time.perf_counter() + _SECONDS_AWAKE
+        while not self._requests.poll(0) and time.perf_counter() < until:
+            os.sched_yield()
         text_size, packed_size = _SIZES.unpack(self._read(_SIZES.size))
         return orjson.loads(self._read(text_size)), self._read(packed_size)
 

@@ -5,7 +5,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -47,10 +47,10 @@ class Values:
             return [self.read(part, packed) for part in item]
         if type(item) is not dict:
             return item
+        if "object" in item:
+            return self._objects[item["object"]]
         ((kind, body),) = item.items()
         match kind:
-            case "object":
-                return self._objects[body]
             case "hash":
                 return self.read_hash(body, packed)
             case "list":  # A list's dtype is decided where it is used, unlike an array's.
@@ -75,8 +75,8 @@ class Values:
             is_placeholder = isinstance(key, Placeholder)
             if (is_placeholder or is_feed) and type(value) is dict and "list" in value:
                 array = _unpacked(packed, *value["list"])
-                takes_floats = is_placeholder and key.dtype is Types.float32
-                found[key] = _narrowed(array) if takes_floats and array.dtype != bool else array
+                is_float32 = is_placeholder and key.dtype is Types.float32
+                found[key] = array.astype(np.float32) if is_float32 else array
             else:
                 found[key] = self.read(value, packed)
         return found
@@ -85,16 +85,18 @@ class Values:
         """The JSON for `value`, whose arrays are appended to `packed`."""
         if value is None or type(value) in (bool, int):
             return value
-        if type(value) in (list, tuple) or isinstance(value, Set):
+        if type(value) in (list, tuple, set, frozenset):
             return [self.write(item, packed) for item in value]
+        if type(value) is np.float32:  # The usual result, a loss, by the shortest way.
+            return self.write(float(str(value)), packed)
+        if isinstance(value, float):
+            return float(value) if math.isfinite(value) else {"float": str(value)}
         if isinstance(value, np.ndarray | np.generic):
             return self._write_array(value, packed)
         if isinstance(value, Types | Symbol):
             return {"symbol": str(value)}
         if isinstance(value, str):
             return plain_text(value)
-        if isinstance(value, float):
-            return value if math.isfinite(value) else {"float": str(value)}
         if isinstance(value, int):
             return int(value)
         if isinstance(value, bytes):
@@ -135,8 +137,3 @@ def plain_text(text: str) -> str:
 def _unpacked(packed: bytes, start: int, shape: list[int], dtype: str, whole: bool) -> HostArray:
     array = np.ndarray(shape, dtype, packed, start)
     return array.astype(np.int64) if whole else array
-
-
-@np.errstate(over="ignore")  # Too large a float is infinite, as in any feed.
-def _narrowed(array: HostArray) -> HostArray:
-    return array.astype(np.float32)

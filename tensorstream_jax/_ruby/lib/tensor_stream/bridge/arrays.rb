@@ -37,7 +37,7 @@ module TensorStream
       end
 
       def append(bytes, packed)
-        [packed.bytesize].tap { packed << bytes }
+        [(packed << bytes).bytesize - bytes.bytesize]
       end
 
       # Level by level, which never looks at the numbers, and so is faster than `Array#flatten`.

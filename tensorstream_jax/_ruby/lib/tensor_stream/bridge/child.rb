@@ -9,6 +9,7 @@ module TensorStream
     class Child
       PACKAGE = File.expand_path("../../../..", __dir__)
       SIZES = "Q<Q<"
+      UNINTERRUPTED = { Object => :never }.freeze
 
       def initialize
         @owner = Process.pid
@@ -25,9 +26,9 @@ module TensorStream
 
       # The block is run with the writing, or else neither is.
       def write(message, packed)
-        text = JSON.generate(message, max_nesting: false).b
+        text = JSON.generate(message)
         whole do
-          @writer.write([text.bytesize, packed.bytesize].pack(SIZES) << text, packed)
+          @writer.write([text.bytesize, packed.bytesize].pack(SIZES), text, packed)
           yield
         end
       end
@@ -39,7 +40,7 @@ module TensorStream
           text_size, packed_size = take(16).unpack(SIZES)
           text = take(text_size).force_encoding(Encoding::UTF_8)
           @has_spoken = true
-          yield JSON.parse(text, max_nesting: false), take(packed_size)
+          yield JSON.parse(text), take(packed_size)
         end
       end
 
@@ -79,7 +80,7 @@ module TensorStream
       end
 
       def whole
-        Thread.handle_interrupt(Object => :never) do
+        Thread.handle_interrupt(UNINTERRUPTED) do
           give_up("was cut off in the middle of a message, by a signal's handler") if @partial
           @partial = true
           yield.tap { @partial = false }

@@ -42,25 +42,27 @@ module TensorStream
         return [arguments.map { |item| write_index(item, packed) }, {}] if name == :[]
 
         keywords = {}
+        rest = {}
         if arguments.last.is_a?(Hash)
-          keywords, rest = arguments.last.partition { |key, _| key.is_a?(Symbol) }.map(&:to_h)
-          arguments = arguments[0...-1] + (rest.empty? ? [] : [rest])
+          arguments.pop.each do |key, item|
+            key.is_a?(Symbol) ? keywords[key] = write(item, packed) : rest[key] = item
+          end
         end
-        [arguments.map { |item| write(item, packed) },
-         keywords.transform_values { |item| write(item, packed) }]
+        arguments << rest unless rest.empty?
+        [arguments.map { |item| write(item, packed) }, keywords]
       end
 
       # The JSON for a value, whose arrays are appended to `packed`.
       def write(value, packed)
         case value
         when nil, true, false, Integer then value
-        when Remote then { object: key_of(value) }
+        when Remote then { "object" => key_of(value) }
         when String, Symbol then write_text(value.to_s, packed)
         when Array then write_array(value, packed)
-        when Hash then { hash: value.map { |key, item| [write(key, packed), write(item, packed)] } }
-        when Float then value.finite? ? value : { float: value.to_s }
-        when Proc, Method then { function: register(value) }
-        when Namespace then { constant: path_of(value) }
+        when Hash then { "hash" => value.map { |pair| pair.map { |item| write(item, packed) } } }
+        when Float then value.finite? ? value : { "float" => value.to_s }
+        when Proc, Method then { "function" => register(value) }
+        when Namespace then { "constant" => path_of(value) }
         else write_other(value, packed)
         end
       end
@@ -109,7 +111,7 @@ module TensorStream
 
       def write_array(array, packed)
         place = Arrays.pack(array, packed)
-        place ? { list: place } : array.map { |item| write(item, packed) }
+        place ? { "list" => place } : array.map { |item| write(item, packed) }
       end
 
       def write_text(text, packed)
@@ -117,7 +119,7 @@ module TensorStream
 
         known = text.valid_encoding? && text.encoding != Encoding::BINARY
         utf8 = known ? text.encode(Encoding::UTF_8) : text.dup.force_encoding(Encoding::UTF_8)
-        utf8.valid_encoding? ? utf8 : { bytes: Arrays.append(text.b, packed) << text.bytesize }
+        utf8.valid_encoding? ? utf8 : { "bytes" => Arrays.append(text.b, packed) << text.bytesize }
       end
 
       def write_index(index, packed)
@@ -125,11 +127,11 @@ module TensorStream
 
         stop = index.end
         stop = stop.equal?(-1) ? nil : stop + 1 unless stop.nil? || index.exclude_end?
-        { slice: [write(index.begin, packed), write(stop, packed)] }
+        { "slice" => [write(index.begin, packed), write(stop, packed)] }
       end
 
       def write_other(value, packed)
-        return { array: Arrays.pack_numo(value, packed) } if Arrays::NUMO_TYPES[value.class.name]
+        return { "array" => Arrays.pack_numo(value, packed) } if Arrays::NUMO_TYPES[value.class.name]
         return write(value.to_f, packed) if value.is_a?(Numeric)
         return write(value.to_path, packed) if value.respond_to?(:to_path)
         return write(value.to_a, packed) if value.respond_to?(:to_a) && finite?(value)
