@@ -36,7 +36,7 @@ from tensorstream_jax._graph.tensor import Tensor, home_of, needs_run, node_def,
 _NODE_CLASSES = {Kind.CONSTANT: Constant, Kind.PLACEHOLDER: Placeholder}
 _DEFAULT_NAMES = {Kind.CONSTANT: "Const", Kind.PLACEHOLDER: "Placeholder"}
 UNCONTROLLED = (*SOURCE_KINDS, Kind.LOOP_ARGUMENT)
-_NOT_COPIED = ("_naming", "recordings", "run_caches", "programs", "draws", "loss_checks")
+_NOT_COPIED = ("_naming", "recordings", "run_caches", "programs", "draws")
 _FOLDABLE = (Kind.CONSTANT, Kind.PURE, Kind.BRANCH, Kind.GRADIENT)
 
 
@@ -251,7 +251,6 @@ class GraphBuilder(Builder[Tensor]):
         recordings: Lists, by their `id`, to which each new node is added.
         run_caches: By session. Like `programs`, they are here so as to be freed with the graph.
         draws: How far eager random ops have come.
-        loss_checks: Those of `fit`, by their loss. They are not in `nodes`.
     """
 
     def __init__(self, graph: Graph) -> None:
@@ -280,7 +279,6 @@ class GraphBuilder(Builder[Tensor]):
         self.run_caches: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
         self.programs: Any = None
         self.draws: Any = None
-        self.loss_checks: dict[Operation, Operation] = {}
 
     def __getstate__(self) -> tuple[dict[str, Any], list[Any]]:
         """All but locks, compiled code and the positions of random streams."""

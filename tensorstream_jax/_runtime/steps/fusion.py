@@ -35,11 +35,13 @@ class Roles(NamedTuple):
         stepped: Those that have a leading step axis.
         carried: Those that take a result of the step before, each with that result's position.
         kept: How many of the first results are collected.
+        watched: How many of the last of those end the loop when they are not finite.
     """
 
     stepped: tuple[int, ...]
     carried: tuple[tuple[int, int], ...]
     kept: int
+    watched: int
 
 
 class Progress(NamedTuple):
@@ -160,7 +162,7 @@ class FusedLoop:
             )
 
         def body(state: Any) -> Any:
-            done, _, stored, carried, stacks = state
+            done, _, _, stored, carried, stacks = state
             arguments = list(given)
             for position, value in zip(written, stored):
                 arguments[position] = value
@@ -179,14 +181,19 @@ class FusedLoop:
                 jax.lax.dynamic_update_index_in_dim(stack, value, done, 0)
                 for stack, value in zip(stacks, jax.tree.leaves(results[: roles.kept]))
             ]
-            return done + jnp.int32(~failed), jnp.asarray(failed), list(stored), carried, stacks
+            goes_on = ~jnp.asarray(failed)
+            for value in results[roles.kept - roles.watched : roles.kept]:
+                goes_on &= jnp.isfinite(value).all()
+            done += jnp.int32(~failed)
+            return done, goes_on, jnp.asarray(failed), list(stored), carried, stacks
 
         rows = jax.tree.leaves(self._shapes[: roles.kept])
-        done, failed, stored, carried, stacks = jax.lax.while_loop(
-            lambda state: (state[0] < count) & ~state[1],
+        done, _, failed, stored, carried, stacks = jax.lax.while_loop(
+            lambda state: (state[0] < count) & state[1],
             body,
             (
                 np.int32(0),
+                np.True_,
                 np.False_,
                 [given[position] for position in written],
                 [given[first + position] for position, _ in roles.carried],

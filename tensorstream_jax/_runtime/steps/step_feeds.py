@@ -23,8 +23,9 @@ def plan_steps(
     feed_dict: Mapping[Any, Any],
     carry: Mapping[Any, Tensor],
     steps: int | None,
+    watched: int = 0,
 ) -> tuple[Steps, int]:
-    """The steps to run, and how many."""
+    """The steps to run, and how many. `Roles` explains `watched`."""
     if not tensors:
         raise errors.ValueError("there is nothing to fetch")
     graph = tensors[0].graph
@@ -45,9 +46,8 @@ def plan_steps(
     count = _count(stepped, series, steps)
     prepared = prepare((*tensors, *carry.values()), [*constant, *stepped], fed_tensors)
     fed = [*feed_dict.values(), *[None] * len(series)]
-    return Steps(
-        prepared, fed, dict(enumerate(series, len(constant))), carried, len(tensors)
-    ), count
+    by_position = dict(enumerate(series, len(constant)))
+    return Steps(prepared, fed, by_position, carried, len(tensors), watched), count
 
 
 def as_rows(placeholder: Placeholder, value: Any) -> Value:

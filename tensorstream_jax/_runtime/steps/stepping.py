@@ -32,6 +32,7 @@ class Steps:
         series: Arrays with a leading step axis.
         carried: For each carried feed, the position of the result that it takes.
         kept: How many of the first results to report.
+        watched: How many of the last of those end a chunk when they are not finite.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Steps:
         series: Mapping[int, Value],
         carried: Mapping[int, int],
         kept: int,
+        watched: int,
     ) -> None:
         self._prepared, self._fed, self._kept = prepared, list(fed), kept
         needed = [i for i, placeholder in enumerate(prepared.feeds) if placeholder is not None]
@@ -48,7 +50,7 @@ class Steps:
         self._carried = {i: result for i, result in carried.items() if i in needed}
         self._by_needed = {needed.index(i): rows for i, rows in self._series.items()}
         pairs = tuple((needed.index(i), result) for i, result in self._carried.items())
-        self._roles = Roles(tuple(self._by_needed), pairs, kept)
+        self._roles = Roles(tuple(self._by_needed), pairs, kept, watched)
 
     def run(self, count: int, *, start: int = 0, first_number: int = 0) -> Iterator[Chunk]:
         """Run the first `count` steps but those before `start`. Errors number step 0 as given."""

@@ -23,7 +23,7 @@ from tensorstream_jax._train.fitting.callbacks import (
 from tensorstream_jax._train.fitting.epochs import Epochs
 from tensorstream_jax._train.fitting.inference import Evaluation
 from tensorstream_jax._train.fitting.job import Feed, Job
-from tensorstream_jax._train.fitting.losses import loss_checks
+from tensorstream_jax._train.fitting.losses import losses_of
 from tensorstream_jax._train.fitting.sources import Data, require_count, source_of
 from tensorstream_jax._train.fitting.tally import Metrics, Tally
 
@@ -71,7 +71,7 @@ def fit(
         callbacks: `Callback` objects, or functions of a `FitState` to call after each epoch.
         checkpoint_dir: Save there after each epoch and, if it has a checkpoint, go on from that.
         checkpoint_steps: Also save after each so many steps.
-        stop_on_nan: Undo a step whose loss is NaN or infinite, and raise `InvalidArgumentError`.
+        stop_on_nan: Raise `InvalidArgumentError` after a step whose loss is NaN or infinite.
             A loss is what `train_op` differentiates, or the metric named `"loss"`.
 
     Returns:
@@ -84,14 +84,13 @@ def fit(
     tensors = [*tally.fetches, *train_ops]
     if not tensors:
         raise errors.ValueError("fit needs an op to run")
-    if stop_on_nan:
-        named = metrics.get("loss")
-        tensors += loss_checks(tensors, [named] if isinstance(named, Tensor) else [])
+    named = [loss] if isinstance(loss := metrics.get("loss"), Tensor) else []
+    job = Job(session, tensors, feed_dict, losses_of(tensors, named) if stop_on_nan else ())
     graph = tensors[0].graph
     seed = optional_whole(graph.random_seed if seed is None else seed, "seed")
     require_count("epochs", epochs, 0)
     _check_iterables(data, validation_data, batch_size, epochs, steps_per_epoch)
-    source = source_of(Job(session, tensors, feed_dict), data, batch_size, steps_per_epoch)
+    source = source_of(job, data, batch_size, steps_per_epoch)
     steps = np.array(source.steps or 0)
     if placement_of(session).spans_hosts and len(set(hosts.from_each(steps))) > 1:
         raise errors.ValueError(

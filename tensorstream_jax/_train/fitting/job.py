@@ -5,7 +5,7 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.registry import Kind
-from tensorstream_jax._graph.nodes import Placeholder, blame
+from tensorstream_jax._graph.nodes import Operation, Placeholder, blame
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._runtime.planning import feeds as feeding
 from tensorstream_jax._runtime.session import Session, prepare_run
@@ -14,12 +14,18 @@ Feed = Mapping[Any, Any]
 
 
 class Job:
-    """Tensors to fetch, and the feeds that hold for every batch."""
+    """Tensors to fetch, the feeds that hold for every batch, and losses that must stay finite."""
 
-    def __init__(self, session: Session, tensors: Sequence[Tensor], feed_dict: Feed | None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        tensors: Sequence[Tensor],
+        feed_dict: Feed | None,
+        losses: Sequence[Operation] = (),
+    ) -> None:
         if not isinstance(feed_dict, Mapping | None):
             raise errors.TypeError(f"a feed maps placeholders to values, but is {feed_dict!r}")
-        self.session, self.tensors = session, tuple(tensors)
+        self.session, self.tensors, self.losses = session, (*tensors, *losses), losses
         self.feed_dict = self.placeholders(feed_dict or {})
 
     def placeholders(self, feed: Feed) -> dict[Placeholder, Any]:

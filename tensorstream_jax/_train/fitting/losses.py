@@ -1,18 +1,19 @@
 """Finding the losses of a training op, so that one that is not finite can stop `fit`."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from tensorstream_jax._core.registry import OPS, Kind, Spec
+import numpy as np
+
+from tensorstream_jax import errors
+from tensorstream_jax._core.registry import Kind
 from tensorstream_jax._graph.graph import builder_of
-from tensorstream_jax._graph.nodes import Operation, dependencies, post_order
-from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
+from tensorstream_jax._graph.nodes import Operation, blame, dependencies, post_order
+from tensorstream_jax._graph.tensor import Tensor, node_def
 
 
-def loss_checks(train_ops: Sequence[Tensor], named: Iterable[Tensor]) -> list[Operation]:
-    """A check of each tensor that `train_ops` differentiate, and of the `named` losses.
-
-    Fetched after `train_ops`, these compute nothing anew, and one that fails undoes the step.
-    """
+def losses_of(train_ops: Sequence[Tensor], named: Iterable[Tensor]) -> list[Operation]:
+    """What `train_ops` differentiate, and the `named` losses. To be fetched after those."""
     builder = builder_of(train_ops[0].graph)
     losses = [
         loss
@@ -21,24 +22,21 @@ def loss_checks(train_ops: Sequence[Tensor], named: Iterable[Tensor]) -> list[Op
         for loss in node.inputs[: node_def(node).attrs["targets"]]
     ]
     losses += map(builder.own, named)
-    # With the same nodes as the last call, a session need not plan the step again.
-    return [
-        builder.loss_checks.setdefault(loss, _check(loss))
-        for loss in dict.fromkeys(losses)
-        if loss.dtype and loss.dtype.is_floating
-    ]
+    return [loss for loss in dict.fromkeys(losses) if loss.dtype and loss.dtype.is_floating]
+
+
+def require_finite(losses: Sequence[Operation], results: Sequence[Any], step: int) -> None:
+    """`results` end with the losses of some steps, of which only the last, `step`, can be bad.
+
+    A check within the step could undo it, but that would take up to half as long again.
+    """
+    for loss, values in zip(reversed(losses), reversed(results)):
+        if not (finite := np.isfinite(values[-1])).all():
+            cause = f"step {step}: the loss is {np.extract(~finite, values[-1])[0]}"
+            raise blame(loss, errors.InvalidArgumentError(cause))
 
 
 def _always_run(node: Operation) -> Sequence[Operation]:
     # What a loss itself differentiates, as a gradient penalty does, is no loss.
     kind = node_def(node).op.kind
     return () if kind in (Kind.GRADIENT, Kind.BRANCH, Kind.LOOP) else dependencies(node)
-
-
-def _check(loss: Operation) -> Operation:
-    """It stays out of the graph's list of nodes, and so out of the user's files."""
-    made, attrs = node_def(loss), {"message": "the loss is not finite"}
-    spec = Spec(loss.dtype, spec_of(loss).dims)
-    check = made.builder.describe(OPS["check_numerics"], (loss,), attrs, spec)
-    check = check._replace(controls=(), device=made.device, internal=True, source=made.source)
-    return Operation(check, loss.name)

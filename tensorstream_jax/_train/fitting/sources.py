@@ -21,6 +21,7 @@ from tensorstream_jax._runtime.steps.step_feeds import plan_steps
 from tensorstream_jax._runtime.steps.stepping import Chunk, with_step_axis
 from tensorstream_jax._train.fitting.batches import Batches
 from tensorstream_jax._train.fitting.job import Feed, Job
+from tensorstream_jax._train.fitting.losses import require_finite
 
 Data = Feed | Iterable[Feed] | Callable[..., Iterable[Feed]]
 
@@ -52,13 +53,14 @@ class Arrays:
         prepare = functools.partial(prepare_run, job.session)
         for window in self._batches.windows(np.arange(self.rows) if order is None else order):
             steps, _ = plan_steps(
-                prepare, job.tensors, window.feeds, job.feed_dict, {}, window.steps
+                prepare, job.tensors, window.feeds, job.feed_dict, {}, window.steps, len(job.losses)
             )
             while (start := place.batch - first) < window.steps:
                 stop = min([window.steps, *(start + n - place.step % n for n in pauses)])
                 for chunk in steps.run(stop, start=start, first_number=place.step - start):
                     place.batch += chunk.steps
                     place.step += chunk.steps
+                    require_finite(job.losses, chunk.results, place.step - 1)
                     yield Stretch(chunk, window.batch_size)
             first += window.steps
 
@@ -90,6 +92,7 @@ class Iterated:
                 self._open = itertools.islice(self._begin(place.passes), place.taken, None)
             for batch in itertools.islice(self._open, 1):
                 stretch = self._step(batch, place.step)
+                require_finite(self._job.losses, stretch.chunk.results, place.step)
                 place.batch += 1
                 place.step += 1
                 place.taken += 1

@@ -123,18 +123,20 @@ def test_steps_per_epoch_cuts_a_stream_and_reads_no_further(sess):
 
 
 @pytest.mark.parametrize("as_arrays", [True, False])
-def test_a_nan_loss_stops_it_and_its_step_is_undone(sess, as_arrays):
+def test_a_nan_loss_stops_it_at_that_step(sess, as_arrays):
     x, w = ts.placeholder("float32", [None]), ts.variable(0.0)
-    train = ts.train.GradientDescentOptimizer(1).minimize(ts.reduce_sum(w * x, name="cost"))
-    rows, nodes = np.where(ROWS == 7, np.nan, 1), len(w.graph.nodes)
+    step, rows = ts.train.create_global_step(), np.where(ROWS == 7, np.nan, 1)
+    cost = ts.multiply(w, x, name="cost")
+    train = ts.train.GradientDescentOptimizer(1).minimize(cost, global_step=step)
     data = {x: rows} if as_arrays else [{x: pair} for pair in rows.reshape(5, 2)]
     options = {"batch_size": 2 if as_arrays else None, "shuffle": False}
-    sess.run(w.initializer)
-    with pytest.raises(ts.InvalidArgumentError, match=r"step 3: the loss .*nan.*'cost'"):
-        ts.train.fit(sess, train, data, **options)
-    assert (w.read_value(), len(w.graph.nodes)) == (-6, nodes)
+    for _ in range(2):  # A loop that is warm takes many steps in each call.
+        sess.run(ts.global_variables_initializer())
+        with pytest.raises(ts.InvalidArgumentError, match=r"step 3: the loss is nan.*'cost'"):
+            ts.train.fit(sess, train, data, **options)
+        assert step.read_value() == 4
     ts.train.fit(sess, train, data, stop_on_nan=False, **options)
-    assert np.isnan(w.read_value())
+    assert step.read_value() == 9
 
 
 def test_other_metrics_and_the_losses_of_branches_not_taken_may_be_nan(sess):
