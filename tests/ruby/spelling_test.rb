@@ -87,9 +87,10 @@ class SpellingTest < BridgeTest
 
   def test_tensors_in_rubys_collections
     a, b, c = ts.split([1, 2, 3], 3)
+    pair = [a, b]
     assert_equal "first", { a => "first" }[ts.get_default_graph[a.name]]
     assert_equal [false, 1, [a, b]],
-                 [[a, b].include?(c), [a, b].index(b), [[a], [b, a]].flatten.uniq]
+                 [pair.include?(c), pair.index(b), [[a], [b, a]].flatten.uniq]
     refute_equal [a], [b]
     refute_nil a
     assert_value [6], [a, b, c].sum

@@ -14,6 +14,7 @@ module TensorStream
       def initialize
         @owner = Process.pid
         @python = find_python
+        @partial = @has_spoken = false
         start
         defer_ctrl_c
       end

@@ -10,6 +10,7 @@ module TensorStream
   module Bridge
     LIBRARY = File.expand_path("../..", __dir__)
     @starting = Monitor.new
+    @client = nil
 
     # This process's own, which is started on first use, after a fork, and after Python has ended.
     def self.client
@@ -33,7 +34,7 @@ module TensorStream
         @lock = Monitor.new
         @open = 1 # Requests that Python has yet to answer; at first, for its greeting.
         @awaited = 0 # Those of them for which Ruby still waits.
-        @our_turn = false
+        @our_turn = @waiting = false
         Bridge.define_constants(receive.last)
       end
 
@@ -57,15 +58,16 @@ module TensorStream
       private
 
       def request(verb)
-        @lock.synchronize do
+        kind, value = @lock.synchronize do
           raise BridgeError, "a signal's handler cannot use TensorStream; set a flag" if @waiting
 
           thread = python_thread unless verb == "thread"
           packed = String.new
           body = yield packed
           catch_up
-          outcome(*converse([verb, @values.write(thread, packed), @values.released, *body], packed))
+          converse([verb, @values.write(thread, packed), @values.released, *body], packed)
         end
+        kind == "error" ? fail_with(*value) : [kind, value]
       end
 
       def python_thread
@@ -130,11 +132,9 @@ module TensorStream
         [kind, value, dropped, packed]
       end
 
-      def outcome(kind, value)
-        return [kind, value] unless kind == "error"
-
+      def fail_with(name, message)
         trace = caller.drop_while { |line| line.start_with?(LIBRARY) }
-        raise TensorStream.const_get(value.first), value.last, trace
+        raise TensorStream.const_get(name), message, trace
       end
     end
   end

@@ -131,7 +131,10 @@ module TensorStream
       end
 
       def write_other(value, packed)
-        return { "array" => Arrays.pack_numo(value, packed) } if Arrays::NUMO_TYPES[value.class.name]
+        if Arrays::NUMO_TYPES[value.class.name]
+          return { "array" => Arrays.pack_numo(value,
+                                               packed) }
+        end
         return write(value.to_f, packed) if value.is_a?(Numeric)
         return write(value.to_path, packed) if value.respond_to?(:to_path)
         return write(value.to_a, packed) if value.respond_to?(:to_a) && finite?(value)
