@@ -1,6 +1,7 @@
 """Files that a release wrote must open, and give the same results, in every later one."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import tensorstream_jax as ts
 from compat_tests.releases.record import FEED, losses
+from compat_tests.releases.record_interrupted import history
 
 RELEASES = Path(__file__).parent / "releases"
 
@@ -63,3 +65,12 @@ def test_slots_follow_a_variable_that_is_made_at_another_time(sess, release):
 def test_an_outdated_graph_file_stays_known_as_such(tmp_path, folder):
     with pytest.raises(ts.ValueError, match="is older than"):
         ts.Freezer().convert(None, folder, tmp_path / "frozen.yaml")
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(RELEASES.glob("*/interrupted")), ids=lambda f: f.parent.name
+)
+def test_an_interrupted_fit_goes_on_with_its_own_draws_and_order(tmp_path, folder):
+    resumed = history(checkpoint_dir=shutil.copytree(folder, tmp_path / "run"))
+    unbroken = json.loads((folder / "history.json").read_text())
+    assert resumed == {name: pytest.approx(own, rel=1e-4) for name, own in unbroken.items()}

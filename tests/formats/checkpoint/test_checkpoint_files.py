@@ -234,7 +234,10 @@ def test_ruby_reads_what_we_write(sess, tmp_path):
         ts.variable(2.0, name="<<"), ts.global_variables()[2:]
     )
     sess.run(ts.global_variables_initializer())
-    ts.train.Saver().save(sess, tmp_path)
+    x = ts.placeholder("float32", [None])
+    metrics = {"<<": ts.reduce_sum(x) * np.nan, ":no": ts.random_uniform([], seed=1)}
+    ts.train.fit(sess, [], {x: [1]}, batch_size=1, metrics=metrics, checkpoint_dir=tmp_path)
+    assert "random_runs" in (tmp_path / "model-.ckpt").read_text()
     script = """
         entries = YAML.safe_load(File.read(ARGV[0]))["variables"]
         puts entries.transform_values { |entry|
