@@ -65,6 +65,8 @@ class Values:
                 return packed[body[0] : body[0] + body[1]]
             case "slice":
                 return slice(*self.read(body, packed))
+            case "integer":
+                return int(body, 16)
         return float(body)
 
     def read_hash(self, pairs: Any, packed: bytes, is_feed: bool = False) -> dict[Any, Any]:
@@ -83,8 +85,10 @@ class Values:
 
     def write(self, value: Any, packed: bytearray) -> Any:
         """The JSON for `value`, whose arrays are appended to `packed`."""
-        if value is None or type(value) in (bool, int):
+        if value is None or type(value) is bool:
             return value
+        if isinstance(value, int):
+            return int(value) if value.bit_length() < 64 else {"integer": f"{value:x}"}
         if type(value) in (list, tuple, set, frozenset):
             return [self.write(item, packed) for item in value]
         if type(value) is np.float32:  # The usual result, a loss, by the shortest way.
@@ -97,8 +101,6 @@ class Values:
             return {"symbol": str(value)}
         if isinstance(value, str):
             return plain_text(value)
-        if isinstance(value, int):
-            return int(value)
         if isinstance(value, bytes):
             packed += value
             return {"bytes": [len(packed) - len(value), len(value)]}

@@ -101,4 +101,11 @@ class ValuesTest < BridgeTest
     assert_raises(NoMethodError) { sess.run = 1 }
     assert_equal "", ts.__v_scope_name
   end
+
+  def test_integers_of_any_size_cross_whole
+    graph = ts.get_default_graph
+    numbers = [2**63, -(2**64) - 1, 10**400]
+    graph.add_to_collection(:numbers, numbers)
+    assert_equal [numbers], graph.get_collection(:numbers)
+  end
 end

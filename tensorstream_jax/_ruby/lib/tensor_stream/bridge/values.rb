@@ -55,7 +55,8 @@ module TensorStream
       # The JSON for a value, whose arrays are appended to `packed`.
       def write(value, packed)
         case value
-        when nil, true, false, Integer then value
+        when nil, true, false then value
+        when Integer then value.bit_length < 64 ? value : { "integer" => value.to_s(16) }
         when Remote then { "object" => key_of(value) }
         when String, Symbol then write_text(value.to_s, packed)
         when Array then write_array(value, packed)
@@ -83,6 +84,7 @@ module TensorStream
         when "hash" then Hash.new(&BY_SYMBOL).update(read(body, packed).to_h)
         when "constant" then Object.const_get(body)
         when "bytes" then packed.byteslice(*body)
+        when "integer" then body.to_i(16)
         else FLOATS.fetch(body)
         end
       end
