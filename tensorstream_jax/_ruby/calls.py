@@ -7,8 +7,12 @@ from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tensorstream_jax import errors
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.comparison import settled
+from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ruby import names
 from tensorstream_jax._ruby.values import Symbol
 
@@ -58,6 +62,9 @@ def perform(call: Call) -> tuple[Any, bool]:
         return invoke(_OPERATORS[name], [target, *arguments], keywords), False
     if name == "respond_to?":
         return _responds(target, *arguments), False
+    if name in ("to_a", "to_f") and isinstance(target, Tensor):
+        result = invoke(getattr(target, name), arguments, keywords)
+        return _narrowed(result, target), False
     if _is_invocation(target, name):
         function = target
     else:
@@ -84,6 +91,12 @@ def _invoker_at(file: str, line: int) -> Callable[..., Any]:
     """A function whose frame is at Ruby's line, which nodes and warnings take for the user's."""
     code = (lambda function, arguments, keywords: function(*arguments, **keywords)).__code__
     return FunctionType(code.replace(co_filename=file, co_firstlineno=line), {})
+
+
+def _narrowed(numbers: Any, tensor: Tensor) -> Any:
+    """Python's floats are doubles, and would show a float32's 1.1 as 1.100000023841858."""
+    is_narrow = tensor.dtype in (Types.float16, Types.float32)
+    return np.array(numbers, str(tensor.dtype)) if is_narrow else numbers
 
 
 def _is_invocation(target: Any, name: str) -> bool:

@@ -28,6 +28,7 @@ class ValuesTest < BridgeTest
   def test_a_float32_is_its_shortest_decimal
     assert_value [1.1, [0.1, 1.0e-20], [0.3] * 200], [1.1.t, [0.1, 1e-20].t, ts.fill([200], 0.3)]
     assert_value 0.1 + 0.2, ts.constant(0.1, dtype: :float64) + 0.2
+    assert_equal [[1.1], 1.1, [1.1]], [[1.1].t.to_a, 1.1.t.to_f, [1.1].t.collect(&:itself)]
   end
 
   def test_values_come_back_as_they_went
