@@ -149,4 +149,10 @@ class SpellingTest < BridgeTest
     assert_equal 2, history[:loss].size
     assert_equal [[[2.0]], [[4.0]]], sess.run_steps(x * 2, step_feeds: { x => [[[1]], [[2]]] })
   end
+
+  def test_a_splat_runs_no_op_and_tensors_have_no_order
+    step = ts.variable([1.0]).assign_add([1.0])
+    assert_equal [[step], [step], [1, 2]], [Array(step), [*step], Array([1, 2].t)]
+    assert_raises(ArgumentError) { [1.t, 2.t].sort }
+  end
 end

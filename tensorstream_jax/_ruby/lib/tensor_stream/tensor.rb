@@ -6,8 +6,8 @@ module TensorStream
     extend Bridge::Namespace
 
     # Methods of Ruby's own that search with `==`, and would take any op for a yes.
-    SEARCHES = %w[== != include? member? index rindex find_index count delete assoc rassoc value?
-                  has_value? key].freeze
+    SEARCHES = %w[== != <=> include? member? index rindex find_index count delete assoc rassoc
+                  value? has_value? key].freeze
 
     # The number in `2.0 * tensor`, which thus takes the tensor's dtype.
     Coerced = Struct.new(:number) do
@@ -27,6 +27,11 @@ module TensorStream
 
     def !=(other)
       builds_op?(other) ? Bridge.call(self, :!=, other) : !eql?(other)
+    end
+
+    # `Array(op)` and `*op` ask this. They must wrap the op, as in the gem, and not run it.
+    def respond_to?(name, *)
+      name == :to_a ? value.is_a?(Array) : super
     end
 
     private
