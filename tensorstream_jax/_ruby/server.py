@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+import tempfile
 import traceback
 import warnings
 import weakref
@@ -40,7 +41,6 @@ class Server:
         self._channel, self._values = channel, Values(self._function)
         self._scopes: dict[int, AbstractContextManager[Any]] = {}  # By the number of their block.
         self._dropped: list[int] = []
-        self._folder: str | bytes = ""
         self._interruptible = self._on_main_thread = False
 
     def serve(self) -> NoReturn:
@@ -90,9 +90,7 @@ class Server:
             return "value", scope and scope.__exit__(None, None, None)
         folder, file, line, target, name, arguments, keywords, block = request
         read = self._values.read
-        if (folder := read(folder, packed)) != self._folder:
-            os.chdir(folder)
-            self._folder = folder
+        _enter(read(folder, packed))
         options = {
             key: self._values.read_hash(item["hash"], packed, is_feed=True)
             if "feed" in key and type(item) is dict and "hash" in item
@@ -131,6 +129,15 @@ class Server:
             if message[0] == "abort":  # Ruby has left the function by an exception or a jump.
                 raise KeyboardInterrupt
             self._answer(message, packed)
+
+
+def _enter(folder: str | bytes) -> None:
+    """Each time, since the same name may now be another folder."""
+    try:
+        os.chdir(folder)
+    except OSError:  # Ruby's has been deleted, so relative paths must lead nowhere here too.
+        with tempfile.TemporaryDirectory() as deleted:
+            os.chdir(deleted)
 
 
 def _described(error: BaseException) -> list[str]:

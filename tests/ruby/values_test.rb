@@ -109,4 +109,21 @@ class ValuesTest < BridgeTest
     graph.add_to_collection(:numbers, numbers)
     assert_equal [numbers], graph.get_collection(:numbers)
   end
+
+  def test_rubys_folder_may_be_deleted_or_made_anew
+    Dir.mktmpdir do |outer|
+      folder = File.join(outer, "work")
+      2.times do
+        Dir.mkdir(folder)
+        Dir.chdir(folder) { ts.train.write_graph(ts.get_default_graph, ".", "graph.yaml") }
+        FileUtils.rm_r(folder)
+      end
+      Dir.mkdir(folder)
+      Dir.chdir(folder) do
+        Dir.rmdir(folder)
+        assert_value 3, 1.t + 2
+        assert_raises(TensorStream::OSError) { ts.train.write_graph(ts.graph, ".", "graph.yaml") }
+      end
+    end
+  end
 end

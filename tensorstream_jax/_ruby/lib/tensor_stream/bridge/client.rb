@@ -46,7 +46,7 @@ module TensorStream
         number = block && @values.register(block)
         origin = caller_locations(2, 6).find { |at| !at.path.start_with?(LIBRARY, "<internal") }
         kind, value = request("call") do |packed|
-          place = [Dir.pwd, origin&.path || "ruby", origin&.lineno || 1, target]
+          place = [folder, origin&.path || "ruby", origin&.lineno || 1, target]
           [*place.map { |item| @values.write(item, packed) }, name,
            *@values.write_arguments(name, arguments, packed), number]
         end
@@ -68,6 +68,12 @@ module TensorStream
           converse([verb, @values.write(thread, packed), @values.released, *body], packed)
         end
         kind == "error" ? fail_with(*value) : [kind, value]
+      end
+
+      def folder
+        Dir.pwd
+      rescue SystemCallError
+        ""
       end
 
       def python_thread
