@@ -45,9 +45,9 @@ class Server:
 
     def serve(self) -> NoReturn:
         sys.stdout = _RubysOutput(self._channel, "stdout")
-        errors_out = _RubysOutput(self._channel, "stderr")
+        sys.stderr = _RubysOutput(self._channel, "stderr")
         warnings.showwarning = lambda text, _, file, line, *__: print(
-            f"{file}:{line}: warning: {text}", file=errors_out
+            f"{file}:{line}: warning: {text}", file=sys.stderr
         )
         signal.signal(signal.SIGINT, self._interrupt)
         self._channel.send(["value", names.outline(), []])

@@ -126,4 +126,10 @@ class ValuesTest < BridgeTest
       end
     end
   end
+
+  def test_logged_warnings_go_through_ruby
+    ts.variable(1.0)
+    optimizer = TensorStream::Train::GradientDescentOptimizer.new(0.1)
+    assert_output("", /depends on none/) { optimizer.minimize(1.0.t) }
+  end
 end
