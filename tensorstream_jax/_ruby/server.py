@@ -70,15 +70,11 @@ class Server:
         verb, _, released, *request = message
         out = bytearray()
         try:
-            self._values.release(released)
-            try:
-                self._interruptible = self._on_main_thread
-                kind, value = self._result(verb, request, packed)
-            finally:
-                self._interruptible = False
+            kind, value = self._result(verb, request, packed)
             reply = self._values.write(value, out)
         except (Exception, KeyboardInterrupt) as error:
             kind, reply = "error", _described(error)
+        self._values.release(released)  # Only now, since the request may be their last use.
         dropped = [self._dropped.pop() for _ in range(len(self._dropped))]
         self._channel.send([kind, reply, dropped], out)
 
@@ -99,12 +95,16 @@ class Server:
         }
         function = None if block is None else self._function(block)
         given = read(target, packed), name, read(arguments, packed), options, function
-        result, is_scope = perform(Call(*given, os.fsdecode(read(file, packed)), line))
+        call = Call(*given, os.fsdecode(read(file, packed)), line)
+        try:
+            self._interruptible = self._on_main_thread
+            result, is_scope = perform(call)
+        finally:
+            self._interruptible = False
         if not is_scope:
             return "value", result
         if not isinstance(result, AbstractContextManager):
             raise errors.TypeError(f"{name} takes no block")
-        self._interruptible = False
         bound = result.__enter__()
         self._scopes[block] = result
         return "scope", bound

@@ -105,4 +105,18 @@ class ProcessTest < BridgeTest
       Process.wait(pid)
     end
   end
+
+  def test_a_call_is_cut_short_even_if_python_was_still_reading_it
+    counters, step = twin_counters
+    feed = { Float.placeholder => [0.5] * 1_000_000 }
+    Process.kill(:STOP, python_pid)
+    caller = Thread.current
+    Thread.new do
+      sleep 0.2
+      caller.raise(Interrupt)
+      Process.kill(:CONT, python_pid)
+    end
+    assert_raises(Interrupt) { sess.run_steps(step, steps: 10**12, feed_dict: feed) }
+    Timeout.timeout(20) { assert_equal(*sess.run(counters)) }
+  end
 end

@@ -51,6 +51,16 @@ module TensorStream
         nil # The next call reports that.
       end
 
+      # Python ignores the signal while it reads or writes a message, so one may not be enough.
+      def interrupt_until_it_speaks
+        interrupt
+        interrupt until @reader.wait_readable(0.05)
+      end
+
+      def close
+        [@reader, @writer].each { |pipe| pipe&.close }
+      end
+
       private
 
       # That of the environment which holds this package, be it installed or a checkout.
@@ -112,10 +122,6 @@ module TensorStream
       def cannot_start(cause)
         "cannot start #{@python} for TensorStream: #{cause}. Set TENSORSTREAM_PYTHON to a " \
           "Python in which `pip install tensorstream-jax` has been run, or use `tensorstream ruby`"
-      end
-
-      def close
-        [@reader, @writer].each { |pipe| pipe&.close }
       end
     end
   end

@@ -36,6 +36,8 @@ module TensorStream
         @awaited = 0 # Those of them for which Ruby still waits.
         @our_turn = @waiting = false
         Bridge.define_constants(receive.last)
+      ensure
+        @child&.close unless @our_turn # The start was interrupted, and the next call starts anew.
       end
 
       def alive?
@@ -107,7 +109,7 @@ module TensorStream
       end
 
       def catch_up
-        @our_turn ? transmit(["abort"], "") : receive while @open > @awaited
+        @our_turn ? transmit(["abort"], "") : receive(abandoned: true) while @open > @awaited
       end
 
       def transmit(message, packed, opens: 0)
@@ -119,9 +121,10 @@ module TensorStream
         end
       end
 
-      def receive
+      def receive(abandoned: false)
         @waiting = true
         loop do
+          @child.interrupt_until_it_speaks if abandoned
           kind, value, dropped, packed = @child.read { |message, bytes| note(bytes, *message) }
           @values.forget(dropped) if dropped
           return [kind, @values.read(value, packed)] if @our_turn
