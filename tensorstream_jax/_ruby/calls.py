@@ -137,8 +137,10 @@ def _is_one_argument(function: Callable[..., Any], arguments: list[Any], keyword
 
 def _first_missing(function: Callable[..., Any], arguments: list[Any], keywords: Any) -> str | None:
     rest = list(_parameters(function).values())[len(arguments) :]
-    needed = (p.name for p in rest if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD)
-    return next((name for name in needed if name not in keywords), None)
+    needed = [p for p in rest if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
+    if rest and not arguments and "Callable" in str(rest[0].annotation):  # That of a decorator.
+        needed = rest[:1]
+    return next((p.name for p in needed if p.name not in keywords), None)
 
 
 def _with_symbols(name: str, value: Any) -> Any:

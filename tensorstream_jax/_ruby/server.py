@@ -17,7 +17,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._ruby import names
 from tensorstream_jax._ruby.calls import Call, perform
 from tensorstream_jax._ruby.channel import Channel
-from tensorstream_jax._ruby.values import Values, plain_text
+from tensorstream_jax._ruby.values import Symbol, Values, plain_text
 
 
 class _RubysOutput(io.TextIOBase):
@@ -110,18 +110,19 @@ class Server:
         return "scope", bound
 
     def _function(self, number: int) -> Callable[..., Any]:
-        def ruby_function(*arguments: Any) -> Any:
+        def ruby_function(*arguments: Any, **keywords: Any) -> Any:
             was_interruptible, self._interruptible = self._interruptible, False
-            result = self._call_back(number, arguments)
+            named = {Symbol(key): value for key, value in keywords.items()}
+            result = self._call_back([number, arguments, named])
             self._interruptible = was_interruptible
             return result
 
         weakref.finalize(ruby_function, self._dropped.append, number)
         return ruby_function
 
-    def _call_back(self, number: int, arguments: tuple[Any, ...]) -> Any:
+    def _call_back(self, call: list[Any]) -> Any:
         out = bytearray()
-        self._channel.send(["call", self._values.write([number, *arguments], out)], out)
+        self._channel.send(["call", self._values.write(call, out)], out)
         while True:
             message, packed = self._channel.receive()
             if message[0] == "return":

@@ -28,6 +28,16 @@ class Symbol(str):
     __slots__ = ()
 
 
+class _Refused:
+    """The result of a Ruby function that could not cross. An error about it shows the reason."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def __repr__(self) -> str:
+        return f"a lambda's result ({self._reason})"
+
+
 class Values:
     """Converts values, and keeps alive the objects for which Ruby has stand-ins."""
 
@@ -65,6 +75,8 @@ class Values:
                 return packed[body[0] : body[0] + body[1]]
             case "slice":
                 return slice(*self.read(body, packed))
+            case "refused":
+                return _Refused(body)
             case "integer":
                 return int(body, 16)
         return float(body)

@@ -155,4 +155,20 @@ class SpellingTest < BridgeTest
     assert_equal [[step], [step], [1, 2]], [Array(step), [*step], Array([1, 2].t)]
     assert_raises(ArgumentError) { [1.t, 2.t].sort }
   end
+
+  def test_a_block_may_end_with_anything
+    IO.pipe do |reader, _|
+      [Object.new, reader, [Time.now]].each do |last|
+        assert_value(3, (1.t + 2).breakpoint! { last })
+      end
+    end
+    assert_error(TensorStream::TensorStreamError, /cannot take a Object/) do
+      ts.cond(true, -> { Object.new }, -> { 1 })
+    end
+  end
+
+  def test_a_function_takes_a_block_and_keywords
+    scaled = ts.function { |x, by: 2| x * by }
+    assert_equal [6, 12], [scaled.call(3.t).to_i, scaled.call(3.t, by: 4).to_i]
+  end
 end

@@ -32,6 +32,10 @@ module TensorStream
         append(bytes, packed) << shape << "<f8" << whole
       end
 
+      def numo?(value)
+        NUMO_TYPES.key?(value.class.name)
+      end
+
       def pack_numo(array, packed)
         append(array.to_binary, packed) << array.shape << NUMO_TYPES[array.class.name] << false
       end

@@ -100,9 +100,9 @@ module TensorStream
         @child.interrupt unless @our_turn
       end
 
-      def call_back(number, *arguments)
+      def call_back(*call)
         packed = String.new
-        result = @values.write(@values.function(number).call(*arguments), packed)
+        result = @values.write_result(@values.invoke(*call), packed)
         catch_up
         transmit(["return", result], packed)
         receive

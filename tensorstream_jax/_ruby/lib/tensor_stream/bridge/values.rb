@@ -25,8 +25,9 @@ module TensorStream
         @lock.synchronize { (@numbers += 1).tap { |number| @functions[number] = function } }
       end
 
-      def function(number)
-        @functions.fetch(number)
+      def invoke(number, arguments, keywords)
+        function = @functions.fetch(number)
+        keywords.empty? ? function.call(*arguments) : function.call(*arguments, **keywords)
       end
 
       def forget(numbers)
@@ -66,6 +67,13 @@ module TensorStream
         when Namespace then { "constant" => path_of(value) }
         else write_other(value, packed)
         end
+      end
+
+      # A block ends with any value at all, which is an error only if Python uses it.
+      def write_result(value, packed)
+        write(value, packed)
+      rescue TypeError => e
+        { "refused" => e.message }
       end
 
       def read(item, packed)
@@ -133,10 +141,7 @@ module TensorStream
       end
 
       def write_other(value, packed)
-        if Arrays::NUMO_TYPES[value.class.name]
-          return { "array" => Arrays.pack_numo(value,
-                                               packed) }
-        end
+        return { "array" => Arrays.pack_numo(value, packed) } if Arrays.numo?(value)
         return write(value.to_f, packed) if value.is_a?(Numeric)
         return write(value.to_path, packed) if value.respond_to?(:to_path)
         return write(value.to_a, packed) if value.respond_to?(:to_a) && finite?(value)
@@ -144,8 +149,9 @@ module TensorStream
         raise TypeError, "TensorStream cannot take a #{value.class}"
       end
 
+      # Unlike a stream, which `to_a` would consume. A `Matrix` has rows, but no size.
       def finite?(values)
-        !values.respond_to?(:size) || values.size.is_a?(Integer)
+        values.respond_to?(:size) ? values.size.is_a?(Integer) : values.respond_to?(:row_count)
       end
     end
   end
