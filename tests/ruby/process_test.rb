@@ -119,4 +119,17 @@ class ProcessTest < BridgeTest
     assert_raises(Interrupt) { sess.run_steps(step, steps: 10**12, feed_dict: feed) }
     Timeout.timeout(20) { assert_equal(*sess.run(counters)) }
   end
+
+  def test_callbacks_and_enumerators_may_drive_each_other
+    Timeout.timeout(20) do
+      inner = Enumerator.new { |out| out << 5.t.eval }
+      assert_value(3, (1.t + 2).breakpoint! { assert_equal 5, inner.next })
+      first, second = Array.new(2) do
+        Enumerator.new { |out| out << sess.run((1.t + 2).breakpoint! { out << 0 }) }
+      end
+      assert_equal [0, 7, 0], [first.next, 7.t.eval, second.next]
+      [first, second].each { |one| assert_error(TensorStream::BridgeError, /fibers/) { one.next } }
+      assert_equal 7, Thread.new { 7.t.eval }.value
+    end
+  end
 end

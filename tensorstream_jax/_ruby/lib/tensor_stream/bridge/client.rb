@@ -28,13 +28,15 @@ module TensorStream
     # An exception may leave a request at any point. Python is then interrupted, and what it still
     # has to say is read before the next message.
     class Client
+      OUT_OF_ORDER = "of fibers that are suspended in callbacks, the latest must finish first"
+
       def initialize
         @child = Child.new
         @values = Values.new
         @lock = Monitor.new
         @open = 1 # Requests that Python has yet to answer; at first, for its greeting.
         @awaited = 0 # Those of them for which Ruby still waits.
-        @our_turn = @waiting = false
+        @our_turn = @waiting = @calling_back = false
         Bridge.define_constants(receive.last)
       ensure
         @child&.close unless @our_turn # The start was interrupted, and the next call starts anew.
@@ -60,7 +62,7 @@ module TensorStream
       private
 
       def request(verb)
-        kind, value = @lock.synchronize do
+        kind, value = in_turn do
           raise BridgeError, "a signal's handler cannot use TensorStream; set a flag" if @waiting
 
           thread = python_thread unless verb == "thread"
@@ -70,6 +72,11 @@ module TensorStream
           converse([verb, @values.write(thread, packed), @values.released, *body], packed)
         end
         kind == "error" ? fail_with(*value) : [kind, value]
+      end
+
+      # The monitor belongs to a fiber, but a callback may drive an Enumerator, or be part of one.
+      def in_turn(&block)
+        @calling_back == Thread.current ? yield : @lock.synchronize(&block)
       end
 
       def folder
@@ -96,16 +103,25 @@ module TensorStream
         kind, value = call_back(*value) while kind == "call"
         [kind, value]
       ensure
-        @awaited = awaited
+        @awaited = awaited if awaited < @awaited
         @child.interrupt unless @our_turn
       end
 
       def call_back(*call)
         packed = String.new
-        result = @values.write_result(@values.invoke(*call), packed)
+        result = @values.write_result(open_to_fibers { @values.invoke(*call) }, packed)
         catch_up
         transmit(["return", result], packed)
         receive
+      end
+
+      # Not to a scheduler's, which take turns like threads.
+      def open_to_fibers
+        awaited = @awaited
+        @calling_back = Thread.current unless Fiber.respond_to?(:scheduler) && Fiber.scheduler
+        yield.tap { raise BridgeError, OUT_OF_ORDER unless awaited == @awaited }
+      ensure
+        @calling_back = false if awaited == 1
       end
 
       def catch_up
