@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import inspect
 import keyword
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -53,6 +54,23 @@ def outline() -> list[tuple[str, str, str | None]]:
         else (path, "module", None)
         for path, value in CONSTANTS.items()
     ]
+
+
+def methods() -> list[tuple[str, bool, list[str]]]:
+    """Rows of a path, whether the members are static, and those that are not inherited."""
+    rows = []
+    for owner, path in PATHS.items():
+        own = {name for name in _members(owner) if name.islower()}
+        static = own
+        if isinstance(owner, type):
+            own = own.difference(*(_members(kind) for kind in owner.__mro__[1:] if kind in PATHS))
+            static = {name for name in own if _is_static(owner, name)}
+        rows += [(path, True, sorted(static)), (path, False, sorted(own - static))]
+    return rows
+
+
+def _is_static(kind: type, name: str) -> bool:
+    return isinstance(inspect.getattr_static(kind, name), staticmethod | classmethod)
 
 
 def class_path(value: object) -> str | None:

@@ -50,7 +50,7 @@ class Server:
             f"{file}:{line}: warning: {text}", file=sys.stderr
         )
         signal.signal(signal.SIGINT, self._interrupt)
-        self._channel.send(["value", names.outline(), []])
+        self._channel.send(["value", [names.outline(), names.methods()], []])
         while True:
             message, packed = self._channel.receive()
             thread = self._values.read(message[1], packed)

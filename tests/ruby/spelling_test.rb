@@ -171,4 +171,11 @@ class SpellingTest < BridgeTest
     scaled = ts.function { |x, by: 2| x * by }
     assert_equal [6, 12], [scaled.call(3.t).to_i, scaled.call(3.t, by: 4).to_i]
   end
+
+  def test_members_are_real_methods
+    assert_equal 3, (1.t + 2).send(:eval)
+    assert_kind_of TensorStream::Operation, ts.method(:print).call(1.t, [1.t])
+    assert_includes TensorStream::Session.instance_methods, :run
+    assert_includes TensorStream::Graph.singleton_methods, :create_default
+  end
 end

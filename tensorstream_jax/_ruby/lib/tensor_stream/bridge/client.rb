@@ -37,7 +37,7 @@ module TensorStream
         @open = 1 # Requests that Python has yet to answer; at first, for its greeting.
         @awaited = 0 # Those of them for which Ruby still waits.
         @our_turn = @waiting = @calling_back = false
-        Bridge.define_constants(receive.last)
+        Bridge.define(*receive.last)
       ensure
         @child&.close unless @our_turn # The start was interrupted, and the next call starts anew.
       end

@@ -72,9 +72,22 @@ module TensorStream
       end
     end
 
-    def self.define_constants(outline)
+    def self.define(outline, methods)
       rows = outline.to_h { |path, *row| [path, row] }
       rows.each_key { |path| define_constant(path, rows) }
+      methods.each do |path, static, names|
+        home = Object.const_get(path)
+        define_methods(static ? home.singleton_class : home, names.map(&:to_sym))
+      end
+    end
+
+    # `method_missing` alone would lose to `Kernel#eval` under `send`, and to any `def` in irb.
+    def self.define_methods(home, names)
+      names.each do |name|
+        next if home.method_defined?(name) && !(Object <= home.instance_method(name).owner)
+
+        home.define_method(name) { |*given, &block| Bridge.client.call(self, name, given, block) }
+      end
     end
 
     def self.define_constant(path, rows)
