@@ -106,8 +106,8 @@ class ValuesTest < BridgeTest
   def test_integers_of_any_size_cross_whole
     graph = ts.get_default_graph
     numbers = [2**63, -(2**64) - 1, 10**400]
-    graph.add_to_collection(:numbers, numbers)
-    assert_equal [numbers], graph.get_collection(:numbers)
+    numbers.each { |number| graph.add_to_collection(:numbers, number) }
+    assert_equal numbers, graph.get_collection(:numbers)
   end
 
   def test_rubys_folder_may_be_deleted_or_made_anew

@@ -57,12 +57,11 @@ module TensorStream
       def write(value, packed)
         case value
         when nil, true, false then value
-        when Integer then value.bit_length < 64 ? value : { "integer" => value.to_s(16) }
         when Remote then { "object" => key_of(value) }
         when String, Symbol then write_text(value.to_s, packed)
         when Array then write_array(value, packed)
         when Hash then { "hash" => value.map { |pair| pair.map { |item| write(item, packed) } } }
-        when Float then value.finite? ? value : { "float" => value.to_s }
+        when Numeric then write_number(value)
         when Proc, Method then { "function" => register(value) }
         when Namespace then { "constant" => path_of(value) }
         else write_other(value, packed)
@@ -119,6 +118,14 @@ module TensorStream
         raise TypeError, "Python's classes can have no subclass in Ruby; wrap one, or pass a lambda"
       end
 
+      def write_number(number)
+        if number.is_a?(Integer)
+          number.bit_length < 64 ? number : { "integer" => number.to_s(16) }
+        else
+          number.to_f.then { |float| float.finite? ? float : { "float" => float.to_s } }
+        end
+      end
+
       def write_array(array, packed)
         place = Arrays.pack(array, packed)
         place ? { "list" => place } : array.map { |item| write(item, packed) }
@@ -142,7 +149,6 @@ module TensorStream
 
       def write_other(value, packed)
         return { "array" => Arrays.pack_numo(value, packed) } if Arrays.numo?(value)
-        return write(value.to_f, packed) if value.is_a?(Numeric)
         return write(value.to_path, packed) if value.respond_to?(:to_path)
         return write(value.to_a, packed) if value.respond_to?(:to_a) && finite?(value)
 
