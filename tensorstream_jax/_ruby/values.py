@@ -28,14 +28,14 @@ class Symbol(str):
     __slots__ = ()
 
 
-class _Refused:
-    """The result of a Ruby function that could not cross. An error about it shows the reason."""
+class _Unusable:
+    """In the place of a Ruby object that cannot cross, and that Python may well ignore."""
 
-    def __init__(self, reason: str) -> None:
-        self._reason = reason
+    def __init__(self, description: str) -> None:
+        self._description = description
 
     def __repr__(self) -> str:
-        return f"a lambda's result ({self._reason})"
+        return self._description
 
 
 class Values:
@@ -75,8 +75,8 @@ class Values:
                 return packed[body[0] : body[0] + body[1]]
             case "slice":
                 return slice(*self.read(body, packed))
-            case "refused":
-                return _Refused(body)
+            case "unusable":
+                return _Unusable(body)
             case "integer":
                 return int(body, 16)
         return float(body)

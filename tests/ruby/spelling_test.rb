@@ -178,4 +178,10 @@ class SpellingTest < BridgeTest
     assert_includes TensorStream::Session.instance_methods, :run
     assert_includes TensorStream::Graph.singleton_methods, :create_default
   end
+
+  def test_a_session_takes_the_gems_choice_of_classes
+    evaluator = TensorStream::Evaluator::RubyEvaluator
+    assert_equal 1, ts.session(evaluator, thread_pool_class: ThreadGroup).run(1.t)
+    assert_error(TensorStream::TensorStreamError, /Float/) { ts.constant(1, dtype: Float) }
+  end
 end

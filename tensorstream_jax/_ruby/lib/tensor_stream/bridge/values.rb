@@ -72,7 +72,7 @@ module TensorStream
       def write_result(value, packed)
         write(value, packed)
       rescue TypeError => e
-        { "refused" => e.message }
+        { "unusable" => "a lambda's result (#{e.message})" }
       end
 
       def read(item, packed)
@@ -149,6 +149,7 @@ module TensorStream
 
       def write_other(value, packed)
         return { "array" => Arrays.pack_numo(value, packed) } if Arrays.numo?(value)
+        return { "unusable" => value.inspect } if value.is_a?(Module) # As a `thread_pool_class`.
         return write(value.to_path, packed) if value.respond_to?(:to_path)
         return write(value.to_a, packed) if value.respond_to?(:to_a) && finite?(value)
 
