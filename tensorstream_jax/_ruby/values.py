@@ -14,12 +14,14 @@ import numpy as np
 
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.literals import HostArray, to_host
+from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.nodes import Placeholder
 from tensorstream_jax._ruby import names
 from tensorstream_jax._ruby.decimals import shortest
 
 # By NumPy's kind: the directive of Ruby's `unpack`, and the dtype that it reads.
 _PACKINGS = {"b": ("C", "u1"), "i": ("q<", "<i8"), "u": ("Q<", "<u8")}
+_MOST_BALLAST = 2**27  # Bytes. Ruby collects its garbage before it has allocated as many.
 
 
 class Symbol(str):
@@ -126,7 +128,8 @@ class Values:
             return {"constant": names.PATHS[value]}
         self._objects[id(value)] = value
         self._stand_ins[id(value)] = self._stand_ins.get(id(value), 0) + 1
-        return {"object": [id(value), names.class_path(value)]}
+        size = value.element_count if isinstance(value, TensorHandle) else 0
+        return {"object": [id(value), names.class_path(value), min(size, _MOST_BALLAST)]}
 
     def _write_array(self, array: Any, packed: bytearray) -> Any:
         if array.dtype.kind in "OSUT":

@@ -132,4 +132,14 @@ class ProcessTest < BridgeTest
       assert_equal 7, Thread.new { 7.t.eval }.value
     end
   end
+
+  def test_large_eager_tensors_make_ruby_collect
+    TensorStream::Eager::Context.new.as_default do
+      large = ts.zeros([2**24], dtype: :uint8)
+      GC.start
+      collections = GC.count
+      8.times { large + 1 }
+      assert_operator GC.count, :>, collections
+    end
+  end
 end

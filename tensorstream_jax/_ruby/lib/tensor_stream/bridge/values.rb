@@ -12,7 +12,8 @@ module TensorStream
       # Hashes from Python have strings as keys, which a symbol finds too.
       BY_SYMBOL = ->(hash, key) { hash.fetch(key.to_s, nil) if key.is_a?(Symbol) }
       # Python keeps an object for as long as one of these lives. Copies of a stand-in share it.
-      Handle = Struct.new(:owner, :key)
+      # The ballast is never touched, but Ruby collects sooner for it, and so frees large tensors.
+      Handle = Struct.new(:owner, :key, :ballast)
 
       def initialize
         @functions = {}
@@ -96,8 +97,8 @@ module TensorStream
         end
       end
 
-      def stand_in(key, path)
-        handle = Handle.new(self, key)
+      def stand_in(key, path, size)
+        handle = Handle.new(self, key, (String.new(capacity: size) if size.positive?))
         ObjectSpace.define_finalizer(handle, releaser(key))
         (path ? Object.const_get(path) : Remote).allocate.bind_to(handle)
       end
