@@ -50,6 +50,7 @@ class Server:
             f"{file}:{line}: warning: {text}", file=sys.stderr
         )
         signal.signal(signal.SIGINT, self._interrupt)
+        sys.unraisablehook = self._on_ignored_error
         self._channel.send(["value", [names.outline(), names.methods()], []])
         while True:
             message, packed = self._channel.receive()
@@ -65,6 +66,13 @@ class Server:
         if self._interruptible and not self._channel.sending.locked():
             self._interruptible = False
             raise KeyboardInterrupt
+
+    def _on_ignored_error(self, ignored: Any) -> None:
+        """Python drops what is raised within a garbage collection. Ruby will signal again."""
+        if ignored.exc_type is KeyboardInterrupt:
+            self._interruptible = True
+        else:
+            sys.__unraisablehook__(ignored)
 
     def _answer(self, message: list[Any], packed: bytes) -> None:
         verb, _, released, *request = message
