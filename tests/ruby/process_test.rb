@@ -142,4 +142,15 @@ class ProcessTest < BridgeTest
       assert_operator GC.count, :>, collections
     end
   end
+
+  def test_an_interrupted_start_leaves_no_process
+    pid, output = in_fork do
+      Timeout.timeout(0.05) { 1.t }
+    rescue Timeout::Error
+      Timeout.timeout(20) { sleep 0.02 until `ps -o comm= --ppid #{Process.pid}`.split == ["ps"] }
+      puts "none"
+    end
+    assert_equal "none\n", output.read
+    Process.wait(pid)
+  end
 end

@@ -14,6 +14,7 @@ module TensorStream
       def initialize
         @owner = Process.pid
         @python = find_python
+        @pid = @reader = @writer = nil
         @partial = @has_spoken = false
         start
         defer_ctrl_c
@@ -59,6 +60,7 @@ module TensorStream
 
       def close
         [@reader, @writer].each { |pipe| pipe&.close }
+        Process.detach(@pid) if @pid && @owner == Process.pid
       end
 
       private

@@ -37,9 +37,7 @@ module TensorStream
         @open = 1 # Requests that Python has yet to answer; at first, for its greeting.
         @awaited = 0 # Those of them for which Ruby still waits.
         @our_turn = @waiting = @calling_back = false
-        Bridge.define(*receive.last)
-      ensure
-        @child&.close unless @our_turn # The start was interrupted, and the next call starts anew.
+        await_greeting
       end
 
       def alive?
@@ -60,6 +58,12 @@ module TensorStream
       end
 
       private
+
+      def await_greeting
+        Bridge.define(*receive.last)
+      ensure
+        @child.close unless @our_turn # The start was interrupted, and the next call starts anew.
+      end
 
       def request(verb)
         kind, value = in_turn do
