@@ -49,6 +49,8 @@ class Server:
         warnings.showwarning = lambda text, _, file, line, *__: print(
             f"{file}:{line}: warning: {text}", file=sys.stderr
         )
+        # A fed double may exceed float32, which Python's own feeds pass over too.
+        warnings.filterwarnings("ignore", "overflow", module=Values.__module__)
         signal.signal(signal.SIGINT, self._interrupt)
         sys.unraisablehook = self._on_ignored_error
         self._channel.send(["value", [names.outline(), names.methods()], []])

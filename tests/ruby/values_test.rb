@@ -132,4 +132,9 @@ class ValuesTest < BridgeTest
     optimizer = TensorStream::Train::GradientDescentOptimizer.new(0.1)
     assert_output("", /depends on none/) { optimizer.minimize(1.0.t) }
   end
+
+  def test_a_fed_number_may_overflow_quietly
+    x = Float.placeholder
+    assert_silent { assert_value [Float::INFINITY], x, x => [1e300] }
+  end
 end
