@@ -30,6 +30,10 @@ class _RubysOutput(io.TextIOBase):
         self._channel.send([self._stream, plain_text(text)])
         return len(text)
 
+    def isatty(self) -> bool:
+        """Whether to draw progress bars. This process has Ruby's descriptors."""
+        return os.isatty(1 if self._stream == "stdout" else 2)
+
 
 class Server:
     """Ruby's main thread is served by ours, and each other by one of its own.

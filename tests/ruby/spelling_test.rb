@@ -138,6 +138,17 @@ class SpellingTest < BridgeTest
     assert_value 6.0, TensorStream::MathGradients.derivative((x = 3.0.t) * x, x)
   end
 
+  def test_the_functions_as_a_mixin
+    model = Object.new.extend(TensorStream::Ops, TensorStream::Debugging)
+    assert_value [[3]], [model.add([1], 2)].flatten
+    assert_raises(NoMethodError) { model.absent }
+    assert_raises(TensorStream::TensorStreamError) do
+      ts.check_allowed_types(1.t, TensorStream::Ops::FLOATING_POINT_TYPES)
+    end
+    model.add_check_numerics_ops
+    assert_raises(TensorStream::InvalidArgumentError) { model.sqrt(-1.0).eval }
+  end
+
   def test_extensions_are_there
     x = Float.placeholder(shape: [nil, 1])
     loss = ts.reduce_mean(ts.layers.dense(x, 1, activation: ts.method(:tanh))**2)

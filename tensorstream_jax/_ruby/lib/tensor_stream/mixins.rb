@@ -16,6 +16,30 @@ module TensorStream
   end
   extend OpHelper
 
+  # The module's functions, for a class that includes this.
+  module Ops
+    FLOATING_POINT_TYPES = %i[float32 float64 float float16].freeze
+    INTEGER_TYPES = %i[uint8 int32 int int16 uint16 int64 uint32 uint64].freeze
+    NUMERIC_TYPES = (FLOATING_POINT_TYPES + INTEGER_TYPES).freeze
+
+    private
+
+    def method_missing(name, *arguments, &block)
+      TensorStream.respond_to?(name) ? Bridge.call(TensorStream, name, *arguments, &block) : super
+    end
+
+    def respond_to_missing?(name, include_private)
+      TensorStream.respond_to?(name) || super
+    end
+  end
+
+  # One of those functions, under the gem's name for it as a mixin.
+  module Debugging
+    def add_check_numerics_ops
+      TensorStream.add_check_numerics_ops
+    end
+  end
+
   # Python's `train`, and two mixins for its functions.
   module Train
     extend Bridge::Namespace
