@@ -1,6 +1,7 @@
 """`tensorstream run` on CSV files."""
 
 import csv
+import io
 import json
 import shlex
 from pathlib import Path
@@ -158,3 +159,10 @@ def test_other_feeds_can_give_csv_but_no_batches(run):
     assert run("", "--fetch x --feed x=[[1,2]] --format csv") == '"x_0","x_1"\n1.0,2.0\n'
     assert "no rows" in run("", "--fetch k --feed k=1 --format csv")
     assert "need a --feed from a CSV file" in run("", "--fetch k --feed k=1 --batch-size 2")
+
+
+def test_csv_on_stdout_is_utf_8_in_any_locale(run, monkeypatch):
+    stdout = io.TextIOWrapper(io.BytesIO(), "ascii")
+    monkeypatch.setattr("sys.stdout", stdout)
+    run("id,a,b\né,1,2\n", "--fetch x --feed x=t.csv --keep id --format csv")
+    assert '"é",1.0,2.0'.encode() in stdout.buffer.getvalue()

@@ -9,7 +9,7 @@ import pytest
 import tensorstream_jax as ts
 
 PACKAGE = Path(ts.__file__).parent
-STANDARD = {"_fields", "_getframe", "_replace"}  # Of named tuples and `sys`.
+STANDARD = {"_exit", "_fields", "_getframe", "_replace"}  # Of `os`, named tuples and `sys`.
 
 
 def foreign_attributes(source):

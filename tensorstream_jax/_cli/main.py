@@ -217,10 +217,11 @@ def _execute(program: str, arguments: argparse.Namespace) -> int:
         print(f"{program}: {kind}:", *str(message).splitlines(), file=sys.stderr)
 
     options = vars(arguments)
+    encoding = "utf-8" if options.get("output_format") == "csv" else None  # CSV has no escapes.
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: report("warning", message)
-            _print(options.pop("command")(**options))
+            _print(options.pop("command")(**options), encoding)
     except errors.TensorStreamError as error:
         report("error", error)
         return 1
@@ -235,10 +236,9 @@ def _execute(program: str, arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _print(text: str | None) -> None:
+def _print(text: str | None, encoding: str | None) -> None:
     if text is None:
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
-        encoding = None if sys.stdout.isatty() else "utf-8"  # What is piped is a file's content.
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     print(text, flush=True)
