@@ -47,3 +47,15 @@ def test_tensorflow_differentiates_a_binary_export(sess, tmp_path):
         theirs.run("init")
         sess.run(weight.initializer)
         assert_agree(sess.run(ts.gradients(loss, weight)), theirs.run(tf.gradients(y, x)))
+
+
+def test_a_write_in_a_group_waits_for_an_earlier_fresh_read():
+    v, seen = ts.variable(1.0, name="v"), ts.variable(0.0, name="seen")
+    slow = ts.reduce_sum(ts.random_normal([1000, 1000]))
+    with ts.control_dependencies([slow]):
+        before = v * 1.0
+    step = ts.group([seen.assign(before), v.assign(2.0)])
+    peer = Peer(step.graph.as_graph_def())
+    peer.run(["init"])
+    peer.run([step.name])
+    assert peer.run(["seen", "v"]) == [1, 2]

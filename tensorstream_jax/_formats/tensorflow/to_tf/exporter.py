@@ -198,6 +198,7 @@ class _Exporter:
             return [self._refs[step] for step in steps]
         writes: dict[Operation, Ref] = {}
         reads: set[Operation] = set()
+        fresh_readers: dict[Operation, list[Ref]] = {}  # Since the variable's last write.
         with self._copies() as copies:
             for node in post_order(steps, self._needs):
                 if node in self._handles:
@@ -211,9 +212,12 @@ class _Exporter:
                 earlier = [writes[item] for item in (*changed, *afresh) if item in writes]
                 awaited = set(node.inputs[: node_def(node).op.reads_first])
                 earlier += [self._refs[v] for v in changed if v in reads and v not in awaited]
+                earlier += [reader for v in changed for reader in fresh_readers.pop(v, ())]
                 if earlier or any(needed in copies for needed in needs):
                     copies[node] = self._copy(node, [*gate, *earlier], ordered=True)
                 writes.update(dict.fromkeys(changed, self._refs[node]))
+                for variable in (v for v in afresh if v in self._handles and v not in changed):
+                    fresh_readers.setdefault(variable, []).append(self._refs[node])
             return [self._refs[step] for step in steps]
 
     def _case(self, node: Operation, controls: Sequence[Ref]) -> Ref | list[Ref]:
