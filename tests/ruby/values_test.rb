@@ -58,6 +58,12 @@ class ValuesTest < BridgeTest
     assert_value %w[é é], ts.constant(["é".encode("ISO-8859-1"), "é".b])
   end
 
+  def test_marshal_and_yaml_refuse_what_lives_in_python
+    [Marshal, YAML].product([ts.get_default_graph, ts.variable(1.0)]) do |format, part|
+      assert_error(TensorStream::TypeError, /Train::Saver/) { format.dump([part]) }
+    end
+  end
+
   def test_what_cannot_cross_is_named
     assert_error(TensorStream::TypeError, /Object/) { ts.constant(Object.new) }
     assert_error(TensorStream::TypeError, /Enumerator/) { ts.constant(loop) }

@@ -67,9 +67,11 @@ module TensorStream
         proc { |*arguments| call(*arguments) }
       end
 
-      def marshal_dump
+      # Marshal and YAML would store a handle that means nothing to a later process.
+      def marshal_dump(*)
         raise TypeError, "#{inspect} lives in Python; store models with Train::Saver"
       end
+      alias encode_with marshal_dump
     end
 
     def self.define(outline, methods)
