@@ -45,10 +45,16 @@ def assert_agree(ours, theirs, *inputs):
         assert_same(values_and_gradients(ts, our_session, ours, *inputs), expected, 1e-4)
 
 
+# Without oneDNN, TensorFlow differentiates a dilated filter only by way of `convolution`.
+SPELLED_OTHERWISE = {
+    "conv1d dilated": lambda _, x, w: tf.nn.convolution(x, w, "VALID", dilation_rate=[4]),
+}
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_op(name):
     function, *inputs = CASES[name]
-    assert_agree(function, function, *inputs)
+    assert_agree(function, SPELLED_OTHERWISE.get(name, function), *inputs)
 
 
 @pytest.mark.parametrize(
@@ -92,11 +98,13 @@ def test_confusion_matrix_of_a_column():
 
 @pytest.mark.parametrize("padding", ["SAME", "VALID"])
 def test_conv1d(padding):
-    def convolved(m, x, w):
-        ways = [(1, 1), (3, 1), (1, 2), (1, 3)]
-        return [m.nn.conv1d(x, w, stride, padding, dilations=rate) for stride, rate in ways]
-
-    same_in_both(convolved, normal(2, 11, 3), normal(4, 3, 2))
+    ways = [(1, 1), (3, 1), (1, 2), (1, 3)]
+    assert_agree(
+        lambda _, x, w: [ts.nn.conv1d(x, w, step, padding, dilations=rate) for step, rate in ways],
+        lambda _, x, w: [tf.nn.convolution(x, w, padding, [step], [rate]) for step, rate in ways],
+        normal(2, 11, 3),
+        normal(4, 3, 2),
+    )
 
 
 @pytest.mark.parametrize("option", [None, "align_corners", "half_pixel_centers"])

@@ -5,7 +5,7 @@ import pytest
 
 import tensorstream_jax as ts
 from compat_tests.tensorflow.peer import Peer, assert_agree, imported, tf
-from tests.ops.added_ops import EXPORTED, IMAGES
+from tests.ops.added_ops import EXPORTED, IMAGES, normal
 
 # TensorFlow writes these with an `If` and a dilated `Conv2D`, which cannot be read.
 UNREADABLE = {"confusion_matrix", "conv1d dilated"}
@@ -26,6 +26,21 @@ def test_tensorflow_runs_ours(name, shape_of, sess):
     names, feed = built(ts, function, inputs, shape_of)
     peer = Peer(ts.get_default_graph().as_graph_def())
     assert_agree(sess.run(names, feed_dict=feed), peer.run(names, feed))
+
+
+@pytest.mark.parametrize("shape_of", [np.shape, lambda x: [None] * x.ndim], ids=["known", "open"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("strides", "rate"), [([1, 2], 1), (1, [2, 3])])
+def test_depthwise_that_tensorflows_op_refuses(strides, rate, dtype, shape_of, sess):
+    def convolved(m, x, w):
+        return m.nn.depthwise_conv2d(x, w, strides, "SAME", rate)
+
+    inputs = IMAGES.astype(dtype), normal(2, 3, 3, 2).astype(dtype)
+    names, feed = built(ts, convolved, inputs, shape_of)
+    expected, graph = sess.run(names, feed_dict=feed), ts.get_default_graph()
+    assert_agree(expected, Peer(graph.as_graph_def()).run(names, feed))
+    with ts.Graph.parse_from_string(graph.as_graph_def()).as_default(), ts.session() as again:
+        assert_agree(expected, again.run(names, feed_dict=feed))
 
 
 def half_pixel_bicubic(m, x):

@@ -77,10 +77,6 @@ def deep_branches():
         (lambda: ts.constant(1, "uint32") + 1, "dtype uint32"),
         (lambda: ts.cast(ts.constant(1), "string"), "strings"),
         (lambda: ts.while_loop(lambda i: i < 3, lambda i: i + 1, [0]), "loop"),
-        (
-            lambda: ts.nn.depthwise_conv2d(*np.ones((2, 1, 1, 1, 1)), [1, 2], "SAME"),
-            "equal strides",
-        ),
         (shared_write, "shares the write"),
         (deep_branches, "nest more than 50 deep"),
     ],

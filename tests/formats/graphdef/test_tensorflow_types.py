@@ -94,6 +94,14 @@ def test_a_limit_of_zero_is_a_limit():
         run(build("Range", [5, 0, 1], {}))
 
 
+def test_a_convolution_may_be_dilated_if_each_group_is_one_channel():
+    attrs = {"strides": [1, 1, 1, 1], "padding": "VALID", "dilations": [1, 1, 2, 1]}
+    x = np.float32([[[[1, 10], [2, 20], [3, 30]]]])
+    assert_same(run(build("Conv2D", [x, np.ones((1, 2, 1, 2), "f")], attrs)), [[[[[4.0, 40.0]]]]])
+    with pytest.raises(ts.NotImplementedError, match="only for a filter of one channel"):
+        build("Conv2D", [x, np.ones((1, 2, 2, 2), "f")], attrs)
+
+
 def test_gradients_of_a_grouped_convolution_are_those_of_its_groups():
     rng, attrs = np.random.default_rng(0), {"strides": [1, 1, 1, 1], "padding": "VALID"}
     shapes = (2, 3, 3, 4), (2, 2, 2, 6), (2, 2, 2, 6)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tensorstream_jax import errors
+from tensorstream_jax._core.dims import require_rank
 from tensorstream_jax._formats.tensorflow.from_tf.table import op_type
 from tensorstream_jax._graph.build import apply, value_dtype
 from tensorstream_jax._graph.tensor import Tensor, dims_of
@@ -11,11 +13,12 @@ from tensorstream_jax._ops.array.filling import zeros
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.array.joining import concat
 from tensorstream_jax._ops.array.measuring import shape, size
+from tensorstream_jax._ops.array.reshaping import reshape
 from tensorstream_jax._ops.math.binary import logical_and, maximum
 from tensorstream_jax._ops.math.reductions import reduce_mean, reduce_sum
 from tensorstream_jax._ops.math.unary import rsqrt, sigmoid, square
 from tensorstream_jax._ops.nn import (
-    convolution,  # noqa: F401
+    convolution,
     pooling,  # noqa: F401
 )
 from tensorstream_jax._ops.nn.activations import leaky_relu, log_softmax, relu, softmax
@@ -35,6 +38,26 @@ op_type("SoftplusGrad")(lambda g, x: g * sigmoid(x))
 @op_type("BiasAddGrad")
 def _bias_gradient(g: Tensor, *, data_format: str = "NHWC") -> Tensor:
     return apply("bias_add_grad", g, data_format=data_format)
+
+
+@op_type("Conv2D")
+def _conv2d(
+    images: Tensor,
+    filter: Tensor,
+    *,
+    strides: Sequence[int],
+    padding: str,
+    dilations: Sequence[int] = (1, 1, 1, 1),
+) -> Tensor:
+    """With one channel to a group it is a depthwise convolution, which may be dilated."""
+    if all(rate == 1 for rate in dilations):
+        return apply("conv2d", images, filter, strides=strides, padding=padding)
+    if require_rank(dims_of(filter), 4, "the filter")[2] != 1:
+        raise errors.NotImplementedError(
+            f"Conv2D supports dilations={list(dilations)} only for a filter of one channel"
+        )
+    by_channel = reshape(filter, [shape(filter)[0], shape(filter)[1], shape(images)[3], -1])
+    return convolution.depthwise_conv2d(images, by_channel, strides, padding, dilations)
 
 
 @op_type("FusedBatchNorm", "FusedBatchNormV3")

@@ -56,10 +56,12 @@ def _spread(w: Writer, node: Operation, sizes: Ref, filter: Ref, g: Ref, **attrs
 
 @spells("depthwise_conv2d")
 def _depthwise(w: Writer, node: Operation, images: Ref, filter: Ref, **attrs: Any) -> Ref:
-    plain = attrs["strides"][1] == attrs["strides"][2] and max(attrs.get("dilations", [1])) == 1
-    if images.dtype == Types.float64 and not plain:
-        raise errors.NotImplementedError("in float64, TensorFlow takes equal strides and no rate")
-    return declared(w, node, images, filter, **attrs)
+    """Without oneDNN, TensorFlow's own op takes neither a rate nor unequal strides."""
+    if attrs["strides"][1] == attrs["strides"][2] and max(attrs.get("dilations", [1])) == 1:
+        return declared(w, node, images, filter, **attrs)
+    window = w("StridedSlice", w.shape(filter), [0], [2], [1])
+    by_group = w("Reshape", filter, w("ConcatV2", [window, w.constant([1, -1], Types.int32)], 0))
+    return w("Conv2D", images, by_group, **attrs)
 
 
 @spells(*METHODS)
