@@ -385,11 +385,10 @@ def test_run_takes_several_fetches_and_a_last_dict_as_the_feed(sess):
     assert sess.run(x, x + 1, {x: 1}) == [1, 2]
 
 
-def test_only_placeholders_are_fed_but_tensors_may_be_the_values(sess):
+def test_any_tensor_is_fed_and_tensors_may_be_the_values(sess):
     x, one = ts.placeholder("int32"), C(1)
     assert sess.run(x, feed_dict={x: one + 1}) == 2
-    with pytest.raises(ts.ValueError, match="only placeholders"):
-        sess.run(one, feed_dict={one: 2})
+    assert sess.run(one, feed_dict={one: 2}) == 2
 
 
 def test_values_outlive_sessions_and_are_read_as_arrays():

@@ -201,7 +201,7 @@ def test_converting_a_folder_warns_that_values_stay_behind(command, model):
         ("inspect g.graphml", 1, "can only be written"),
         ("run MODEL --fetch z", 1, "no node or variable named 'z'"),
         ("run MODEL --fetch y", 1, "must be fed"),
-        ("run MODEL --fetch y --feed w=1", 1, "only placeholders"),
+        ("run MODEL --fetch y --feed w=1", 1, "cannot feed a value of shape"),
         ("run MODEL --fetch y --feed x=[1]", 1, "shape [1]"),
         ("run MODEL --fetch y --feed x=1 --feed x=2", 1, "fed twice"),
         ("run MODEL --fetch y --feed x=1,2", 1, "neither JSON"),

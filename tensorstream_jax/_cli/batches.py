@@ -10,7 +10,7 @@ from tensorstream_jax._cli.table_feeds import TableFeeds
 from tensorstream_jax._core.dims import show
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.support import reworded
-from tensorstream_jax._graph.nodes import Operation, Placeholder, ancestry
+from tensorstream_jax._graph.nodes import Operation, ancestry
 from tensorstream_jax._graph.tensor import dims_of, spec_of
 from tensorstream_jax._runtime.session import Session
 
@@ -33,7 +33,7 @@ class Batches:
             if name in feeds.kept:
                 raise errors.ValueError(f"{name!r} is both fetched and kept")
 
-    def run(self, session: Session, constants: Mapping[Placeholder, Any]) -> dict[str, HostArray]:
+    def run(self, session: Session, constants: Mapping[Operation, Any]) -> dict[str, HostArray]:
         """The kept columns and the fetches. Every batch is fed the `constants`."""
         table, parts = self._feeds.table, {name: list[HostArray]() for name in self._fetches}
         for start in range(0, len(table.rows), self._size):
@@ -53,7 +53,7 @@ class Batches:
         return {**self._feeds.kept, **{name: np.concatenate(own) for name, own in parts.items()}}
 
 
-def _fixed_size(placeholders: Collection[Placeholder], asked: int | None) -> int | None:
+def _fixed_size(placeholders: Collection[Operation], asked: int | None) -> int | None:
     fixed = None
     for placeholder in placeholders:
         if own := (dims_of(placeholder) or (None,))[0]:

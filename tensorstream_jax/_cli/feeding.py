@@ -15,14 +15,14 @@ from tensorstream_jax._core.literals import HostArray, to_array
 from tensorstream_jax._core.support import import_extra
 from tensorstream_jax._formats.disk import read_bytes
 from tensorstream_jax._graph.build import value_dtype
-from tensorstream_jax._graph.nodes import Placeholder
+from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import dims_of
 from tensorstream_jax._ops.images import in_eight_bits
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 
 
-def read_feed(placeholder: Placeholder, text: str, scale_pixels: bool) -> HostArray:
+def read_feed(placeholder: Operation, text: str, scale_pixels: bool) -> HostArray:
     dtype = value_dtype(placeholder)
     try:
         value = _value(text, dtype, dims_of(placeholder), scale_pixels)

@@ -19,9 +19,9 @@ from tensorstream_jax._formats.checkpoint.file import Checkpoint
 from tensorstream_jax._formats.checkpoint.variables import restore
 from tensorstream_jax._formats.disk import write_files
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.nodes import Operation, Placeholder, ancestry
+from tensorstream_jax._graph.nodes import Operation, ancestry
 from tensorstream_jax._graph.variable import variables_of
-from tensorstream_jax._runtime.planning.feeds import resolve_placeholder
+from tensorstream_jax._runtime.planning.feeds import fed_node
 from tensorstream_jax._runtime.session import Session
 
 T = TypeVar("T")
@@ -85,10 +85,10 @@ def _format_of(output: Path | None) -> str:
 
 def _by_placeholder(
     graph: Graph, pairs: Iterable[tuple[str, T]], if_repeated: str
-) -> Mapping[Placeholder, T]:
-    found: dict[Placeholder, T] = {}
+) -> Mapping[Operation, T]:
+    found: dict[Operation, T] = {}
     for name, value in pairs:
-        placeholder = resolve_placeholder(graph, name)
+        placeholder = fed_node(graph, name)
         if placeholder in found:
             raise errors.ValueError(f"{name!r} {if_repeated}")
         found[placeholder] = value

@@ -15,7 +15,7 @@ from tensorstream_jax._core.dims import show
 from tensorstream_jax._core.dtypes import Types, is_number
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._graph.build import value_dtype
-from tensorstream_jax._graph.nodes import Placeholder
+from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import dims_of
 
 TABLE_SUFFIXES = (".csv", ".tsv")
@@ -30,18 +30,18 @@ class TableFeeds(NamedTuple):
     """
 
     table: Table
-    values: Mapping[Placeholder, HostArray]
+    values: Mapping[Operation, HostArray]
     kept: Mapping[str, HostArray]
 
 
-def names_a_table(placeholder: Placeholder, text: str) -> bool:
+def names_a_table(placeholder: Operation, text: str) -> bool:
     """Without `--columns`. A string placeholder may want a file's name."""
     return Path(text).suffix.lower() in TABLE_SUFFIXES and placeholder.dtype != Types.string
 
 
 def read_table_feeds(
-    paths: Mapping[Placeholder, Path],
-    wanted: Mapping[Placeholder, Sequence[str]],
+    paths: Mapping[Operation, Path],
+    wanted: Mapping[Operation, Sequence[str]],
     keep: Sequence[str],
     dialect: Dialect,
 ) -> TableFeeds:
@@ -65,10 +65,10 @@ def read_table_feeds(
 
 def _columns(
     table: Table,
-    placeholders: Sequence[Placeholder],
-    wanted: Mapping[Placeholder, Sequence[str]],
+    placeholders: Sequence[Operation],
+    wanted: Mapping[Operation, Sequence[str]],
     kept: Sequence[int],
-) -> dict[Placeholder, list[int]]:
+) -> dict[Operation, list[int]]:
     picked = {
         node: table.pick(wanted.get(node, [node.name]))
         for node in placeholders
@@ -82,7 +82,7 @@ def _columns(
     return picked | {placeholder: _remaining(table, taken) for placeholder in rest}
 
 
-def _values(table: Table, picked: Mapping[Placeholder, list[int]]) -> dict[Placeholder, HostArray]:
+def _values(table: Table, picked: Mapping[Operation, list[int]]) -> dict[Operation, HostArray]:
     shapes = {node: (len(table.rows), *_row_shape(node, table, picked[node])) for node in picked}
     numeric = [column for node in picked if is_number(node.dtype) for column in picked[node]]
     mark = table.dialect.decimal or decimal_mark(table, numeric)
@@ -113,7 +113,7 @@ def _remaining(table: Table, taken: set[int]) -> list[int]:
     return columns
 
 
-def _row_shape(placeholder: Placeholder, table: Table, columns: Sequence[int]) -> list[int]:
+def _row_shape(placeholder: Operation, table: Table, columns: Sequence[int]) -> list[int]:
     dims = dims_of(placeholder)
     inner = [-1] if dims is None else [-1 if size is None else size for size in dims[1:]]
     try:

@@ -18,7 +18,7 @@ class Cell:
         supplier: Whatever has taken `value` away. Its `supply(cell)` puts that back on demand.
     """
 
-    __slots__ = ("store", "supplier", "value")
+    __slots__ = ("__weakref__", "store", "supplier", "value")
 
     def __init__(self, store: Store) -> None:
         self.store = store

@@ -28,7 +28,6 @@ from tensorstream_jax._eager.routines import ROUTINES_PER_CONTEXT, Routine, Rout
 from tensorstream_jax._formats.tensorflow.op_types import tensorflow_type
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.builders import Builder
-from tensorstream_jax._graph.comparison import settled
 from tensorstream_jax._graph.graph import Graph, builder_of, scopes_of
 from tensorstream_jax._graph.handle import (
     ArraySignature,
@@ -38,7 +37,7 @@ from tensorstream_jax._graph.handle import (
     signature_of,
 )
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor, needs_run, spec_of
+from tensorstream_jax._graph.tensor import Tensor, needs_run, settled, spec_of
 from tensorstream_jax._graph.variable import Variable, cell_of, variable_of
 from tensorstream_jax._runtime.compilation.programs import fingerprint
 from tensorstream_jax._runtime.devices import process

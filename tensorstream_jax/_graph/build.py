@@ -12,11 +12,11 @@ from tensorstream_jax._core.dtypes import DTypeLike, Types, optional_dtype, prom
 from tensorstream_jax._core.literals import natural_dtype, to_array
 from tensorstream_jax._core.registry import OPS
 from tensorstream_jax._core.tensor_shape import TensorShape
+from tensorstream_jax._graph import comparison  # noqa: F401  (Provides `==`.)
 from tensorstream_jax._graph.builders import Builder, entered
-from tensorstream_jax._graph.comparison import settled
 from tensorstream_jax._graph.graph import Graph, GraphBuilder, default_builder
 from tensorstream_jax._graph.handle import TensorHandle, shared_signature, signature_of
-from tensorstream_jax._graph.tensor import Tensor, home_of
+from tensorstream_jax._graph.tensor import Tensor, home_of, settled
 
 _PLAIN = frozenset({int, float, bool, str})
 # For the commonest dtypes, the kinds of Python number that convert without a second look.
@@ -46,7 +46,7 @@ def graph_of(*values: Any) -> Graph:
     """The graph of the tensors among `values`, else the default."""
     for tensor in tensors_in(values):
         if not isinstance(tensor, TensorHandle):
-            return tensor.graph
+            return settled(tensor).graph
     return Graph.get_default_graph()
 
 

@@ -39,39 +39,34 @@ class Comparison(Tensor):
     @property
     def op(self) -> Operation:
         """The graph node that gives this tensor."""
-        return self._tensor().op
+        return self._settled().op
 
-    def _tensor(self) -> Tensor:
+    def _settled(self) -> Tensor:
         if self._built is None:
             with entered(self._builder), scopes_of(self._a.graph).changed(**self._scopes):
                 self._built = op_functions["binary_operator"](self._op, self._a, self._b)
         return self._built
 
     def _node_in(self, builder: GraphBuilder) -> Operation:
-        return node_in(self._tensor(), builder)
+        return node_in(self._settled(), builder)
 
     _def = property(lambda self: node_def(self.op))
-    _spec = property(lambda self: spec_of(self._tensor()))
-    _needs_run = property(lambda self: needs_run(self._tensor()))
+    _spec = property(lambda self: spec_of(self._settled()))
+    _needs_run = property(lambda self: needs_run(self._settled()))
 
     def eval(self, feed_dict: Mapping[Any, Any] | None = None) -> Any:
         """Compute the value in the default session."""
-        return self._tensor().eval(feed_dict)
+        return self._settled().eval(feed_dict)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        return self._tensor().__array__(dtype, copy)
+        return self._settled().__array__(dtype, copy)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return getattr(self._tensor(), name)
+        return getattr(self._settled(), name)
 
     def __bool__(self) -> bool:
         if could_equal(self._a, self._b):
             return super().__bool__()
         return (self._a is self._b) == (self._op == "equal")
-
-
-def settled(tensor: Tensor) -> Tensor:
-    """The result of a comparison; any other tensor as it is."""
-    return tensor._tensor() if isinstance(tensor, Comparison) else tensor

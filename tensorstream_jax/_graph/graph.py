@@ -36,7 +36,7 @@ from tensorstream_jax._graph.tensor import Tensor, home_of, needs_run, node_def,
 _NODE_CLASSES = {Kind.CONSTANT: Constant, Kind.PLACEHOLDER: Placeholder}
 _DEFAULT_NAMES = {Kind.CONSTANT: "Const", Kind.PLACEHOLDER: "Placeholder"}
 UNCONTROLLED = (*SOURCE_KINDS, Kind.LOOP_ARGUMENT)
-_NOT_COPIED = ("_naming", "recordings", "run_caches", "programs", "draws")
+_NOT_COPIED = ("_naming", "recordings", "run_caches", "programs", "draws", "ledger")
 _FOLDABLE = (Kind.CONSTANT, Kind.PURE, Kind.BRANCH, Kind.GRADIENT)
 
 
@@ -248,9 +248,11 @@ class GraphBuilder(Builder[Tensor]):
         eager_members: The same variables, by collection.
         pretrained_values: The constants that initializers have been given from checkpoints.
         own_initializers: Those initializers as they were before, by name. They are not in `nodes`.
+        unfeedable: The nodes that no run may be fed, each with the reason.
         recordings: Lists, by their `id`, to which each new node is added.
         run_caches: By session. Like `programs`, they are here so as to be freed with the graph.
         draws: How far eager random ops have come.
+        ledger: What `compat.v1` keeps of the graph.
     """
 
     def __init__(self, graph: Graph) -> None:
@@ -268,6 +270,7 @@ class GraphBuilder(Builder[Tensor]):
         self.eager_members: dict[str, WeakValues[str, Tensor]] = {}
         self.pretrained_values: list[Operation] = []
         self.own_initializers: dict[str, Operation] = {}
+        self.unfeedable: dict[Operation, str] = {}
         self.node_names, self.variable_names = NameCounter(), NameCounter()
         self.scope_names = NameCounter()
         self.variable_scopes: dict[str, Any] = {}  # By full path.
@@ -279,6 +282,7 @@ class GraphBuilder(Builder[Tensor]):
         self.run_caches: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
         self.programs: Any = None
         self.draws: Any = None
+        self.ledger: Any = None
 
     def __getstate__(self) -> tuple[dict[str, Any], list[Any]]:
         """All but locks, compiled code and the positions of random streams."""
@@ -348,6 +352,15 @@ class GraphBuilder(Builder[Tensor]):
         for recording in list(self.recordings.values()):
             recording.append(node)
         return node
+
+    def rename(self, node: Operation, name: str) -> None:
+        """Give another name to a new node, which no other uses yet. A taken one is numbered."""
+        nodes = self.graph.nodes
+        with self._naming:
+            del nodes[node.name]
+            definition = node_def(node)._replace(given_name=name)
+            Operation.__init__(node, definition, self.node_names.unique(name, nodes))
+            nodes[node.name] = node
 
     def number_draw(self, wanted: int | None) -> int:
         """The position of a new random op among the graph's."""

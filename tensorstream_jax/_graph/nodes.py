@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from tensorstream_jax._core.dtypes import is_number
 from tensorstream_jax._core.literals import to_result
 from tensorstream_jax._core.registry import OpDef, Spec
 from tensorstream_jax._core.support import reworded
@@ -187,6 +188,28 @@ def ancestry(roots: Iterable[Operation], given: Container[Operation] = ()) -> se
     """`roots` and all that they need beyond the `given` nodes."""
     found = post_order(roots, lambda node: () if node in given else dependencies(node))
     return {node for node in found if node not in given}
+
+
+def gradient_paths(targets: Iterable[Operation]) -> Iterator[Operation]:
+    """The nodes from which a gradient could flow to `targets`, inputs first."""
+
+    def smooth_inputs(node: Operation) -> list[Operation]:
+        op = node_def(node).op
+        if not (op.multiple or is_number(node.dtype)):
+            return []
+        return [item for position, item in enumerate(node.inputs) if op.passes_gradient(position)]
+
+    return post_order(targets, smooth_inputs)
+
+
+def rely_on_value(node: Operation) -> None:
+    """Note that the graph is being built on a node's known value, which a feed would not reach."""
+
+    def known_inputs(item: Operation) -> list[Operation]:
+        return [other for other in item.inputs if node_def(other).spec.value is not None]
+
+    cause = "its value was used to build the op at {}:{}".format(*users_line())
+    node_def(node).builder.unfeedable.update(dict.fromkeys(post_order([node], known_inputs), cause))
 
 
 def in_graph_order(nodes: set[Operation]) -> list[Operation]:

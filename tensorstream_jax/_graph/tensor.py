@@ -45,6 +45,11 @@ def node_in(tensor: Tensor, builder: GraphBuilder) -> Operation:
     return tensor._node_in(builder)
 
 
+def settled(tensor: Tensor) -> Tensor:
+    """The node, variable or handle behind a comparison or a `compat.v1` tensor; else itself."""
+    return tensor._settled()
+
+
 def redefine(node: Operation, definition: NodeDef) -> None:
     """The one way to change a node that exists. Runs that were prepared before are dropped."""
     node._def = definition
@@ -95,6 +100,9 @@ class Tensor:
 
     def _node_in(self, builder: GraphBuilder) -> Operation:
         return self.op
+
+    def _settled(self) -> Tensor:
+        return self
 
     @property
     def _spec(self) -> Spec:

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
@@ -34,9 +35,13 @@ from tensorstream_jax._graph.tensor import (
     node_def,
     op_functions,
     redefine,
+    settled,
 )
 
-_LOCAL = "_local"  # An option of `Variable` that only `local_variable` gives.
+Cells = Callable[[Tensor], Cell]  # Where each variable keeps its value.
+
+# Options of `Variable` that only this module gives.
+_COLLECTIONS, _NODE_NAME = "_collections", "_node_name"
 
 
 class Initializer:
@@ -98,8 +103,9 @@ class Variable(Readable):
             attrs = {"var_name": _unique_name(graph, name)}
             definition = builder.describe(OPS["variable_v2"], (), attrs, spec)
             collections = options.get("collections") or ()
-            trainable, local = options.get("trainable", True), options.get(_LOCAL, False)
-            self._attach(definition, None, trainable, collections, maker.in_order, local)
+            trainable = options.get("trainable", True)
+            keys = options.get(_COLLECTIONS, [*_standard_collections(trainable), *collections])
+            self._attach(definition, options.get(_NODE_NAME), trainable, keys, maker.in_order)
             self._given_name = scoped_name(graph, str(name or "Variable"))
             if maker.in_order and isinstance(initial, TensorHandle):
                 cell_of(self).value = copy_of(array_of(initial))
@@ -115,9 +121,8 @@ class Variable(Readable):
         definition: NodeDef,
         node_name: str | None,
         trainable: bool,
-        collections: Iterable[str] = (),
+        collections: Iterable[str],
         eager: bool = False,
-        local: bool = False,
     ) -> None:
         builder = definition.builder
         self.name = self._given_name = definition.attrs["var_name"]
@@ -125,9 +130,7 @@ class Variable(Readable):
         definition = definition._replace(variable=None if eager else self, cell=Cell(builder.store))
         self._node: Operation = builder.add(definition, node_name, self if eager else None)
         builder.variables[self.name] = self
-        kind = GraphKeys.LOCAL_VARIABLES if local else GraphKeys.GLOBAL_VARIABLES
-        standard = [kind, *[GraphKeys.TRAINABLE_VARIABLES] * self.trainable]
-        for key in dict.fromkeys([*standard, *collections]):
+        for key in dict.fromkeys(collections):
             join_collection(self, key, eager)
 
     @property
@@ -221,6 +224,17 @@ def cell_of(variable: Tensor) -> Cell:
     return cell
 
 
+class OwnCells:
+    """Like `cell_of`, for a session that has values of its own. The graph's lock guards them."""
+
+    def __init__(self) -> None:
+        self._cells: WeakKeyDictionary[Cell, Cell] = WeakKeyDictionary()
+
+    def __call__(self, variable: Tensor) -> Cell:
+        shared = cell_of(variable)
+        return self._cells.get(shared) or self._cells.setdefault(shared, Cell(shared.store))
+
+
 initializer_of: Callable[[Variable], Tensor | None] = attrgetter("_initializer")
 # `variable.op`, without adding the node of an eagerly made variable to the graph.
 node_of: Callable[[Variable], Operation] = attrgetter("_node")
@@ -229,14 +243,25 @@ node_of: Callable[[Variable], Operation] = attrgetter("_node")
 def add_variable(definition: NodeDef, node_name: str | None, trainable: bool) -> Variable:
     """The variable for a `variable_v2` node read from a file. It has no initializer yet."""
     variable = Variable.__new__(Variable)
-    variable._attach(definition, node_name, trainable)
+    variable._attach(definition, node_name, trainable, _standard_collections(trainable))
     return variable
 
 
 def local_variable(name: str, initial: Any) -> Variable:
     """An untrainable variable that global initializers and default savers leave alone."""
-    options = {"name": name, "initializer": initial, "trainable": False, _LOCAL: True}
-    return Variable(None, None, None, options)
+    options = {"name": name, "initializer": initial, "trainable": False}
+    return Variable(None, None, None, {**options, _COLLECTIONS: [GraphKeys.LOCAL_VARIABLES]})
+
+
+def exact_variable(name: str, initial: Tensor, trainable: bool, keys: Iterable[str]) -> Variable:
+    """A variable whose node has its name, whatever scopes are open, in just those collections."""
+    options = {"name": name, "initializer": initial, "trainable": trainable}
+    with scopes_of(graph_of(initial)).changed(name="", variables=None):
+        return Variable(None, None, None, {**options, _NODE_NAME: name, _COLLECTIONS: keys})
+
+
+def _standard_collections(trainable: bool) -> list[str]:
+    return [GraphKeys.GLOBAL_VARIABLES, *[GraphKeys.TRAINABLE_VARIABLES] * bool(trainable)]
 
 
 def join_collection(variable: Variable, key: str, eager: bool) -> None:
@@ -270,7 +295,8 @@ def join_graph(variable: Variable) -> None:
 
 def as_variable(value: Any) -> Variable:
     """`value` if it is a variable, or the variable of a `variable_v2` node."""
-    variable = variable_of(value) if isinstance(value, Operation) else value
+    variable = settled(value) if isinstance(value, Tensor) else value
+    variable = variable_of(variable) if isinstance(variable, Operation) else variable
     if not isinstance(variable, Variable):
         raise errors.TypeError(f"expected a variable, not {value!r}")
     return variable

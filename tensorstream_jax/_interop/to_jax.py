@@ -58,7 +58,7 @@ class _Function:
             raise errors.ValueError("to_jax needs at least one tensor to fetch")
         graph = tensors[0].graph
         self._fetches = fetches
-        self._placeholders = [feeding.resolve_placeholder(graph, feed) for feed in feeds]
+        self._placeholders = [feeding.fed_node(graph, feed) for feed in feeds]
         if len(set(self._placeholders)) < len(feeds):
             raise errors.ValueError("a placeholder is among the feeds twice")
         roots = [builder_of(graph).own(tensor) for tensor in tensors]

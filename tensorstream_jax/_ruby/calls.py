@@ -11,8 +11,7 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._graph.comparison import settled
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, settled
 from tensorstream_jax._ruby import names
 from tensorstream_jax._ruby.values import Symbol
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import secrets
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from operator import attrgetter
@@ -18,6 +19,7 @@ from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor, node_def
+from tensorstream_jax._graph.variable import Cells, cell_of
 from tensorstream_jax._runtime.compilation.log import CompilationLog, CompilationReport
 from tensorstream_jax._runtime.devices import hosts
 from tensorstream_jax._runtime.devices.lookup import Device, describe, local_devices, select
@@ -79,6 +81,7 @@ class Session:
         self._logs_placement = log_device_placement
         self._profile = Profile() if profile_enabled else None
         self._compilations = CompilationLog()
+        self._cells: Cells = cell_of
         self._graphs: WeakSet[Graph] = WeakSet()
         self._last: tuple[Sequence[Tensor], Sequence[Any]] = (), ()
 
@@ -88,7 +91,8 @@ class Session:
         Args:
             fetches: Tensors, or nested lists, tuples and dicts of them. They are computed from
                 left to right, and each node at most once.
-            feed_dict: Values for placeholders, which may be given by name.
+            feed_dict: Values for placeholders, or in place of any other tensors. Names will do
+                as keys.
 
         Returns:
             For one fetch its value, and for several a list. A value is a NumPy array, a NumPy
@@ -262,6 +266,11 @@ graph_of_names: Callable[[Session], Graph | None] = attrgetter("_graph")
 placement_of: Callable[[Session], Placement] = attrgetter("_placement")
 
 
+def cells_of(session: Session | None) -> Cells:
+    """Where a session's variables keep their values: in their graph, but for `compat.v1`."""
+    return cell_of if session is None else session._cells
+
+
 def require_open(session: Session) -> None:
     if session.closed:
         raise errors.FailedPreconditionError("the session is closed")
@@ -289,11 +298,19 @@ def run_cache_of(session: Session, graph: Graph) -> RunCache:
     if session not in builder.run_caches:
         settings = session._placement, session._entropy, Delivery(), session._compilations
         builder.run_caches.setdefault(
-            session, RunCache(builder, *settings, session._logs_placement)
+            session, RunCache(builder, *settings, session._logs_placement, session._cells)
         )
         session._graphs.add(builder.graph)
     cache: RunCache = builder.run_caches[session]
     return cache
+
+
+class _Defaults(threading.local):
+    def __init__(self) -> None:
+        self.sessions: list[Session] = []  # Those of `compat.v1` that `eval` uses, innermost last.
+
+
+defaults = _Defaults()
 
 
 class ReportTool:
@@ -340,4 +357,5 @@ def session(
 
 @hooks.provide
 def evaluate(tensor: Tensor, feed_dict: Mapping[Any, Any] | None) -> Any:
-    return Session.default_session().run(tensor, feed_dict=feed_dict)
+    session = defaults.sessions[-1] if defaults.sessions else Session.default_session()
+    return session.run(tensor, feed_dict=feed_dict)

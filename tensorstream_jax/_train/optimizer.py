@@ -14,7 +14,7 @@ from tensorstream_jax._graph.graph import GraphKeys, runs_in_order, scopes_of
 from tensorstream_jax._graph.handle import TensorHandle
 from tensorstream_jax._graph.nodes import ancestry
 from tensorstream_jax._graph.slots import Slot, set_slot
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, settled
 from tensorstream_jax._graph.variable import Variable, as_variable, node_of
 from tensorstream_jax._ops.array.casting import as_type
 from tensorstream_jax._ops.array.filling import fill
@@ -182,7 +182,7 @@ def _weighted(loss: Any, grad_loss: Any) -> Tensor:
     if not isinstance(loss, Tensor):
         raise errors.TypeError(f"the loss must be a tensor, not {loss!r}")
     if grad_loss is None or isinstance(grad_loss, list | tuple):
-        return loss
+        return settled(loss)
     return loss * stop_gradient(operands(loss, grad_loss, promoting=True)[1])
 
 

@@ -20,7 +20,7 @@ from tensorstream_jax._graph.graph import Graph, GraphKeys, builder_of
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable, node_of, variables_of
 from tensorstream_jax._runtime.planning.feeds import is_graph_tensor
-from tensorstream_jax._runtime.session import Session, require_session
+from tensorstream_jax._runtime.session import Session, cells_of, require_session
 from tensorstream_jax._train.positions import progress_of, resume
 
 P = TypeVar("P", bound=PathLike)
@@ -86,7 +86,7 @@ class Saver:
         path = as_path(outputdir)
         with builder_of(self._graph).store.lock:  # So that the step is that of the values.
             step = self._step(session, global_step)
-            values = snapshot(self._graph, self._variables)
+            values = snapshot(self._graph, self._variables, cells_of(session))
             progress = None if session is None else progress_of(session, self._graph)
         if jax.process_index() == 0:
             graph = self._graph_to_save()
@@ -122,7 +122,7 @@ class Saver:
         if checkpoint is None:
             warnings.warn(f"nothing restored: {folder.why_no_checkpoint(modelpath)}", stacklevel=2)
             return False
-        restore(self._graph, self._variables, checkpoint)
+        restore(self._graph, self._variables, checkpoint, cells_of(session))
         if session is not None and (rewind or len(self._variables) >= len(checkpoint.keys)):
             with builder_of(self._graph).store.lock:
                 resume(session, self._graph, checkpoint.progress, rewind=rewind)

@@ -3,10 +3,9 @@
 import functools
 from collections.abc import Sequence
 
-from tensorstream_jax._core.dtypes import is_number
 from tensorstream_jax._eager.tape import UNREACHED
-from tensorstream_jax._graph.nodes import Operation, post_order
-from tensorstream_jax._graph.tensor import Tensor, node_def
+from tensorstream_jax._graph.nodes import Operation, gradient_paths, post_order
+from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable
 
 # A gradient stays absent through scaling and clipping, and through a sum of absent ones.
@@ -40,12 +39,4 @@ def _terms(node: Operation) -> list[Operation]:
 
 
 def _reaching(derivative: Operation) -> set[Operation]:
-    """The nodes from which a gradient could flow to the derivative's targets."""
-
-    def smooth_inputs(node: Operation) -> list[Operation]:
-        op = node_def(node).op
-        if not (op.multiple or is_number(node.dtype)):
-            return []
-        return [item for position, item in enumerate(node.inputs) if op.passes_gradient(position)]
-
-    return set(post_order(derivative.inputs[: derivative.options["targets"]], smooth_inputs))
+    return set(gradient_paths(derivative.inputs[: derivative.options["targets"]]))

@@ -71,8 +71,8 @@ def test_a_bad_feed_names_the_placeholder(sess, value, cause):
 
 def test_bad_feed_keys(sess):
     x = ts.placeholder("int32", name="x")
-    with pytest.raises(ts.ValueError, match="only placeholders"):
-        sess.run(x, feed_dict={x + 1: 1})
+    with pytest.raises(ts.ValueError, match="a key of the feed"):
+        sess.run(x, feed_dict={3: 1})
     with pytest.raises(ts.KeyError, match="'y'"):
         sess.run(x, feed_dict={"y": 1})
     with pytest.raises(ts.ValueError, match="fed twice"):

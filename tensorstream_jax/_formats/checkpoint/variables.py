@@ -12,22 +12,24 @@ from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.slots import Slot, slots_of
 from tensorstream_jax._graph.tensor import dims_of
-from tensorstream_jax._graph.variable import Variable, cell_of, variables_of
+from tensorstream_jax._graph.variable import Cells, Variable, cell_of, variables_of
 
 
-def require_initialised(variables: Mapping[str, Variable]) -> None:
-    if unset := [key for key, variable in variables.items() if cell_of(variable).value is None]:
+def require_initialised(variables: Mapping[str, Variable], cells: Cells) -> None:
+    if unset := [key for key, variable in variables.items() if cells(variable).value is None]:
         raise errors.FailedPreconditionError(
             f"cannot save variables that are not initialised: {listed(unset)}; "
             "run their initializer first"
         )
 
 
-def snapshot(graph: Graph, variables: Mapping[str, Variable]) -> dict[str, HostArray]:
+def snapshot(
+    graph: Graph, variables: Mapping[str, Variable], cells: Cells = cell_of
+) -> dict[str, HostArray]:
     """Copies of the variables' values, all from between the same two runs."""
     with builder_of(graph).store.lock:
-        require_initialised(variables)
-        return {key: to_host(cell_of(variable).value).copy() for key, variable in variables.items()}
+        require_initialised(variables, cells)
+        return {key: to_host(cells(variable).value).copy() for key, variable in variables.items()}
 
 
 def slots_by_key(graph: Graph, variables: Mapping[str, Variable]) -> dict[str, Slot]:
@@ -40,12 +42,14 @@ def slots_by_key(graph: Graph, variables: Mapping[str, Variable]) -> dict[str, S
     }
 
 
-def restore(graph: Graph, variables: Mapping[str, Variable], checkpoint: Checkpoint) -> None:
+def restore(
+    graph: Graph, variables: Mapping[str, Variable], checkpoint: Checkpoint, cells: Cells = cell_of
+) -> None:
     """Set all the variables from a checkpoint or, if this raises, none."""
     wanted = list(variables.values())
     found = matcher(graph, variables, checkpoint)
     values = found.values(list(map(value_dtype, wanted)), list(map(dims_of, wanted)))
-    builder_of(graph).store.write(map(cell_of, wanted), values)
+    builder_of(graph).store.write(map(cells, wanted), values)
 
 
 def matcher(graph: Graph, variables: Mapping[str, Variable], checkpoint: Checkpoint) -> Matcher:

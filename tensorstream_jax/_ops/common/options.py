@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._graph.tensor import Tensor, known_value
+from tensorstream_jax._graph.nodes import Operation, rely_on_value
+from tensorstream_jax._graph.tensor import Tensor, known_value, settled
 
 
 def _plain(value: Any) -> Any:
     """Python's own numbers for NumPy's, and for a tensor whose value is known without running."""
     if isinstance(value, Tensor) and (known := known_value(value)) is not None:
+        if isinstance(node := settled(value), Operation):
+            rely_on_value(node)
         value = known
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 

@@ -27,12 +27,15 @@ from tensorstream_jax._graph.nodes import Operation, dependencies
 from tensorstream_jax._graph.tensor import Tensor, dims_of, node_def, spec_of
 from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._ops.array.joining import concat, stack
+from tensorstream_jax._ops.common.options import whole
 from tensorstream_jax._ops.common.rules import from_attr
 from tensorstream_jax._ops.control.plumbing import identity, stop_gradient
 
 # From the carried values and the rows of one pass, to the next carried values.
 Body = Callable[[Sequence[Tensor], Sequence[Tensor]], list[Tensor]]
 Condition = Callable[[Sequence[Tensor]], Tensor]
+
+_SHARED = (Kind.PLACEHOLDER, Kind.VARIABLE)  # The same in every pass, wherever they were made.
 
 
 def _dtypes(*inputs: Spec, layout: Sequence[int], **_: Any) -> list[Types | None]:
@@ -204,6 +207,9 @@ def _loop(
                 f"{show(dims_of(after))} at {after.source}; "
                 "only the shape_invariants of a while_loop allow that"
             )
+    builder.unfeedable.update(
+        (node, "it is within a loop") for node in inside if node_def(node).op.kind not in _SHARED
+    )
     stacked = [] if going else updated
     captured = _captured([*going, *updated], set(inside))
     layout = LoopLayout(initial, sequences, [*carried, *rows], updated, stacked, going, captured)
@@ -277,7 +283,7 @@ def _limit(maximum_iterations: Any) -> int | Tensor | None:
         return None
     limit = maximum_iterations
     if isinstance(limit, Tensor) and value_dtype(limit).is_integer and not limit.rank:
-        return limit if (known := spec_of(limit).value) is None else max(int(known), 0)
+        return limit if spec_of(limit).value is None else max(whole(limit, "maximum_iterations"), 0)
     if not isinstance(limit, int | np.integer) or limit < 0:
         raise errors.ValueError(f"maximum_iterations must be a count, not {limit!r}")
     return int(limit)

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import jax
+
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims
 from tensorstream_jax._core.dtypes import DTypeLike, as_dtype, optional_dtype
 from tensorstream_jax._core.literals import fit_to_shape, to_array
-from tensorstream_jax._core.registry import Kind, Spec, define, no_lowering
+from tensorstream_jax._core.registry import Kind, OpDef, Spec, Value, define, no_lowering
 from tensorstream_jax._graph.build import (
     apply,
     builder_for,
@@ -89,4 +91,19 @@ define(
     lambda ctx, x, shape: x,
     shape=lambda x, shape: shapes.merge(shape, x.dims),
     opaque=True,
+)
+
+
+@jax.custom_jvp
+def _in_place_of(fed: Value, _: Value) -> Value:
+    return fed
+
+
+_in_place_of.defjvps(lambda tangent, *_: tangent, lambda tangent, *_: tangent)
+
+# What a fed node becomes where gradients pass through it: they go on into its own computation.
+FED_IN_PLACE = OpDef(
+    "fed",
+    lambda ctx, fed, computed: _in_place_of(fed, computed),
+    shape=lambda fed, computed: shapes.merge(fed.dims, computed.dims),
 )

@@ -17,8 +17,8 @@ from tensorstream_jax._core.literals import to_host, to_result
 from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.store import Cell
 from tensorstream_jax._graph.graph import builder_of
-from tensorstream_jax._graph.nodes import Operation, Placeholder
-from tensorstream_jax._graph.variable import as_variable, cell_of, initializer_of
+from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.variable import Cells, as_variable, initializer_of
 from tensorstream_jax._runtime.compilation.churn import Churn
 from tensorstream_jax._runtime.compilation.log import CompilationLog
 from tensorstream_jax._runtime.compilation.programs import Program
@@ -74,11 +74,12 @@ class BoundProgram:
         self,
         program: Program,
         nodes: Sequence[Operation],
-        feeds: Sequence[Placeholder | None],
+        feeds: Sequence[Operation | None],
         constants: Sequence[Value],
         streams: Sequence[Stream],
         delivery: Delivery,
         history: History,
+        cell_of: Cells,
     ) -> None:
         self.history = history
         self.program, self.placement, self.delivery = program, program.placement, delivery
@@ -121,7 +122,7 @@ class BoundProgram:
                 signature.append(feeding.signature(array))
         return feeds, tuple(signature)
 
-    def _conversion(self, placeholder: Placeholder | None) -> tuple[Placeholder, Any, bool] | None:
+    def _conversion(self, placeholder: Operation | None) -> tuple[Operation, Any, bool] | None:
         """With the dtype in which arrays pass as they are, and whether Python floats nearly do."""
         if placeholder is None or placeholder.dtype is None:
             return None

@@ -1,7 +1,5 @@
 """Turning what went wrong in a run into an error for users."""
 
-from collections.abc import Sequence
-
 import jax
 
 from tensorstream_jax._compiler.walk.values import InstructionError
@@ -13,9 +11,9 @@ from tensorstream_jax._core.support import (
     reworded,
     traced_error,
 )
-from tensorstream_jax._graph.graph import builder_of
-from tensorstream_jax._graph.nodes import Operation, blame
-from tensorstream_jax._graph.variable import cell_of, variable_of
+from tensorstream_jax._graph.nodes import blame
+from tensorstream_jax._graph.variable import as_variable
+from tensorstream_jax._runtime.execution.bound_program import BoundProgram
 
 # Raise `explain(error)` after the handler, not in it, so that no internal traceback comes along.
 RUN_ERRORS = (
@@ -29,24 +27,23 @@ RUN_ERRORS = (
 )
 
 
-def explain(error: Exception, nodes: Sequence[Operation]) -> Exception:
+def explain(error: Exception, bound: BoundProgram) -> Exception:
     """The error to raise. Variables that went down with a device's error become uninitialised."""
     if isinstance(error, InstructionError):
-        return blame(nodes[error.index], error.error)
+        return blame(bound.nodes[error.index], error.error)
     # Under a user's `jax.jit`, JAX refuses a call with compiler options.
     if isinstance(error, jax.errors.TracerArrayConversionError) or "nested jit" in str(error):
         return traced_error()
     if isinstance(error, ValueError) and not is_from_device(error):
         return error
     failure = as_package_error(error)
-    store = builder_of(nodes[0].graph).store
-    with store.lock:
-        lost = [v for v in map(variable_of, nodes) if v is not None and _is_lost(cell_of(v).value)]
-        store.write([cell_of(variable) for variable in lost], [None] * len(lost))
+    with bound.store.lock:
+        lost = {v: cell for v, cell in zip(bound.variables, bound.cells) if _is_lost(cell.value)}
+        bound.store.write(lost.values(), [None] * len(lost))
     cause = str(failure).rstrip(".")
     if not lost:
         return reworded(failure, f"{cause}. No variable was lost.")
-    names = ", ".join(variable.name for variable in lost)
+    names = ", ".join(as_variable(node).name for node in lost)
     return reworded(
         failure,
         f"{cause}. These variables were being updated in place and could not be kept: {names}. "

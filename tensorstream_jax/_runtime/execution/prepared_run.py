@@ -53,7 +53,7 @@ class PreparedRun(BoundProgram):
                     )
             return results
         except RUN_ERRORS as error:
-            failure = explain(error, self.nodes)
+            failure = explain(error, self)
         raise failure
 
     def _run_by_stages(

@@ -46,7 +46,7 @@ class Profile:
                 advance(bound.streams)
                 return list(results)
         except RUN_ERRORS as error:
-            failure = explain(error, bound.nodes)
+            failure = explain(error, bound)
         raise failure
 
     def _restart(self, bound: BoundProgram) -> Callable[[int, Value], None]:

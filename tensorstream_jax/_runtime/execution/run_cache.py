@@ -11,6 +11,7 @@ from tensorstream_jax._core.support import RecentlyUsed
 from tensorstream_jax._graph.graph import GraphBuilder
 from tensorstream_jax._graph.nodes import Operation, blame
 from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
+from tensorstream_jax._graph.variable import Cells, cell_of
 from tensorstream_jax._runtime.compilation.log import CompilationLog
 from tensorstream_jax._runtime.compilation.programs import PROGRAMS_PER_GRAPH, cached_program
 from tensorstream_jax._runtime.devices.lookup import full_name
@@ -18,7 +19,7 @@ from tensorstream_jax._runtime.devices.placement import Placement
 from tensorstream_jax._runtime.execution.bound_program import Delivery, History
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.execution.randomness import Stream, Streams
-from tensorstream_jax._runtime.planning.feeds import resolve_placeholder
+from tensorstream_jax._runtime.planning.feeds import fed_node
 from tensorstream_jax._runtime.planning.planner import make_plan
 
 RUNS_PER_GRAPH = 256
@@ -39,7 +40,9 @@ class RunCache:
         delivery: Delivery,
         log: CompilationLog,
         logs_placement: bool = False,
+        cells: Cells = cell_of,
     ) -> None:
+        self._cells = cells
         self._builder, self._placement, self.streams = builder, placement, Streams(entropy)
         self._delivery, self._log, self._logs_placement = delivery, log, logs_placement
         self._histories: RecentlyUsed[Hashable, History] = RecentlyUsed(PROGRAMS_PER_GRAPH)
@@ -61,10 +64,10 @@ class RunCache:
         self, fetches: Sequence[Tensor], feed_keys: Sequence[Any], fed_tensors: Mapping[Any, Tensor]
     ) -> PreparedRun:
         builder, graph = self._builder, self._builder.graph
-        placeholders = [resolve_placeholder(graph, key) for key in feed_keys]
+        placeholders = [fed_node(graph, key) for key in feed_keys]
         if len(set(placeholders)) < len(placeholders):
             twice = next(node for node in placeholders if placeholders.count(node) > 1)
-            raise errors.ValueError(f"placeholder {twice.name!r} is fed twice")
+            raise errors.ValueError(f"{twice.name!r} is fed twice")
         stand_ins = dict(self._stand_in(key, tensor) for key, tensor in fed_tensors.items())
         plan, nodes = make_plan(list(map(builder.own, fetches)), stand_ins, placeholders)
         index_of = {nodes[index]: index for index in plan.of_kind(Kind.PLACEHOLDER)}
@@ -82,7 +85,9 @@ class RunCache:
         feeds = [node if node in index_of else None for node in placeholders]
         key = plan, placement, *(nodes[index] for index in (*fed, *plan.of_kind(Kind.VARIABLE)))
         history = self._history(key, [nodes[index] for index in plan.fetches])
-        return PreparedRun(program, nodes, feeds, supplied, streams, self._delivery, history)
+        return PreparedRun(
+            program, nodes, feeds, supplied, streams, self._delivery, history, self._cells
+        )
 
     def _history(self, key: Hashable, fetches: Sequence[Operation]) -> History:
         """Fetches that are made anew in a loop, each for one run, carry on one history."""
@@ -100,7 +105,7 @@ class RunCache:
         return history
 
     def _stand_in(self, key: Any, tensor: Tensor) -> tuple[Operation, Operation]:
-        placeholder = resolve_placeholder(self._builder.graph, key)
+        placeholder = fed_node(self._builder.graph, key)
         if tensor.dtype != placeholder.dtype:
             cause = f"cannot feed {tensor!r} for dtype {placeholder.dtype}; use cast"
             raise blame(placeholder, errors.ValueError(cause))

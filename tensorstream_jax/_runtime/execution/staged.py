@@ -143,7 +143,9 @@ class StagedRun:
         arguments = list(stage.for_device(self._arguments))
         is_direct = not (self._answers or stage.texts)
         packs = is_direct and not bound.placement.is_parallel
-        function, cells = updater(compiled, bound.variables, arguments, packs)
+        function, cells = updater(
+            compiled, dict(zip(bound.variables, bound.cells)), arguments, packs
+        )
         arguments[: len(cells)] = [cell.value for cell in cells]
         written = [cells[position] for position in function.written]
         outputs = function.call(arguments, written)

@@ -10,16 +10,20 @@ from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.literals import HostArray, to_array
 from tensorstream_jax._core.registry import Value
-from tensorstream_jax._core.support import reworded, untraced, x64_restored
+from tensorstream_jax._core.support import untraced, x64_restored
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.handle import TensorHandle, array_of
-from tensorstream_jax._graph.nodes import Operation, Placeholder, blame, warn
-from tensorstream_jax._graph.tensor import Tensor, dims_of
+from tensorstream_jax._graph.nodes import Operation, blame, warn
+from tensorstream_jax._graph.tensor import Tensor, dims_of, node_def
 
 
 class TensorFed(Exception):
     """A fed value is itself a tensor, which takes another plan."""
+
+
+class FeedError(errors.ValueError):
+    """A fed value does not fit its tensor."""
 
 
 def is_graph_tensor(value: object) -> bool:
@@ -27,16 +31,25 @@ def is_graph_tensor(value: object) -> bool:
     return isinstance(value, Tensor) and not isinstance(value, TensorHandle)
 
 
-def resolve_placeholder(graph: Graph, key: object) -> Placeholder:
-    """The placeholder that a key of `feed_dict` stands for."""
-    node = graph.get_tensor_by_name(key) if isinstance(key, str) else key
-    if not isinstance(node, Placeholder):
-        raise errors.ValueError(f"only placeholders can be fed, not {node!r}")
-    builder_of(graph).own(node)
+def fed_node(graph: Graph, key: object) -> Operation:
+    """The node that a key of `feed_dict` stands for. In the run it is a placeholder."""
+    tensor = graph.get_tensor_by_name(key) if isinstance(key, str) else key
+    if not isinstance(tensor, Tensor) or isinstance(tensor, TensorHandle):
+        raise errors.ValueError(f"a key of the feed is a graph's tensor or its name, not {key!r}")
+    node = builder_of(graph).own(tensor)
+    if cause := _why_not_fed(node):
+        raise blame(node, errors.ValueError(f"cannot feed this, since {cause}"))
     return node
 
 
-def convert(placeholder: Placeholder, value: Any) -> Value:
+def _why_not_fed(node: Operation) -> str | None:
+    definition = node_def(node)
+    if node.dtype is None or definition.op.multiple:
+        return "it has no value of its own"
+    return definition.builder.unfeedable.get(node)
+
+
+def convert(placeholder: Operation, value: Any) -> Value:
     """`value` as an array of the placeholder's dtype. JAX arrays stay on their device."""
     dtype = value_dtype(placeholder)
     if isinstance(value, TensorHandle):
@@ -55,7 +68,7 @@ def convert(placeholder: Placeholder, value: Any) -> Value:
                     return jax.lax.convert_element_type(value, dtype.as_numpy_dtype)
         return fed_array(placeholder, value, dtype)
     except errors.ValueError as error:
-        raise blame(placeholder, reworded(error, f"cannot feed this value: {error}")) from None
+        raise blame(placeholder, FeedError(f"cannot feed this value: {error}")) from None
 
 
 def fed_array(node: Operation, value: Any, dtype: Types | None) -> HostArray:
@@ -68,11 +81,11 @@ def fed_array(node: Operation, value: Any, dtype: Types | None) -> HostArray:
     return array
 
 
-def check_shape(placeholder: Placeholder, shape: tuple[int, ...]) -> None:
+def check_shape(placeholder: Operation, shape: tuple[int, ...]) -> None:
     wanted = dims_of(placeholder)
     if not shapes.compatible(wanted, shape):
         cause = f"cannot feed a value of shape {shapes.show(shape)} for shape {shapes.show(wanted)}"
-        raise blame(placeholder, errors.ValueError(cause))
+        raise blame(placeholder, FeedError(cause))
 
 
 def signature(value: Value) -> Any:

@@ -5,13 +5,13 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, settled
 
 
 def leaves(fetches: Any, graph: Graph | None = None) -> list[Tensor]:
     """The tensors in nested lists, tuples and dicts, from left to right. Names are `graph`'s."""
     if isinstance(fetches, Tensor):
-        return [fetches]
+        return [settled(fetches)]
     if isinstance(fetches, list | tuple | Mapping):
         items = fetches.values() if isinstance(fetches, Mapping) else fetches
         return [leaf for item in items for leaf in leaves(item, graph)]

@@ -9,7 +9,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._graph.build import value_dtype
-from tensorstream_jax._graph.nodes import Placeholder
+from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.planning import feeds as feeding
@@ -29,13 +29,13 @@ def plan_steps(
     if not tensors:
         raise errors.ValueError("there is nothing to fetch")
     graph = tensors[0].graph
-    constant = [feeding.resolve_placeholder(graph, key) for key in feed_dict]
-    stepped = [feeding.resolve_placeholder(graph, key) for key in step_feeds]
+    constant = [feeding.fed_node(graph, key) for key in feed_dict]
+    stepped = [feeding.fed_node(graph, key) for key in step_feeds]
     series = [as_rows(*pair) for pair in zip(stepped, step_feeds.values())]
     fed_tensors = {p: v for p, v in zip(constant, feed_dict.values()) if feeding.is_graph_tensor(v)}
     carried = {}
     for result, (key, tensor) in enumerate(carry.items(), len(tensors)):
-        placeholder = feeding.resolve_placeholder(graph, key)
+        placeholder = feeding.fed_node(graph, key)
         if placeholder not in constant or placeholder in fed_tensors:
             raise errors.ValueError(
                 f"carried {placeholder.name!r} needs a first value in feed_dict"
@@ -50,7 +50,7 @@ def plan_steps(
     return Steps(prepared, fed, by_position, carried, len(tensors), watched), count
 
 
-def as_rows(placeholder: Placeholder, value: Any) -> Value:
+def as_rows(placeholder: Operation, value: Any) -> Value:
     """`value` in the placeholder's dtype, with a leading axis. It is copied only if need be."""
     dtype = value_dtype(placeholder).as_numpy_dtype
     if feeding.is_graph_tensor(value):
@@ -62,7 +62,7 @@ def as_rows(placeholder: Placeholder, value: Any) -> Value:
     return rows
 
 
-def _count(placeholders: Sequence[Placeholder], series: Sequence[Value], steps: int | None) -> int:
+def _count(placeholders: Sequence[Operation], series: Sequence[Value], steps: int | None) -> int:
     lengths = {len(rows) for rows in series}
     if len(lengths) > 1:
         listed = ", ".join(f"{p.name!r} has {len(rows)}" for p, rows in zip(placeholders, series))

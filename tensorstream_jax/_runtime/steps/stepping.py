@@ -102,7 +102,7 @@ class Steps:
                         return None
                     progress = loop.advance(prepared, feeds, self._by_needed, position, count)
         except RUN_ERRORS as error:
-            failure = explain(error, prepared.nodes)
+            failure = explain(error, prepared)
         else:
             for i, value in zip(self._carried, progress.carried):
                 self._fed[i] = value

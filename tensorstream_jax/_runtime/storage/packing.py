@@ -8,7 +8,7 @@ reads or writes one of their cells unpacks them, without having to know.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, chain, repeat
 from typing import Any
 
@@ -21,7 +21,6 @@ from tensorstream_jax._core.literals import to_host
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.store import Cell
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.variable import cell_of
 from tensorstream_jax._runtime.compilation.programs import CompiledStage
 from tensorstream_jax._runtime.storage.donation import DonatingFunction
 
@@ -33,11 +32,14 @@ Shape = tuple[int, ...]
 
 
 def updater(
-    compiled: CompiledStage, variables: Sequence[Operation], arguments: Sequence[Value], pack: bool
+    compiled: CompiledStage,
+    variables: Mapping[Operation, Cell],
+    arguments: Sequence[Value],
+    pack: bool,
 ) -> tuple[DonatingFunction, list[Cell]]:
     """The function that runs a stage in place, and the cells of its first arguments."""
-    stage, cells = compiled.stage, list(map(cell_of, variables))
-    packed = _choose(variables, arguments, stage.written) if pack else ()
+    stage, cells = compiled.stage, list(variables.values())
+    packed = _choose(list(variables), arguments, stage.written) if pack else ()
 
     def make() -> DonatingFunction:
         step, written = compiled.in_place, stage.written

@@ -12,7 +12,7 @@ from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.support import x64_restored
 from tensorstream_jax._graph.build import value_dtype
-from tensorstream_jax._graph.nodes import Placeholder
+from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._runtime.devices.placement import Placement
 from tensorstream_jax._runtime.planning import feeds as feeding
 from tensorstream_jax._runtime.steps.fusion import WINDOW_BYTES
@@ -26,7 +26,7 @@ class Window(NamedTuple):
 
     steps: int
     batch_size: int
-    feeds: dict[Placeholder, Value]
+    feeds: dict[Operation, Value]
 
 
 def room_for_data(placement: Placement) -> float:
@@ -49,7 +49,7 @@ class Batches:
     """
 
     def __init__(
-        self, data: Mapping[Placeholder, Any], batch_size: int, placement: Placement
+        self, data: Mapping[Operation, Any], batch_size: int, placement: Placement
     ) -> None:
         self._arrays = {
             p: value if isinstance(value, np.ndarray) and value.ndim else as_rows(p, value)
@@ -75,7 +75,7 @@ class Batches:
                 rows = as_rows(placeholder, array)
                 self._arrays[placeholder] = rows if rows.dtype == object else placement.place(rows)
 
-    def _check_shapes(self, placeholder: Placeholder, row: tuple[int, ...]) -> None:
+    def _check_shapes(self, placeholder: Operation, row: tuple[int, ...]) -> None:
         feeding.check_shape(placeholder, (min(self._batch_size, self.rows), *row))
         rest = self.rows % self._batch_size
         if rest and not placeholder.shape.compatible_with((rest, *row)):
@@ -84,7 +84,7 @@ class Batches:
                 "leave its leading size open"
             )
 
-    def first(self) -> dict[Placeholder, Value]:
+    def first(self) -> dict[Operation, Value]:
         return self._take(np.arange(min(self._batch_size, self.rows)))
 
     def windows(self, order: HostArray) -> Iterator[Window]:
@@ -100,6 +100,6 @@ class Batches:
         if rest:
             yield Window(1, rest, self._take(order[None, -rest:]))
 
-    def _take(self, indices: HostArray) -> dict[Placeholder, Value]:
+    def _take(self, indices: HostArray) -> dict[Operation, Value]:
         with x64_restored(), jax.enable_x64(True):
             return {placeholder: array[indices] for placeholder, array in self._arrays.items()}

@@ -5,7 +5,7 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.registry import Kind
-from tensorstream_jax._graph.nodes import Operation, Placeholder, blame
+from tensorstream_jax._graph.nodes import Operation, blame
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._runtime.planning import feeds as feeding
 from tensorstream_jax._runtime.session import Session, prepare_run
@@ -28,16 +28,16 @@ class Job:
         self.session, self.tensors, self.losses = session, (*tensors, *losses), losses
         self.feed_dict = self.placeholders(feed_dict or {})
 
-    def placeholders(self, feed: Feed) -> dict[Placeholder, Any]:
+    def placeholders(self, feed: Feed) -> dict[Operation, Any]:
         graph = self.tensors[0].graph
-        return {feeding.resolve_placeholder(graph, key): value for key, value in feed.items()}
+        return {feeding.fed_node(graph, key): value for key, value in feed.items()}
 
-    def with_constants(self, batch: Mapping[Placeholder, Any]) -> dict[Placeholder, Any]:
+    def with_constants(self, batch: Mapping[Operation, Any]) -> dict[Operation, Any]:
         if twice := [placeholder.name for placeholder in batch if placeholder in self.feed_dict]:
             raise errors.ValueError(f"placeholder {twice[0]!r} is fed twice")
         return {**self.feed_dict, **batch}
 
-    def require_feeds(self, batch: Mapping[Placeholder, Any]) -> None:
+    def require_feeds(self, batch: Mapping[Operation, Any]) -> None:
         """Refuse the feeds that a run would. Nothing is run, as that would use up random draws."""
         fed = self.with_constants(batch)
         stand_ins = {p: v for p, v in fed.items() if feeding.is_graph_tensor(v)}
@@ -49,7 +49,7 @@ class Job:
                 continue
             node = prepared.nodes[index]
             needed.update(plan[index].controls, plan[index].strict_inputs())
-            if plan[index].op.kind is Kind.PLACEHOLDER and isinstance(node, Placeholder):
+            if plan[index].op.kind is Kind.PLACEHOLDER:
                 if node not in fed:
                     cause = "a value must be fed, by validation_data or validation_feed_dict"
                     raise blame(node, errors.ValueError(cause))

@@ -6,7 +6,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._formats.checkpoint.variables import require_initialised
 from tensorstream_jax._formats.disk import PathLike, as_path, reporting
 from tensorstream_jax._graph.graph import Graph, GraphKeys
-from tensorstream_jax._runtime.session import Session
+from tensorstream_jax._runtime.session import Session, cells_of
 from tensorstream_jax._train.saver import Saver, latest_checkpoint
 
 
@@ -21,7 +21,7 @@ class ModelFolder:
 
     def check(self) -> None:
         """Refuse now what would make the first save fail."""
-        require_initialised(self._variables)
+        require_initialised(self._variables, cells_of(self._session))
         with reporting("save to", self.path):
             self.path.mkdir(parents=True, exist_ok=True)
 
@@ -29,7 +29,7 @@ class ModelFolder:
         # A NaN gradient spoils the weights one step before the loss shows it.
         for name, variable in self._variables.items():
             is_weight = variable.trainable and variable.dtype.is_floating
-            if is_weight and np.isnan(variable.read_value()).any():
+            if is_weight and np.isnan(cells_of(self._session)(variable).read()).any():
                 raise errors.InvalidArgumentError(
                     f"step {steps - 1}: {name!r} holds NaN, so the last checkpoint in "
                     f"{self.path} is kept; add_check_numerics_ops finds the cause"

@@ -13,7 +13,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.support import reworded
 from tensorstream_jax._formats.checkpoint.progress import Place
-from tensorstream_jax._graph.nodes import Placeholder
+from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import dims_of
 from tensorstream_jax._runtime.planning.feeds import is_graph_tensor
 from tensorstream_jax._runtime.session import placement_of, prepare_run
@@ -42,7 +42,7 @@ class Arrays:
         self.rows, self.steps = self._batches.rows, self._batches.per_epoch
         self.batching = f"{self.steps} batches of {batch_size}"
 
-    def peek(self) -> dict[Placeholder, Any]:
+    def peek(self) -> dict[Operation, Any]:
         return self._batches.first()
 
     def run(
@@ -75,7 +75,7 @@ class Iterated:
         self._open: Iterator[Any] | None = None
         self.batching = "an iterable" if steps is None else f"{steps} batches of an iterable"
 
-    def peek(self) -> dict[Placeholder, Any]:
+    def peek(self) -> dict[Operation, Any]:
         """The first batch, which `run` will still get."""
         for batch in self._begin(0):
             if isinstance(self._data, Iterator):
@@ -116,7 +116,7 @@ class Iterated:
             )
         return data
 
-    def _feed_of(self, batch: Any) -> dict[Placeholder, Any]:
+    def _feed_of(self, batch: Any) -> dict[Operation, Any]:
         if not isinstance(batch, Mapping):
             raise errors.TypeError(
                 f"each batch of {self._what} maps placeholders to values, but this one is a "
@@ -177,7 +177,7 @@ def can_take(function: Callable[..., Any], count: int) -> bool:
     return True
 
 
-def _rows_of(batch: Mapping[Placeholder, Any]) -> int:
+def _rows_of(batch: Mapping[Operation, Any]) -> int:
     """The length of the first array, preferring those whose placeholder leaves that open."""
     arrays = [p for p, value in batch.items() if not is_graph_tensor(value) and np.ndim(value)]
     arrays.sort(key=lambda placeholder: (dims_of(placeholder) or [None])[0] is not None)

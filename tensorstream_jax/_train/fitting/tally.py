@@ -9,11 +9,11 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._graph.graph import builder_of
-from tensorstream_jax._graph.tensor import Tensor, dims_of
-from tensorstream_jax._graph.variable import Variable, cell_of
+from tensorstream_jax._core.store import Cell
+from tensorstream_jax._graph.tensor import Tensor, dims_of, settled
+from tensorstream_jax._graph.variable import Variable
 from tensorstream_jax._metrics.streaming import half_of_metric, metric_variables
-from tensorstream_jax._runtime.session import Session
+from tensorstream_jax._runtime.session import Session, cells_of
 
 Metrics = Mapping[str, Tensor | tuple[Tensor, Tensor]]
 
@@ -29,6 +29,7 @@ class Tally:
         if not isinstance(metrics, Mapping) or not all(isinstance(name, str) for name in metrics):
             raise errors.TypeError(f"metrics maps names to tensors, but is {metrics!r}")
         self._session, self.names, self.rows = session, list(metrics), 0
+        self._cell_of = cells_of(session)
         self.fetches: list[Tensor] = []
         self._sums: dict[str, float] = {}
         self._values: dict[str, Tensor] = {}
@@ -36,9 +37,9 @@ class Tally:
         for name, metric in metrics.items():
             if isinstance(metric, tuple) and len(metric) == 2 and isinstance(metric[1], Tensor):
                 self._values[name] = _scalar(name, metric[0])
-                self._counters |= _counters_of(name, metric[0])
-                self.fetches.append(metric[1])
-                is_whole = half_of_metric(metric[0]) != "update_op"
+                self._counters |= _counters_of(name, self._values[name])
+                self.fetches.append(settled(metric[1]))
+                is_whole = half_of_metric(self._values[name]) != "update_op"
             else:
                 self._sums[name] = 0.0
                 self.fetches.append(_scalar(name, metric))
@@ -73,7 +74,9 @@ class Tally:
         return {name: float(found[name]) for name in self.names}
 
     def state(self) -> dict[str, list[float]]:
-        counts = {key: np.ravel(v.read_value()).tolist() for key, v in self._counters.items()}
+        counts = {
+            key: np.ravel(self._cell_of(v).read()).tolist() for key, v in self._counters.items()
+        }
         return counts | {f"sum of {name}": [total] for name, total in self._sums.items()}
 
     def load(self, state: Mapping[str, list[float]], rows: int) -> bool:
@@ -82,20 +85,21 @@ class Tally:
             return False
         self.rows, self._sums = rows, {name: state[f"sum of {name}"][0] for name in self._sums}
         for key, variable in self._counters.items():
-            empty = variable.read_value()
-            _write(variable, np.array(state[key], empty.dtype).reshape(empty.shape))
+            cell = self._cell_of(variable)
+            empty = cell.read()
+            _write(cell, np.array(state[key], empty.dtype).reshape(empty.shape))
         return True
 
     @contextmanager
     def apart(self) -> Iterator[None]:
         """A block that counts from nothing, and then puts the streaming metrics back."""
-        before = {variable: cell_of(variable).read() for variable in self._counters.values()}
+        before = {cell: cell.read() for cell in map(self._cell_of, self._counters.values())}
         try:
             self.reset()
             yield
         finally:
-            for variable, value in before.items():
-                _write(variable, None if value is None else np.asarray(value))
+            for cell, value in before.items():
+                _write(cell, None if value is None else np.asarray(value))
 
 
 def _scalar(name: str, tensor: Any) -> Tensor:
@@ -104,8 +108,7 @@ def _scalar(name: str, tensor: Any) -> Tensor:
         raise errors.ValueError(
             f"metric {name!r} must be a scalar tensor or a streaming metric, not {tensor!r}"
         )
-    scalar: Tensor = tensor
-    return scalar
+    return settled(tensor)
 
 
 def _counters_of(name: str, value: Tensor) -> dict[str, Variable]:
@@ -115,5 +118,5 @@ def _counters_of(name: str, value: Tensor) -> dict[str, Variable]:
     return counters
 
 
-def _write(variable: Variable, value: Any) -> None:
-    builder_of(variable.graph).store.write([cell_of(variable)], [value])
+def _write(cell: Cell, value: Any) -> None:
+    cell.store.write([cell], [value])

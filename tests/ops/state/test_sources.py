@@ -46,7 +46,7 @@ def test_feeds_are_cast_and_may_be_named_or_be_tensors(sess):
         (lambda x: {x: [[1.0]]}, "cannot feed a value of shape"),
         (lambda x: {x: ["one"]}, "is not of type float32"),
         (lambda x: {x: ts.constant([1])}, "int32"),
-        (lambda x: {x: [1.0], x + 1: [1.0]}, "only placeholders"),
+        (lambda x: {x: [1.0], ts.no_op(): [1.0]}, "no value of its own"),
     ],
 )
 def test_bad_feeds(sess, feed, cause):

@@ -6,6 +6,7 @@ import pytest
 import tensorstream_jax as ts
 from tensorstream_jax._graph.variable import cell_of
 from tensorstream_jax._runtime.execution.failures import explain
+from tensorstream_jax._runtime.session import prepare_run
 from tensorstream_jax._runtime.storage import packing
 from tests.checks import assert_same
 
@@ -93,7 +94,7 @@ def test_the_slots_of_a_pack_that_went_down_with_a_step_are_named():
     model = Model()
     model.step()
     cell_of(model.slot).supplier.whole.value.delete()
-    error = explain(MemoryError(), [model.w.op, model.slot.op])
+    error = explain(MemoryError(), prepare_run(ts.session(), (model.w, model.slot), []))
     assert f"could not be kept: {model.slot.name}." in str(error)
     assert model.slot.read_value() is None
 
