@@ -1,0 +1,49 @@
+"""The error for a name of TensorFlow's that this namespace does not have."""
+
+import difflib
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+_DATA = "queues and file readers are left out; use tf.data.Dataset.from_generator, or feed arrays"
+_LOOP = "use tf.Session with tf.train.Saver, or tensorstream_jax.train.fit"
+_INSTEAD = {
+    "estimator feature_column": f"Estimators are left out; build with tf.layers, and {_LOOP}",
+    "keras": "Keras is left out; use tf.layers, tf.nn.rnn_cell, tf.losses and tf.initializers",
+    "contrib": "contrib is left out; use tf.nn.rnn_cell for contrib.rnn, tf.layers for "
+    "contrib.layers and slim, and tf.glorot_uniform_initializer for xavier_initializer",
+    "queue FIFOQueue PaddingFIFOQueue PriorityQueue RandomShuffleQueue QueueBase TextLineReader "
+    "TFRecordReader WholeFileReader FixedLengthRecordReader train.Coordinator train.QueueRunner "
+    "train.queue_runner train.add_queue_runner train.start_queue_runners train.batch "
+    "train.batch_join train.shuffle_batch train.shuffle_batch_join train.input_producer "
+    "train.range_input_producer train.slice_input_producer train.string_input_producer "
+    "data.TFRecordDataset data.TextLineDataset data.FixedLengthRecordDataset python_io": _DATA,
+    "train.Supervisor train.MonitoredSession train.MonitoredTrainingSession "
+    "train.SingularMonitoredSession train.SessionRunHook train.Scaffold": _LOOP,
+    "distribute train.Server train.ClusterSpec train.replica_device_setter "
+    "train.SyncReplicasOptimizer": "use tensorstream_jax.session(devices='all')",
+    "saved_model train.Checkpoint train.CheckpointManager": "use tf.train.Saver, or freeze the "
+    "graph with tf.graph_util.convert_variables_to_constants",
+    "sparse SparseTensor sparse_placeholder ragged RaggedTensor": "all tensors are dense; use "
+    "tf.gather, tf.unsorted_segment_sum or tf.sequence_mask",
+    "complex complex64 complex128 signal spectral fft": "there are no complex dtypes; write that "
+    "part in JAX, with tensorstream_jax.from_jax",
+}
+_ADVICE = {name: advice for names, advice in _INSTEAD.items() for name in names.split()}
+
+
+def refusal(module: str) -> Callable[[str], NoReturn]:
+    """The `__getattr__` of one of the public modules."""
+
+    def refuse(name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        path = f"{module}.{name}".partition(".compat.v1.")[2]
+        advice = _ADVICE.get(path)
+        if advice is None:
+            near = difflib.get_close_matches(name, sys.modules[module].__all__, cutoff=0.7)
+            advice = f"the nearest names are {', '.join(near)}; or " if near else ""
+            advice += "write it in JAX with tensorstream_jax.from_jax, or in NumPy with tf.py_func"
+        raise AttributeError(f"tf.{path} is not in tensorstream_jax.compat.v1: {advice}")
+
+    return refuse

@@ -1,0 +1,1 @@
+"""Variables, their scopes, and the sessions that hold their values."""

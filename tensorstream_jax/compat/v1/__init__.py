@@ -1,0 +1,22 @@
+"""TensorFlow 1's API: `import tensorstream_jax.compat.v1 as tf`.
+
+TensorFlow's own `compat.v1` is the specification of each name. Tensors of this namespace and of
+`tensorstream_jax` mix in one graph.
+"""
+
+from tensorstream_jax._v1.core.dtypes import *
+from tensorstream_jax._v1.core.errors import OpError as OpError
+from tensorstream_jax._v1.core.graphs import *
+from tensorstream_jax._v1.core.missing import refusal as _refusal
+from tensorstream_jax._v1.core.shapes import *
+from tensorstream_jax._v1.core.tensors import *
+from tensorstream_jax._v1.ops.gradients import *
+from tensorstream_jax._v1.ops.sources import *
+from tensorstream_jax._v1.state.config import *
+from tensorstream_jax._v1.state.scopes import *
+from tensorstream_jax._v1.state.session import *
+from tensorstream_jax._v1.state.variables import *
+from tensorstream_jax.compat.v1 import errors as errors
+
+__all__ = [name for name in dir() if not name.startswith("_")]
+__getattr__ = _refusal(__name__)
