@@ -46,11 +46,20 @@ def unroll(loop: Loop) -> tuple[Value, ...]:
         loop.require_invariants(carried)
         stacked.append([dense(fork.values[index]) for index in layout.stacked])
     if not stacked:
-        dtypes = [object if is_text(value) else value.dtype for value in carried]
-        empties = [np.empty((0, *value.shape), dtype) for value, dtype in zip(carried, dtypes)]
-        return (*carried, *empties[: len(layout.stacked)])
+        return (*carried, *(_no_rows(loop, position) for position in range(len(layout.stacked))))
     columns = enumerate(zip(*stacked[::order]))
     return (*carried, *(_stack(loop, position, column) for position, column in columns))
+
+
+def _no_rows(loop: Loop, position: int) -> Value:
+    """What is stacked of no passes. Sizes that only a pass would show count as 0."""
+    layout, index = loop.layout, loop.layout.stacked[position]
+    if index in layout.updated:
+        dims = loop.initial[layout.updated.index(index)].shape
+    else:
+        dims = [size or 0 for size in loop.instruction.attr("row_shapes")[position] or ()]
+    dtype = loop.walk.plan[index].dtype
+    return np.empty((0, *dims), dtype and dtype.as_numpy_dtype)
 
 
 def _rows(loop: Loop, position: int) -> Sequence[Value]:

@@ -26,13 +26,15 @@ from tensorstream_jax._graph.graph import GraphBuilder
 from tensorstream_jax._graph.nodes import Operation, dependencies
 from tensorstream_jax._graph.tensor import Tensor, dims_of, node_def, spec_of
 from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._ops.array.filling import zeros
 from tensorstream_jax._ops.array.joining import concat, stack
+from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.common.options import whole
 from tensorstream_jax._ops.common.rules import from_attr
 from tensorstream_jax._ops.control.plumbing import identity, stop_gradient
 
-# From the carried values and the rows of one pass, to the next carried values.
-Body = Callable[[Sequence[Tensor], Sequence[Tensor]], list[Tensor]]
+Pass = tuple[list[Tensor], list[Tensor]]  # The next carried values, and those to stack.
+Body = Callable[[Sequence[Tensor], Sequence[Tensor]], Pass]  # Takes the carried values and rows.
 Condition = Callable[[Sequence[Tensor]], Tensor]
 
 _SHARED = (Kind.PLACEHOLDER, Kind.VARIABLE)  # The same in every pass, wherever they were made.
@@ -113,10 +115,10 @@ def while_loop(
             raise errors.ValueError(f"a loop's condition is one boolean, not {going!r}")
         return going
 
-    def advance(carried: Sequence[Tensor], _: Sequence[Tensor]) -> list[Tensor]:
+    def advance(carried: Sequence[Tensor], _: Sequence[Tensor]) -> Pass:
         result = body(*_nested(loop_vars, carried))
         bare = len(loop_vars) == 1 and not (isinstance(result, list | tuple) and len(result) == 1)
-        return _next_values(loop_vars, [result] if bare else result, carried)
+        return _next_values(loop_vars, [result] if bare else result, carried), []
 
     with entered(builder), graph_of(leaves).name_scope(name or "while"):
         initial = _first_values(loop_vars)
@@ -127,7 +129,8 @@ def while_loop(
         elif isinstance(limit, Tensor):
             final = _counted_loop(builder, initial, invariants, test, advance, limit)
         else:
-            final = _loop(builder, initial, invariants, [], advance, test, maximum_iterations=limit)
+            attrs = {"maximum_iterations": limit}
+            final, _ = _loop(builder, initial, invariants, [], advance, test, **attrs)
         result = _nested(loop_vars, final if back_prop else map(stop_gradient, final))
     return result[0] if len(result) == 1 and not return_same_structure else result
 
@@ -157,8 +160,10 @@ def scan(
     leaves = jax.tree.leaves((elems, initializer))
     builder = builder_for(leaves)
 
-    def advance(carried: Sequence[Tensor], rows: Sequence[Tensor]) -> list[Tensor]:
-        return _next_values(template, fn(_nested(template, carried), _nested(elems, rows)), carried)
+    def advance(carried: Sequence[Tensor], rows: Sequence[Tensor]) -> Pass:
+        result = fn(_nested(template, carried), _nested(elems, rows))
+        totals = _next_values(template, result, carried)
+        return totals, totals
 
     with entered(builder), graph_of(leaves).name_scope(name or "scan"):
         sequences = _first_values(elems)
@@ -168,15 +173,39 @@ def scan(
             sequences = [sequence[:-1] if reverse else sequence[1:] for sequence in sequences]
         else:
             initial = _first_values(initializer)
-        if isinstance(builder, GraphBuilder):
-            dims = [dims_of(tensor) for tensor in initial]
-            totals = _loop(builder, initial, dims, sequences, advance, reverse=bool(reverse))
+        if isinstance(builder, GraphBuilder) or sequences[0].shape[0]:
+            _, totals = scan_rows(advance, sequences, initial, reverse)
         else:
-            totals = _scan_now(initial, sequences, advance, reverse)
+            totals = [tensor[None][:0] for tensor in initial]
         if initializer is None:
             order = -1 if reverse else 1
             totals = [concat([a[None], rest][::order], 0) for a, rest in zip(initial, totals)]
         return _nested(template, totals if back_prop else map(stop_gradient, totals))
+
+
+def scan_rows(
+    fn: Callable[[list[Tensor], list[Tensor]], Any],
+    sequences: Sequence[Tensor],
+    initial: Sequence[Tensor],
+    reverse: bool = False,
+) -> Pass:
+    """`carried, outputs = fn(carried, rows)` for each row of `sequences`, all of them flat lists.
+
+    Returns:
+        The last carried values, and the outputs of all passes, stacked in the order of the rows.
+    """
+
+    def advance(carried: Sequence[Tensor], rows: Sequence[Tensor]) -> Pass:
+        updated, outputs = fn(list(carried), list(rows))
+        return _next_values(list(carried), updated, carried), _first_values(outputs)
+
+    with entered(builder_for(sequences, initial)) as builder:
+        sequences, initial = _first_values(sequences), _first_values(initial)
+        _common_length(list(map(spec_of, sequences)))
+        if not isinstance(builder, GraphBuilder):
+            return _scan_now(initial, sequences, advance, reverse)
+        dims = list(map(dims_of, initial))
+        return _loop(builder, initial, dims, sequences, advance, reverse=bool(reverse))
 
 
 def _loop(
@@ -187,8 +216,8 @@ def _loop(
     body: Body,
     condition: Condition | None = None,
     **attrs: Any,
-) -> list[Tensor]:
-    """The last carried values of a loop with a `condition`; else those of every pass, stacked."""
+) -> Pass:
+    """The last carried values, and the outputs of all passes."""
 
     def argument(like: Tensor, dims: Dims) -> Tensor:
         return apply("loop_argument", data_type=value_dtype(like), shape=dims, name="argument")
@@ -199,7 +228,8 @@ def _loop(
         carried = list(map(argument, initial, invariants))
         rows = [argument(s, (dims := dims_of(s)) and dims[1:]) for s in sequences]
         going = [] if condition is None else [builder.own(builder.branch(condition, carried))]
-        updated = [builder.own(tensor) for tensor in builder.branch(body, carried, rows)]
+        results = builder.branch(body, carried, rows)
+        updated, stacked = ([builder.own(tensor) for tensor in part] for part in results)
     for before, after in zip(carried, updated):
         if not shapes.compatible(dims_of(before), dims_of(after)):
             raise errors.ValueError(
@@ -210,13 +240,15 @@ def _loop(
     builder.unfeedable.update(
         (node, "it is within a loop") for node in inside if node_def(node).op.kind not in _SHARED
     )
-    stacked = [] if going else updated
-    captured = _captured([*going, *updated], set(inside))
+    if not set(updated).issuperset(stacked):
+        attrs["row_shapes"] = list(map(dims_of, stacked))
+    captured = _captured([*going, *updated, *stacked], set(inside))
     layout = LoopLayout(initial, sequences, [*carried, *rows], updated, stacked, going, captured)
     inputs = [tensor for part in layout for tensor in part]
     op = "while_loop" if going else "scan"
     node = apply(op, *inputs, layout=list(map(len, layout)), **attrs)
-    return outputs_of(node, len(initial) + len(stacked))[len(stacked) :]
+    outputs = outputs_of(node, len(initial) + len(stacked))
+    return outputs[: len(initial)], outputs[len(initial) :]
 
 
 def _captured(roots: Sequence[Operation], inside: set[Operation]) -> list[Operation]:
@@ -246,9 +278,9 @@ def _counted_loop(
         [convert_to_tensor(0, limit.dtype), *initial],
         [(), *invariants],
         [],
-        lambda carried, rows: [carried[0] + 1, *body(carried[1:], rows)],
+        lambda carried, rows: ([carried[0] + 1, *body(carried[1:], rows)[0]], []),
         lambda carried: (carried[0] < limit) & condition(carried[1:]),
-    )[1:]
+    )[0][1:]
 
 
 def _repeat_now(
@@ -256,19 +288,21 @@ def _repeat_now(
 ) -> list[Tensor]:
     passes = 0
     while condition(carried) and (limit is None or passes < limit):
-        carried, passes = body(carried, []), passes + 1
+        carried, passes = body(carried, [])[0], passes + 1
     return carried
 
 
 def _scan_now(
-    initial: list[Tensor], sequences: Sequence[Tensor], body: Body, reverse: bool
-) -> list[Tensor]:
-    order, carried, passes = -1 if reverse else 1, initial, []
+    carried: list[Tensor], sequences: Sequence[Tensor], body: Body, reverse: bool
+) -> Pass:
+    order, passes = -1 if reverse else 1, []
     for rows in list(zip(*sequences))[::order]:
-        passes.append(carried := body(carried, rows))
-    if not passes:
-        return [tensor[None][:0] for tensor in initial]
-    return [stack(list(column)) for column in zip(*passes[::order])]
+        carried, outputs = body(carried, rows)
+        passes.append(outputs)
+    if not passes:  # Only a trial pass can show the outputs' dtypes and shapes.
+        _, outputs = body(carried, [zeros(shape(s)[1:], s.dtype) for s in sequences])
+        return carried, [tensor[None][:0] for tensor in outputs]
+    return carried, [stack(list(column)) for column in zip(*passes[::order])]
 
 
 def _require_callables(**functions: Any) -> None:

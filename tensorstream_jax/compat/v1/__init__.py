@@ -11,6 +11,7 @@ from tensorstream_jax._v1.core.missing import refusal as _refusal
 from tensorstream_jax._v1.core.shapes import *
 from tensorstream_jax._v1.core.tensors import *
 from tensorstream_jax._v1.ops.gradients import *
+from tensorstream_jax._v1.ops.ordering import *
 from tensorstream_jax._v1.ops.sources import *
 from tensorstream_jax._v1.state.config import *
 from tensorstream_jax._v1.state.scopes import *

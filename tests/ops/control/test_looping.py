@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._ops.control.looping import scan_rows
 from tests.checks import assert_same, check_gradient, check_op, run
+from tests.formats.gem_files import reloaded
 
 ROWS = np.arange(1, 7, dtype=np.float32).reshape(3, 2) / 4
 
@@ -344,3 +346,42 @@ def test_a_loop_prints_all_64_bits(sess, capsys, value):
     _, last = ts.while_loop(lambda i, _: i < 30, lambda i, y: (i + 1, y.print("y")), [0, x])
     sess.run(last, {x: value})
     assert capsys.readouterr().out == f"y {value.tolist()}\n" * 30
+
+
+class TestScanRows:
+    @staticmethod
+    def totals(rows, reverse=False):
+        """The sum of the rows, and the squared sum of the elements of each total on the way."""
+
+        def step(carried, row):
+            total = carried[0] + row[0]
+            return [total], [ts.reduce_sum(total) ** 2]
+
+        (last,), (outputs,) = scan_rows(step, [rows], [ts.reduce_sum(rows, 0) * 0], reverse)
+        return [last, outputs]
+
+    def test_keeps_outputs_apart_from_what_is_carried(self):
+        check_op(self.totals, ROWS, expected=[[2.25, 3], [0.5625, 6.25, 27.5625]])
+
+    def test_backwards(self):
+        backwards = lambda rows: self.totals(rows, reverse=True)
+        check_op(backwards, ROWS, expected=[[2.25, 3], [27.5625, 20.25, 7.5625]])
+
+    def test_no_rows(self):
+        check_op(self.totals, ROWS[:0], expected=[[0, 0], np.zeros(0, np.float32)])
+
+    def test_gradient(self):
+        check_gradient(self.totals, ROWS)
+
+    @pytest.mark.parametrize("length", [0, 3])
+    def test_eagerly(self, length):
+        expected = run(self.totals(ts.constant(ROWS[:length])))
+        ts.enable_eager_execution()
+        assert_same([np.asarray(x) for x in self.totals(ts.constant(ROWS[:length]))], expected)
+
+    def test_in_a_file(self):
+        rows = ts.placeholder("float32", [None, 2], name="rows")
+        _, (doubled,) = scan_rows(lambda _, row: ([], [row[0][None] * 2]), [rows], [])
+        ts.identity(doubled, name="doubled")
+        graph = reloaded(rows.graph)
+        assert_same(run(graph["doubled"], feed_dict={graph["rows"]: ROWS}), ROWS[:, None] * 2)
