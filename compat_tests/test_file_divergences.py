@@ -101,7 +101,6 @@ def test_loaded_nodes_keep_their_edges_when_renamed():
 
 
 def test_a_graph_def_is_text_that_reads_back():
-    pytest.importorskip("tensorboardX")
     text = ts.add(1, 2, name="total").graph.as_graph_def()
     assert isinstance(text, str)
     assert ts.session().run(ts.Graph.parse_from_string(text)["total"]) == 3

@@ -1,4 +1,4 @@
-"""Curves, histograms, images and graphs in TensorBoard. Needs the `summary` extra."""
+"""Curves, histograms, images and graphs in TensorBoard."""
 
 from tensorstream_jax._summary.ops import (
     histogram as histogram,

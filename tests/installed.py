@@ -23,7 +23,7 @@ def main():
     package = Path(ts.__file__).resolve().parent
     assert package != CHECKOUT / "tensorstream_jax", "this is the checkout, not an installation"
     assert (package / "py.typed").is_file()
-    assert not any(map(importlib.util.find_spec, ["PIL", "optax", "tensorboardX"]))
+    assert not any(map(importlib.util.find_spec, ["PIL", "optax"]))
 
     readme = (CHECKOUT / "README.md").read_text(encoding="utf-8")
     exec(re.findall(r"```python\n(.*?)```", readme, re.DOTALL)[0], {})  # Saves to `model`.
@@ -33,18 +33,18 @@ def main():
         "tensorstream", "run", "frozen.yaml", "--fetch", "prediction", "--feed", "x=[10]"
     )
     assert abs(json.loads(printed)["prediction"][0] - 21) < 0.1
+    command("tensorstream", "freeze", "model", "frozen.pb")
     subprocess.run([sys.executable, CHECKOUT / "examples/linear_regression.py"], check=True)
 
-    for needs_extra, package_name in [
-        (lambda: ts.image.decode_png(b""), "pillow"),
-        (lambda: ts.get_default_graph().as_graph_def(), "tensorboardX"),
-    ]:
-        try:
-            needs_extra()
-            message = ""
-        except ts.ImportError as error:
-            message = str(error)
-        assert re.search(f"pip install .*{package_name}", message), message
+    assert "prediction" in ts.Graph.parse_from_string(Path("frozen.pb").read_bytes())
+    ts.summary.FileWriter("logs", ts.get_default_graph()).close()
+
+    try:
+        ts.image.decode_png(b"")
+        message = ""
+    except ts.ImportError as error:
+        message = str(error)
+    assert "pip install pillow" in message, message
     print("the installation works")
 
 

@@ -175,7 +175,6 @@ def test_a_folder_runs_and_freezes_but_for_its_python_functions(command, run, mo
 
 
 def test_convert_goes_by_extension(command, run, model):
-    pytest.importorskip("tensorboardX")
     assert command("freeze", model, "a.pb") == (0, "", "")
     for source, target in [("a.pb", "b.pbtxt"), ("b.pbtxt", "c.yaml"), ("c.yaml", "d.PB")]:
         assert command("convert", source, target) == (0, "", "")

@@ -11,7 +11,7 @@ from tensorstream_jax._core.registry import OPS
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-EXTRAS = {"PIL", "google", "optax", "tensorboardX"}
+EXTRAS = {"PIL", "optax"}
 
 
 def text_of(page):

@@ -1,12 +1,10 @@
 import io
-import sys
 
 import numpy as np
 import pytest
 
 import tensorstream_jax as ts
 
-pytest.importorskip("tensorboardX")
 tensorboard = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
 
 
@@ -128,12 +126,6 @@ def test_misuse_is_explained(sess, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(ts.OSError, match="cannot write to"):
         ts.summary.FileWriter(tmp_path / "file")
-
-
-def test_a_missing_extra_is_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorboardX.proto.event_pb2", None)
-    with pytest.raises(ts.ImportError, match="pip install tensorboardX"):
-        ts.summary.FileWriter(tmp_path)
 
 
 def test_tensorboard_reads_images(sess, tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import re
 from types import ModuleType
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.names import FreeNames
-from tensorstream_jax._core.support import import_extra
+from tensorstream_jax._formats.tensorflow.graphdef.messages import protobuf
 from tensorstream_jax._formats.tensorflow.op_types import tensorflow_type
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation
@@ -27,7 +28,7 @@ _NOT_IN_NAMES = re.compile(r"[^-/\w.]")
 
 
 def tensorboardx(module: str) -> ModuleType:
-    return import_extra(f"tensorboardX.{module}", package="tensorboardX", purpose="a summary")
+    return importlib.import_module(f"tensorboardX.{module}")
 
 
 def clean_name(name: str) -> str:
@@ -40,10 +41,9 @@ def new_summary() -> Any:
 
 
 def merge_into(message: Any, serialized: bytes | str) -> None:
-    decode_error = import_extra("google.protobuf.message", package="protobuf", purpose="a summary")
     try:
         message.MergeFromString(serialized.encode() if isinstance(serialized, str) else serialized)
-    except decode_error.DecodeError:
+    except protobuf("message").DecodeError:
         kind = message.DESCRIPTOR.name
         raise errors.InvalidArgumentError(f"these bytes are not a serialized {kind}") from None
 

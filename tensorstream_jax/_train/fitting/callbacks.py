@@ -202,7 +202,7 @@ class BestCheckpoint(Callback):
 
 
 class TensorBoard(Callback):
-    """Draws each metric by step, as the runs `train` and `validation`. Needs the `summary` extra.
+    """Draws each metric by step, as the runs `train` and `validation`.
 
     Args:
         logdir: The folder of both runs.

@@ -258,7 +258,6 @@ def test_a_portable_file_holds_only_the_gems_ops_and_gives_the_same(sess, freeze
 
 
 def test_a_graph_def_holds_the_outputs_or_is_not_written(sess, w, tmp_path):
-    pytest.importorskip("tensorboardX")
     ts.train.Saver().save(sess, tmp_path)
     target = tmp_path / "frozen.pb"
     with pytest.raises(ts.NotImplementedError, match="cannot write 'slope' as a GraphDef"):

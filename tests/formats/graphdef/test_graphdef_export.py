@@ -6,8 +6,6 @@ from tensorstream_jax._formats.tensorflow.files import read_graph_def
 from tests.checks import assert_same, run
 from tests.formats.graphdef_programs import PROGRAMS, check_export
 
-pytest.importorskip("tensorboardX")
-
 
 def load(text):
     graph, sess = ts.Graph.parse_from_string(text), ts.session()

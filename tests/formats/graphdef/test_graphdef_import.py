@@ -10,8 +10,6 @@ from tensorstream_jax._formats.tensorflow.files import read_graph_def
 from tensorstream_jax._formats.tensorflow.graphdef import messages
 from tests.checks import assert_same, run
 
-pytest.importorskip("tensorboardX")
-
 
 def node(name, op, *inputs, **attrs):
     fields = [f'input: "{item}"' for item in inputs]

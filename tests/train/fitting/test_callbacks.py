@@ -125,7 +125,6 @@ def test_the_best_is_restored_after_a_resumed_run_too(sess, tmp_path):
 
 
 def test_tensorboard_gets_both_curves(sess, tmp_path):
-    pytest.importorskip("tensorboardX")
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     Scripted(sess, [3, 2]).fit(ts.train.TensorBoard(tmp_path, every=2))
     curves = {

@@ -1,12 +1,12 @@
 """GraphDef messages to and from text and bytes, by the `protobuf` library."""
 
+import importlib
 import json
 from contextlib import suppress
 from types import ModuleType
 from typing import Any, TypeAlias
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.support import import_extra
 
 Message: TypeAlias = Any
 
@@ -16,13 +16,13 @@ _QUOTED = 100  # The parser quotes the offending line, which may hold a whole ma
 
 
 def protobuf(module: str) -> ModuleType:
-    return import_extra(f"google.protobuf.{module}", package="protobuf", purpose="GraphDef")
+    """One of the library's modules, imported late since most programs need none."""
+    return importlib.import_module(f"google.protobuf.{module}")
 
 
 def schema(name: str) -> ModuleType:
     """The module that tensorboardX generated from one of TensorFlow's `.proto` files."""
-    module = f"tensorboardX.proto.{name}_pb2"
-    return import_extra(module, package="tensorboardX", purpose="GraphDef")
+    return importlib.import_module(f"tensorboardX.proto.{name}_pb2")
 
 
 def parse(content: str | bytes, source: str) -> Message:
