@@ -10,8 +10,18 @@ from tensorstream_jax._v1.core.graphs import *
 from tensorstream_jax._v1.core.missing import refusal as _refusal
 from tensorstream_jax._v1.core.shapes import *
 from tensorstream_jax._v1.core.tensors import *
+from tensorstream_jax._v1.ops.casting import *
+from tensorstream_jax._v1.ops.elementwise import *
+from tensorstream_jax._v1.ops.filling import *
 from tensorstream_jax._v1.ops.gradients import *
+from tensorstream_jax._v1.ops.initializers import *
+from tensorstream_jax._v1.ops.joining import *
+from tensorstream_jax._v1.ops.linalg import *
 from tensorstream_jax._v1.ops.ordering import *
+from tensorstream_jax._v1.ops.random import *
+from tensorstream_jax._v1.ops.reductions import *
+from tensorstream_jax._v1.ops.reshaping import *
+from tensorstream_jax._v1.ops.selecting import *
 from tensorstream_jax._v1.ops.sources import *
 from tensorstream_jax._v1.state.config import *
 from tensorstream_jax._v1.state.scopes import *
