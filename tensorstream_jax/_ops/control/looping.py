@@ -300,7 +300,7 @@ def _scan_now(
         carried, outputs = body(carried, rows)
         passes.append(outputs)
     if not passes:  # Only a trial pass can show the outputs' dtypes and shapes.
-        _, outputs = body(carried, [zeros(shape(s)[1:], s.dtype) for s in sequences])
+        _, outputs = body(carried, [zeros(shape(s)[1:], value_dtype(s)) for s in sequences])
         return carried, [tensor[None][:0] for tensor in outputs]
     return carried, [stack(list(column)) for column in zip(*passes[::order])]
 
