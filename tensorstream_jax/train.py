@@ -29,6 +29,12 @@ from tensorstream_jax._train.optimizers import (
     MomentumOptimizer as MomentumOptimizer,
     RMSPropOptimizer as RMSPropOptimizer,
 )
+from tensorstream_jax._train.regularizing import (
+    AdagradDAOptimizer as AdagradDAOptimizer,
+    FtrlOptimizer as FtrlOptimizer,
+    ProximalAdagradOptimizer as ProximalAdagradOptimizer,
+    ProximalGradientDescentOptimizer as ProximalGradientDescentOptimizer,
+)
 from tensorstream_jax._train.saver import Saver as Saver, latest_checkpoint as latest_checkpoint
 from tensorstream_jax._train.schedules import (
     cosine_decay as cosine_decay,

@@ -1,6 +1,6 @@
 """Exponential moving averages of variables and other tensors."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from tensorstream_jax import errors
@@ -9,7 +9,7 @@ from tensorstream_jax._core.support import WeakKeys
 from tensorstream_jax._graph.build import composite, graph_of, value_dtype
 from tensorstream_jax._graph.graph import Graph, GraphKeys, runs_in_order
 from tensorstream_jax._graph.nodes import Operation
-from tensorstream_jax._graph.tensor import Tensor, dims_of
+from tensorstream_jax._graph.tensor import Tensor, dims_of, settled
 from tensorstream_jax._graph.variable import Variable, as_variable, join_collection, variable_of
 from tensorstream_jax._ops.array.casting import as_type, cast
 from tensorstream_jax._ops.array.filling import zeros
@@ -120,16 +120,19 @@ class ExponentialMovingAverage:
     def _state(self, source: Tensor) -> _State:
         name, dtype = self.average_name(source), working_dtype(source)
         if isinstance(source, Variable):
-            return _State(state_variable(source, name, lambda: cast(source, dtype), name), None)
+            return _State(self._new_state(source, name, lambda: cast(source, dtype)), None)
 
         def from_zero(key: str, shape: Any) -> Variable:
-            return state_variable(source, key, lambda: zeros(shape, dtype), key)
+            return self._new_state(source, key, lambda: zeros(shape, dtype))
 
         average = from_zero(name, dims_of(source))
         if not self._zero_debias:
             return _State(average, None)
         biased = from_zero(f"{average.name}/biased", dims_of(source))
         return _State(average, (biased, from_zero(f"{average.name}/local_step", ())))
+
+    def _new_state(self, source: Tensor, name: str, initial: Callable[[], Tensor]) -> Variable:
+        return state_variable(source, name, initial, node_scope=name)
 
     def _decay_as(self, dtype: Types) -> Tensor:
         decay = as_type(self._decay() if callable(self._decay) else self._decay, dtype)
@@ -160,6 +163,7 @@ def _tensors(values: Any, what: str) -> list[Tensor]:
 
 def _source(value: Any) -> Tensor:
     """A variable, for which its node may stand, or another node."""
+    value = settled(value) if isinstance(value, Tensor) else value
     if isinstance(value, Operation):
         variable = variable_of(value)
         return value if variable is None else variable

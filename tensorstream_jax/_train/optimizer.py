@@ -147,8 +147,15 @@ class Optimizer:
             dtype = Types.float32 if variable.dtype in HALF else variable.dtype
             return fill(shape(variable), to_array(start, dtype))
 
+        return self._new_slot(variable, initial)
+
+    def _new_slot(self, variable: Variable, initial: Callable[[], Tensor]) -> Variable:
         name = f"{node_of(variable).name}/{self.name}"
         return state_variable(variable, name, initial, node_scope=name)
+
+    def _new_shared(self, beside: Variable, name: str, initial: Callable[[], Tensor]) -> Variable:
+        """A variable that serves all those that are optimized."""
+        return state_variable(beside, name, initial)
 
     def _updates(self, pairs: Sequence[tuple[Tensor, Variable]]) -> list[Tensor]:
         given = (self.learning_rate, *self._other_settings)
@@ -165,7 +172,11 @@ class Optimizer:
         if self._op is None:
             cause = "Optimizer has no rule of its own; subclasses override apply_gradients"
             raise errors.NotImplementedError(cause)
-        return apply(self._op, variable, *self._slots[variable].values(), *settings, gradient)
+        inputs = variable, *self._slots[variable].values(), *settings, gradient
+        return apply(self._op_for(self._op, gradient), *inputs)
+
+    def _op_for(self, op: str, gradient: Tensor) -> str:
+        return op
 
 
 def state_variable(beside: Tensor, name: str, initial: Any, node_scope: str = "") -> Variable:

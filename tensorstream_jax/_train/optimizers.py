@@ -1,5 +1,6 @@
 """The gem's six optimizers. In the formulas, `g` is the gradient."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from tensorstream_jax._graph.variable import Variable, variables_of
 from tensorstream_jax._ops.array.casting import as_type
 from tensorstream_jax._ops.common.options import real
 from tensorstream_jax._ops.state import updates  # noqa: F401  (Registers the update ops.)
-from tensorstream_jax._train.optimizer import Optimizer, state_variable
+from tensorstream_jax._train.optimizer import Optimizer
 
 
 class GradientDescentOptimizer(Optimizer):
@@ -47,7 +48,9 @@ class MomentumOptimizer(Optimizer):
     def _update(self, variable: Variable, settings: Sequence[Tensor], gradient: Tensor) -> Tensor:
         (rate, momentum), velocity = settings, self._slots[variable]["momentum"]
         inputs = variable, velocity, rate, gradient, momentum
-        return apply("apply_momentum", *inputs, use_nesterov=self._use_nesterov)
+        return apply(
+            self._op_for("apply_momentum", gradient), *inputs, use_nesterov=self._use_nesterov
+        )
 
 
 class AdamOptimizer(Optimizer):
@@ -80,7 +83,7 @@ class AdamOptimizer(Optimizer):
         powers = self._powers.get(first.graph)
         if powers is None or variables_of(first.graph).get(powers[0].name) is not powers[0]:
             self._powers[first.graph] = [
-                state_variable(first, f"beta{k + 1}_power", lambda k=k: self._beta(k))
+                self._new_shared(first, f"beta{k + 1}_power", functools.partial(self._beta, k))
                 for k in (0, 1)
             ]
             for k, power in enumerate(self._powers[first.graph], 1):
@@ -160,4 +163,4 @@ class RMSPropOptimizer(Optimizer):
         # The op takes `mg` before `rms`, though it is made, and so numbered, after.
         slots = self._slots[variable]
         ordered = [slots[name] for name in ("mg", "rms", "momentum") if name in slots]
-        return apply(self._op, variable, *ordered, *settings, gradient)
+        return apply(self._op_for(self._op, gradient), variable, *ordered, *settings, gradient)

@@ -16,7 +16,7 @@ from tensorstream_jax._ops.math.binary import add, maximum, minimum, mul
 from tensorstream_jax._ops.math.unary import ceil, cos, floor
 
 
-def _rate_and_progress(
+def rate_and_progress(
     learning_rate: Any, global_step: Any, decay_steps: Any
 ) -> tuple[Tensor, Tensor]:
     if global_step is None:
@@ -38,7 +38,7 @@ def exponential_decay(
 ) -> Tensor:
     """`learning_rate * decay_rate ** (global_step / decay_steps)`; `staircase` floors the power."""
     with composite(name or "ExponentialDecay", learning_rate, global_step):
-        rate, progress = _rate_and_progress(learning_rate, global_step, decay_steps)
+        rate, progress = rate_and_progress(learning_rate, global_step, decay_steps)
         exponent = floor(progress) if staircase else progress
         decay = cast(as_type(decay_rate, value_dtype(progress)) ** exponent, value_dtype(rate))
     return mul(rate, decay, name=name or "ExponentialDecay")
@@ -53,7 +53,7 @@ def cosine_decay(
 ) -> Tensor:
     """Falls along half a cosine wave to `alpha * learning_rate` at `decay_steps`, and stays."""
     with composite(name or "CosineDecay", learning_rate, global_step):
-        rate, progress = _rate_and_progress(learning_rate, global_step, decay_steps)
+        rate, progress = rate_and_progress(learning_rate, global_step, decay_steps)
         alpha = as_type(alpha, value_dtype(progress))
         decay = (1 - alpha) * 0.5 * (1 + cos(math.pi * minimum(progress, 1))) + alpha
         decay = cast(decay, value_dtype(rate))
@@ -74,7 +74,7 @@ def polynomial_decay(
     With `cycle`, the end moves on instead, to the next multiple of `decay_steps`.
     """
     with composite(name or "PolynomialDecay", learning_rate, global_step):
-        rate, progress = _rate_and_progress(learning_rate, global_step, decay_steps)
+        rate, progress = rate_and_progress(learning_rate, global_step, decay_steps)
         done = progress / maximum(ceil(progress), 1) if cycle else minimum(progress, 1)
         left = cast((1 - done) ** as_type(power, value_dtype(done)), value_dtype(rate))
         end = as_type(end_learning_rate, value_dtype(rate))

@@ -24,10 +24,11 @@ from tensorstream_jax._v1.ops.reshaping import *
 from tensorstream_jax._v1.ops.selecting import *
 from tensorstream_jax._v1.ops.sources import *
 from tensorstream_jax._v1.state.config import *
+from tensorstream_jax._v1.state.eager import *
 from tensorstream_jax._v1.state.scopes import *
 from tensorstream_jax._v1.state.session import *
 from tensorstream_jax._v1.state.variables import *
-from tensorstream_jax.compat.v1 import errors as errors
+from tensorstream_jax.compat.v1 import errors as errors, summary as summary, train as train
 
 __all__ = [name for name in dir() if not name.startswith("_")]
 __getattr__ = _refusal(__name__)

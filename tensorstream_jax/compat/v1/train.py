@@ -1,0 +1,9 @@
+"""Optimizers, schedules, moving averages and checkpoints."""
+
+from tensorstream_jax._v1.core.missing import refusal as _refusal
+from tensorstream_jax._v1.train.moving_averages import *
+from tensorstream_jax._v1.train.optimizers import *
+from tensorstream_jax._v1.train.schedules import *
+
+__all__ = [name for name in dir() if not name.startswith("_")]
+__getattr__ = _refusal(__name__)
