@@ -15,7 +15,7 @@ from tensorstream_jax._core.names import FreeNames
 from tensorstream_jax._formats import disk
 from tensorstream_jax._formats.disk import PathLike
 from tensorstream_jax._graph import hooks
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, unviewed
 from tensorstream_jax._graph.nodes import Operation, ancestry, final_nodes, in_graph_order
 from tensorstream_jax._graph.tensor import Tensor, dims_of, spec_of
 from tensorstream_jax._runtime.session import Session
@@ -58,7 +58,7 @@ class Graphml:
             session: Edges show the values in its `last_session_context`, instead of their types.
             graph_keys: Draw only the nodes of these names.
         """
-        if isinstance(tensor_or_graph, Tensor):
+        if isinstance(tensor_or_graph := unviewed(tensor_or_graph), Tensor):
             graph, ends = tensor_or_graph.graph, [tensor_or_graph.op]
             title, nodes = ends[0].name, in_graph_order(ancestry(ends))
         elif isinstance(tensor_or_graph, Graph):

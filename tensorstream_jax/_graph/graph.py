@@ -31,7 +31,15 @@ from tensorstream_jax._graph.nodes import (
     users_line,
 )
 from tensorstream_jax._graph.scopes import OpenScopes
-from tensorstream_jax._graph.tensor import Tensor, home_of, needs_run, node_def, node_in, spec_of
+from tensorstream_jax._graph.tensor import (
+    Tensor,
+    home_of,
+    needs_run,
+    node_def,
+    node_in,
+    settled,
+    spec_of,
+)
 
 _NODE_CLASSES = {Kind.CONSTANT: Constant, Kind.PLACEHOLDER: Placeholder}
 _DEFAULT_NAMES = {Kind.CONSTANT: "Const", Kind.PLACEHOLDER: "Placeholder"}
@@ -411,6 +419,13 @@ class GraphBuilder(Builder[Tensor]):
 
 builder_of: Callable[[Graph], GraphBuilder] = attrgetter("_builder")
 scopes_of: Callable[[Graph], OpenScopes] = attrgetter("_builder.scopes")
+
+
+def unviewed(subject: Any) -> Any:
+    """The tensor or graph behind one of `compat.v1`; anything else as it is."""
+    if isinstance(subject, Tensor):
+        return settled(subject)
+    return subject._builder.graph if hasattr(subject, "_builder") else subject
 
 
 def default_builder() -> Builder[Tensor]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph import hooks
-from tensorstream_jax._graph.graph import Graph, builder_of
+from tensorstream_jax._graph.graph import Graph, builder_of, unviewed
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor, node_def
 from tensorstream_jax._graph.variable import Cells, cell_of
@@ -71,7 +71,7 @@ class Session:
         if precision not in _PRECISIONS:
             raise errors.ValueError(f"precision must be one of {_PRECISIONS}, not {precision!r}")
         self.closed = False
-        self._graph = evaluator if isinstance(evaluator, Graph) else None
+        self._graph = graph if isinstance(graph := unviewed(evaluator), Graph) else None
         self._blocks = ExitStack()
         soft = bool(allow_soft_placement)
         self._placement = Placement(select(devices, soft=soft), precision, soft)

@@ -13,7 +13,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._formats import disk
 from tensorstream_jax._formats.disk import PathLike
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, unviewed
 from tensorstream_jax._summary import messages
 
 
@@ -66,7 +66,7 @@ class FileWriter:
 
     def add_graph(self, graph: Graph, global_step: Any = None) -> None:
         """Add a graph's nodes, edges and shapes, for TensorBoard to draw."""
-        if not isinstance(graph, Graph):
+        if not isinstance(graph := unviewed(graph), Graph):
             raise errors.TypeError(f"expected a graph, not {graph!r}")
         event = self._event(global_step)
         event.graph_def = messages.graph_outline(graph).SerializeToString()

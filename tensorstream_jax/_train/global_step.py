@@ -4,7 +4,7 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.support import logger
-from tensorstream_jax._graph.graph import Graph, GraphKeys, scopes_of
+from tensorstream_jax._graph.graph import Graph, GraphKeys, scopes_of, unviewed
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, variables_of
 
@@ -12,7 +12,7 @@ _NAME = "global_step"
 
 
 def _given_or_default(graph: Graph | None) -> Graph:
-    if not isinstance(graph, Graph | None):
+    if not isinstance(graph := unviewed(graph), Graph | None):
         raise errors.TypeError(f"graph must be a Graph, not {graph!r}")
     return graph or Graph.get_default_graph()
 

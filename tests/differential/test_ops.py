@@ -34,6 +34,12 @@ LEFT_OUT = {
     "is the derivative of an op here, taken by the same code": """
         conv2d_backprop_input conv2d_backprop_filter max_pool_grad avg_pool_grad
         depthwise_conv2d_input_grad depthwise_conv2d_filter_grad""",
+    "sets its variable anew, and is compared with TensorFlow's optimizer": """
+        apply_ftrl apply_adagrad_da apply_proximal_adagrad apply_proximal_gradient_descent""",
+    "is an update here or just above, on some of the rows": """
+        sparse_apply_momentum sparse_apply_adadelta sparse_apply_rms_prop
+        sparse_apply_centered_rms_prop sparse_apply_ftrl sparse_apply_adagrad_da
+        sparse_apply_proximal_adagrad sparse_apply_proximal_gradient_descent""",
     "is computed by LAPACK, or by the user's function": "spectral_norm from_jax",
 }
 

@@ -10,7 +10,7 @@ from tensorstream_jax._formats.tensorflow.from_tf.importer import import_graph
 from tensorstream_jax._formats.tensorflow.graphdef import messages, trees
 from tensorstream_jax._formats.tensorflow.to_tf.exporter import export_graph
 from tensorstream_jax._graph import hooks
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, unviewed
 from tensorstream_jax._graph.tensor import Tensor
 
 _UNNAMED = "the GraphDef"
@@ -75,7 +75,7 @@ def _read(path: PathLike) -> messages.Message:
 
 
 def _export(subject: Tensor | Graph, graph_keys: Iterable[str] | None) -> messages.Message:
-    if not isinstance(subject, Tensor | Graph):
+    if not isinstance(subject := unviewed(subject), Tensor | Graph):
         raise errors.TypeError(f"expected a graph or a tensor, not {subject!r}")
     graph = subject if isinstance(subject, Graph) else subject.graph
     if graph_keys is None:

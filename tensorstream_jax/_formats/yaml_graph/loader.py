@@ -13,7 +13,7 @@ from tensorstream_jax._formats.yaml_graph.drafts import Draft, Drafter
 from tensorstream_jax._formats.yaml_graph.gem_variables import link_variables, slot_primaries
 from tensorstream_jax._formats.yaml_graph.records import GraphFile, Header, Record, read_whole
 from tensorstream_jax._formats.yaml_graph.truncation import warn_of_a_cut
-from tensorstream_jax._graph.graph import Graph, builder_of
+from tensorstream_jax._graph.graph import Graph, builder_of, unviewed
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.slots import set_slot
 from tensorstream_jax._graph.variable import add_variable, as_variable, set_initializer, variable_of
@@ -32,7 +32,7 @@ class YamlLoader:
     """
 
     def __init__(self, graph: Graph | None = None) -> None:
-        if not isinstance(graph, Graph | None):
+        if not isinstance(graph := unviewed(graph), Graph | None):
             raise errors.TypeError(f"YamlLoader takes a graph, not {graph!r}; see load_from_file")
         self.graph = graph or Graph.get_default_graph()
 

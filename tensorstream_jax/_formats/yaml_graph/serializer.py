@@ -20,7 +20,7 @@ from tensorstream_jax._formats.yaml_graph.constants import MAX_ELEMENTS, is_too_
 from tensorstream_jax._formats.yaml_graph.gem_ops import ASSIGNMENTS, GEM_OPS
 from tensorstream_jax._formats.yaml_graph.records import FORMAT_VERSION
 from tensorstream_jax._formats.yaml_graph.unsaved import stand_in_for, why_unwritable
-from tensorstream_jax._graph.graph import Graph, builder_of
+from tensorstream_jax._graph.graph import Graph, builder_of, unviewed
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.pretrained import nodes_without_pretrained
 from tensorstream_jax._graph.tensor import Tensor, dims_of, node_def, spec_of
@@ -65,6 +65,7 @@ def graph_text(
     subject: Tensor | Graph, graph_keys: Iterable[str] | None, *, stand_ins: bool = False
 ) -> Document:
     """With `stand_ins`, a node that cannot be written becomes one that raises if it runs."""
+    subject = unviewed(subject)
     graph = subject.graph if isinstance(subject, Tensor) else subject
     if not isinstance(graph, Graph):
         raise errors.TypeError(f"expected a graph or a tensor, not {graph!r}")

@@ -11,7 +11,11 @@ _ROLES = {
     "apply_adam": ("m", "v", "beta1_power", "beta2_power"),
     "apply_rms_prop": ("rms", "momentum"),
     "apply_centered_rms_prop": ("mg", "rms", "momentum"),
+    "apply_proximal_adagrad": ("accumulator",),
+    "apply_adagrad_da": ("gradient_accumulator", "gradient_squared_accumulator"),
+    "apply_ftrl": ("accum", "linear"),
 }
+_ROLES |= {f"sparse_{op}": roles for op, roles in _ROLES.items()}
 _SHARED_ROLES = ("beta1_power", "beta2_power")
 
 

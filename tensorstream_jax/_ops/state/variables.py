@@ -13,7 +13,7 @@ from tensorstream_jax._core.literals import natural_dtype, nested_shape
 from tensorstream_jax._core.registry import Kind, Spec, Value, define, no_lowering
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.build import apply, operands, tensors_in
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, unviewed
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Initializer, Variable, as_variable
 from tensorstream_jax._ops.common.options import listed
@@ -37,7 +37,7 @@ def variable(
     Shape and dtype come from the initial value, except that a list of whole numbers gives
     float32, as in the gem.
     """
-    if not isinstance(graph, Graph | None):
+    if not isinstance(graph := unviewed(graph), Graph | None):
         raise errors.TypeError(f"graph must be a Graph, not {graph!r}")
     initial, dims = value if initializer is None else initializer, None
     if initial is None:

@@ -10,7 +10,6 @@ from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._summary import ops, writer
 from tensorstream_jax._summary.messages import clean_name
 from tensorstream_jax._v1.core.calls import op
-from tensorstream_jax._v1.core.conversion import unwrap
 from tensorstream_jax._v1.core.graphs import get_collection
 
 __all__ = ["FileWriter", "histogram", "image", "merge", "merge_all", "scalar"]
@@ -71,7 +70,7 @@ class FileWriter(writer.FileWriter):
     def add_graph(self, graph: Any, global_step: Any = None, graph_def: Any = None) -> None:
         given = graph_def if graph is None else graph
         if not hasattr(given, "SerializeToString"):
-            return super().add_graph(unwrap(given), global_step)
+            return super().add_graph(given, global_step)
         event = self._event(global_step)
         event.graph_def = given.SerializeToString()
         return self._append(event)
