@@ -4,6 +4,7 @@ from tensorstream_jax._ops.math.norms import l2_loss as l2_loss, l2_normalize as
 from tensorstream_jax._ops.math.ranking import in_top_k as in_top_k, top_k as top_k
 from tensorstream_jax._ops.math.statistics import (
     batch_normalization as batch_normalization,
+    lrn as lrn,
     moments as moments,
 )
 from tensorstream_jax._ops.math.unary import sigmoid as sigmoid, tanh as tanh
@@ -20,9 +21,11 @@ from tensorstream_jax._ops.nn.activations import (
     softplus as softplus,
 )
 from tensorstream_jax._ops.nn.convolution import (
+    atrous_conv2d as atrous_conv2d,
     conv2d as conv2d,
     conv2d_transpose as conv2d_transpose,
     depthwise_conv2d as depthwise_conv2d,
+    separable_conv2d as separable_conv2d,
 )
 from tensorstream_jax._ops.nn.embedding import embedding_lookup as embedding_lookup
 from tensorstream_jax._ops.nn.losses import (

@@ -17,7 +17,7 @@ from tensorstream_jax._layers.weights import (
     weight,
 )
 from tensorstream_jax._ops.array.measuring import shape
-from tensorstream_jax._ops.array.reshaping import pad, reshape
+from tensorstream_jax._ops.array.reshaping import pad
 from tensorstream_jax._ops.common.rules import floating
 from tensorstream_jax._ops.nn import convolution, sequences
 from tensorstream_jax._ops.nn.activations import bias_add, channel_axis
@@ -121,27 +121,18 @@ def conv2d(
     activation = checked_activation(activation)
     channels = known_size(x, channel_axis(layout)), positive(filters, "filters")
     window, steps = per_axis(kernel_size, "kernel_size")[1:3], per_axis(strides, "strides")
-    rates, padding = per_axis(dilation_rate, "dilation_rate")[1:3], _padding(padding)
+    rates, padding = per_axis(dilation_rate, "dilation_rate"), _padding(padding)
     with layer_scope(x, name, "conv2d", reuse):
         options = kernel_initializer, trainable, kernel_regularizer
-        kernel = _dilated(weight("kernel", [*window, *channels], x, *options), window, rates)
-        y = with_channels_last(
-            lambda images, _: convolution.conv2d(images, kernel, steps, padding), x, layout, None
-        )
+        kernel = weight("kernel", [*window, *channels], x, *options)
+
+        def convolve(images: Tensor, _: str | None) -> Tensor:
+            return convolution.conv2d(images, kernel, steps, padding, dilations=rates)
+
+        y = with_channels_last(convolve, x, layout, None)
         if use_bias:
             y = _biased(y, channels[1], layout, bias_initializer, trainable, bias_regularizer)
         return y if activation is None else activation(y)
-
-
-def _dilated(kernel: Tensor, window: tuple[int, ...], rates: tuple[int, ...]) -> Tensor:
-    """The kernel with `rate - 1` zeros between its taps."""
-    if rates == (1, 1):
-        return kernel
-    (height, width), (down, across) = window, rates
-    gaps = [[0, 0], [0, down - 1], [0, 0], [0, across - 1], [0, 0], [0, 0]]
-    spaced = pad(kernel[:, None, :, None], gaps)
-    spaced = reshape(spaced, [height * down, width * across, *kernel.shape.as_list()[2:]])
-    return spaced[: (height - 1) * down + 1, : (width - 1) * across + 1]
 
 
 def conv2d_transpose(

@@ -63,10 +63,21 @@ def _softmax(op: str, x: Tensor, axis: int = -1) -> Tensor | None:
     return None
 
 
-def _conv2d(x: Tensor, filter: Tensor, strides: Sequence[int], padding: str) -> Tensor | None:
-    """With strides, the gem places the windows of `SAME` elsewhere."""
+def _conv2d(
+    x: Tensor,
+    filter: Tensor,
+    strides: Sequence[int],
+    padding: str,
+    dilations: Sequence[int] | None = None,
+) -> Tensor | None:
+    """The gem has no dilations, and with strides it places the windows of `SAME` elsewhere."""
     if not shapes.compatible((x.shape[3],), (filter.shape[2],)):
         raise errors.ValueError("it has no groups of channels")
+    if dilations is not None:
+        taps, (down, across) = value_of(filter), dilations[1:3]
+        spaced = np.zeros((*(np.array(taps.shape[:2]) - 1) * (down, across) + 1, *taps.shape[2:]))
+        spaced[::down, ::across] = taps
+        return conv2d(x, spaced.astype(taps.dtype), strides, padding)
     if padding != "SAME" or set(strides) == {1}:
         return None
     margins = [

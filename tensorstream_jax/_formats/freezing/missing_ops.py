@@ -185,10 +185,9 @@ def _depthwise_conv2d(
 ) -> Tensor:
     taps = value_of(filter)
     *window, channels, multiplier = taps.shape
-    reach = [(size - 1) * rate + 1 for size, rate in zip(window, dilations[1:3])]
-    dense = np.zeros((*reach, channels, channels, multiplier), taps.dtype)
-    dense[:: dilations[1], :: dilations[2], range(channels), range(channels)] = taps
-    return conv2d(x, dense.reshape(*reach, channels, -1), strides, padding)
+    dense = np.zeros((*window, channels, channels, multiplier), taps.dtype)
+    dense[:, :, range(channels), range(channels)] = taps
+    return conv2d(x, dense.reshape(*window, channels, -1), strides, padding, dilations=dilations)
 
 
 def _conv2d_transpose(

@@ -9,7 +9,7 @@ from tensorstream_jax._core.dims import Dims, Size, show
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, composite, integers, operands
-from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._ops.array.gathering import gather
 from tensorstream_jax._ops.array.reshaping import transpose
 from tensorstream_jax._ops.common.options import wholes
@@ -17,6 +17,8 @@ from tensorstream_jax._ops.common.rules import floating, ints
 from tensorstream_jax._ops.nn.activations import channel_axis
 from tensorstream_jax._ops.nn.kernels import passes
 from tensorstream_jax._ops.nn.kernels.layer import Layer
+
+UNDILATED = (1, 1, 1, 1)
 
 
 def spatial(sizes: Sequence[int], what: str) -> tuple[int, int]:
@@ -83,17 +85,35 @@ def _groups(images: Dims, filter: Dims) -> int:
     return channels // taken
 
 
-def conv2d_shape(images: Spec, filter: Spec, strides: Sequence[int], padding: str) -> Dims:
-    if (groups := _groups(images.dims, filter.dims)) != 1:
-        *window, taken, features = filter.dims or ()
-        filter = Spec(None, (*window, taken and taken * groups, features))
-    return _ungrouped_shape(images, filter, strides, padding)
+def conv2d_shape(
+    images: Spec,
+    filter: Spec,
+    strides: Sequence[int],
+    padding: str,
+    dilations: Sequence[int] = UNDILATED,
+) -> Dims:
+    groups = _groups(images.dims, filter.dims)
+    *window, taken, features = shapes.require_rank(filter.dims, 4, "the filter")
+    whole = Spec(None, (*_reach(window, dilations), taken and taken * groups, features))
+    return _ungrouped_shape(images, whole, strides, padding)
+
+
+def _reach(window: Sequence[Size], dilations: Sequence[int]) -> list[Size]:
+    return [
+        size and (size - 1) * rate + 1 for size, rate in zip(window, spatial(dilations, "rate"))
+    ]
 
 
 def lower_conv2d(
-    ctx: Lowering, images: Value, filter: Value, strides: Sequence[int], padding: str
+    ctx: Lowering,
+    images: Value,
+    filter: Value,
+    strides: Sequence[int],
+    padding: str,
+    dilations: Sequence[int] = UNDILATED,
 ) -> Value:
-    layer = Layer.padded(images.shape, filter.shape, spatial(strides, "strides"), padding)
+    steps, rates = spatial(strides, "strides"), spatial(dilations, "rate")
+    layer = Layer.padded(images.shape, filter.shape, steps, padding, rates)
     return _lower_pass(ctx, passes.forward, layer, images, filter)
 
 
@@ -105,7 +125,12 @@ define("conv2d", lower_conv2d, dtype=floating, shape=conv2d_shape, slow_in_cpu_l
 
 
 def conv2d(
-    input: Any, filter: Any, strides: Sequence[int], padding: str, name: str | None = None
+    input: Any,
+    filter: Any,
+    strides: Sequence[int],
+    padding: str,
+    name: str | None = None,
+    dilations: Any = None,
 ) -> Tensor:
     """Slide a filter over a batch of images.
 
@@ -117,9 +142,21 @@ def conv2d(
         padding: `"SAME"` pads with zeros so that only the strides shrink the image; `"VALID"`
             does not pad.
         name: The node's name.
+        dilations: The step between the filter's taps: one number, `[down, across]` or
+            `[1, down, across, 1]`.
     """
     inputs = operands(input, filter, default=Types.float32)
-    return apply("conv2d", *inputs, strides=strides, padding=padding, name=name)
+    rates = per_axis(1 if dilations is None else dilations, "dilations")
+    # Without the attribute, the gem and earlier releases can read the node.
+    attrs = {} if rates == UNDILATED else {"dilations": rates}
+    return apply("conv2d", *inputs, strides=strides, padding=padding, name=name, **attrs)
+
+
+def atrous_conv2d(
+    value: Any, filters: Any, rate: Any, padding: str, name: str | None = None
+) -> Tensor:
+    """`conv2d` with strides of 1, and `rate - 1` holes between the taps of the filters."""
+    return conv2d(value, filters, (1, 1, 1, 1), padding, name, per_axis(rate, "rate"))
 
 
 def _transposed_shape(
@@ -182,12 +219,10 @@ def _depthwise_shape(
     filter: Spec,
     strides: Sequence[int],
     padding: str,
-    dilations: Sequence[int] = (1, 1, 1, 1),
+    dilations: Sequence[int] = UNDILATED,
 ) -> Dims:
     *window, channels, multiplier = shapes.require_rank(filter.dims, 4, "the filter")
-    rates = spatial(dilations, "rate")
-    reach = [size and (size - 1) * rate + 1 for size, rate in zip(window, rates)]
-    features = channels and multiplier and channels * multiplier
+    reach, features = _reach(window, dilations), channels and multiplier and channels * multiplier
     return _ungrouped_shape(images, Spec(None, (*reach, channels, features)), strides, padding)
 
 
@@ -197,12 +232,10 @@ def _depthwise(
     filter: Value,
     strides: Sequence[int],
     padding: str,
-    dilations: Sequence[int] = (1, 1, 1, 1),
+    dilations: Sequence[int] = UNDILATED,
 ) -> Value:
     by_group = filter.reshape(*filter.shape[:2], 1, -1)
-    steps, rates = spatial(strides, "strides"), spatial(dilations, "rate")
-    layer = Layer.padded(images.shape, by_group.shape, steps, padding, rates)
-    return _lower_pass(ctx, passes.forward, layer, images, by_group)
+    return lower_conv2d(ctx, images, by_group, strides, padding, dilations)
 
 
 define(
@@ -232,5 +265,36 @@ def depthwise_conv2d(
 
     def convolve(images: Tensor, name: str | None) -> Tensor:
         return apply("depthwise_conv2d", images, filter, name=name, **attrs)
+
+    return with_channels_last(convolve, input, data_format, name)
+
+
+def separable_conv2d(
+    input: Any,
+    depthwise_filter: Any,
+    pointwise_filter: Any,
+    strides: Any,
+    padding: str,
+    rate: Any = None,
+    name: str | None = None,
+    data_format: str | None = None,
+) -> Tensor:
+    """`depthwise_conv2d`, then a `conv2d` that mixes the channels of each pixel.
+
+    `pointwise_filter` has shape `[1, 1, channels * multiplier, features]`.
+    """
+    name = name or "separable_conv2d"
+    input, spread, mixing = operands(
+        input, depthwise_filter, pointwise_filter, default=Types.float32
+    )
+    if not shapes.compatible(dims_of(mixing), (1, 1, None, None)):
+        raise errors.ValueError(f"the pointwise filter must be 1 by 1, but is {mixing!r}")
+    steps = per_axis(strides, "strides", data_format)
+    rates = per_axis(1 if rate is None else rate, "rate", data_format)
+
+    def convolve(images: Tensor, last_name: str | None) -> Tensor:
+        with composite(name, images):
+            separate = depthwise_conv2d(images, spread, steps, padding, rates)
+        return conv2d(separate, mixing, (1, 1, 1, 1), "VALID", last_name)
 
     return with_channels_last(convolve, input, data_format, name)

@@ -216,7 +216,10 @@ _FAULTY = {
     "floor_div": lambda x: [ts.floor_div(x, 0.25)],
     "softmax": lambda x: [ts.nn.softmax(x, 1)],
     "log_softmax": lambda x: [ts.nn.log_softmax(x), ts.nn.log_softmax(x, 0)],
-    "conv2d": lambda x: [ts.nn.conv2d(x, _weights(2, 3, 2, 1), [1, 2, 2, 1], "SAME")],
+    "conv2d": lambda x: [
+        ts.nn.conv2d(x, _weights(2, 3, 2, 1), [1, 2, 2, 1], "SAME"),
+        ts.nn.conv2d(x, _weights(2, 2, 2, 1), [1, 2, 1, 1], "SAME", dilations=[3, 2]),
+    ],
     "bias_add": lambda x: [ts.nn.bias_add(x, _weights(5), "NCHW")],
     "mat_mul": lambda x: [ts.matmul(x, _weights(2, 3)), ts.matmul(x, x, transpose_a=True)],
     "gather": lambda x: [ts.gather(x, [[1], [3]], axis=2), ts.gather(x, 1)],

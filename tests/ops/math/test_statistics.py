@@ -1,7 +1,7 @@
 import numpy as np
 
 import tensorstream_jax as ts
-from tests.checks import check_gradient, check_op
+from tests.checks import check_error, check_gradient, check_op
 
 X = np.float32([[1, 2, 6], [0, -1, 4]])
 
@@ -26,3 +26,11 @@ def test_batch_normalization():
     y = (X - X[0]) / 2
     check_op(lambda x: ts.nn.batch_normalization(x, X[0], 3, None, None, 1), X, expected=y)
     check_op(lambda x: ts.nn.batch_normalization(x, X[0], 3, 5, X[1], 1), X, expected=y * X[1] + 5)
+
+
+def test_lrn():
+    near = np.float32([[5, 41, 40], [1, 17, 17]])
+    expected = (X / (2 + 0.5 * near) ** 0.75)[None, None]
+    check_op(lambda x: ts.nn.lrn(x, 1, 2, 0.5, 0.75), X[None, None], expected=expected)
+    check_gradient(ts.nn.lrn, X[None, None])
+    check_error(lambda x: ts.nn.lrn(x, -1), X[None, None], match="cannot be negative")

@@ -29,6 +29,18 @@ def test_against_sliding_windows(down, across, padding, margins):
     check_gradient(function, IMAGES, FILTER)
 
 
+@pytest.mark.parametrize("strides", [(1, 1, 1, 1), (1, 2, 1, 1)])
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+def test_dilations_are_zeros_between_the_taps(strides, padding):
+    def dilated(images, filter):
+        return ts.nn.conv2d(images, filter, strides, padding, dilations=[3, 2])
+
+    spaced = np.zeros((4, 5, 2, 3))
+    spaced[::3, ::2] = FILTER
+    check_op(dilated, IMAGES, FILTER, expected=run(conv(strides, padding)(IMAGES, spaced)))
+    check_gradient(dilated, IMAGES, FILTER)
+
+
 def test_an_empty_batch():
     check_op(conv(np.ones(4, int)), IMAGES[:0], FILTER, expected=np.zeros((0, 4, 4, 3)))
 
@@ -37,6 +49,7 @@ def test_errors():
     check_error(conv([2, 1, 1, 1]), IMAGES, FILTER, match="strides must be")
     check_error(conv([1, 1]), IMAGES, FILTER, match="strides must be")
     check_error(conv(padding="FULL"), IMAGES, FILTER, match="padding must be")
+    check_error(lambda x: ts.nn.atrous_conv2d(x, FILTER, 0, "SAME"), IMAGES, match="rate must be")
     check_error(conv(), IMAGES[0], FILTER, match="must have rank 4")
     check_error(conv(), IMAGES[..., :1], FILTER, match="have 1 channels")
     check_error(conv(), IMAGES[:, :1], FILTER, match="does not fit in size 1")
@@ -71,3 +84,15 @@ def test_depthwise_conv2d_convolves_each_channel_alone():
     ]
     check_op(depthwise, IMAGES, FILTER, expected=run(ts.concat(alone, 3)))
     check_gradient(depthwise, IMAGES, FILTER)
+
+
+def test_separable_conv2d_is_a_convolution_with_the_product_of_its_filters():
+    def separable(x, filter, mixing):
+        return ts.nn.separable_conv2d(x, filter, mixing, [2, 1], "SAME")
+
+    mixing = RANDOM.normal(size=(1, 1, 6, 4))
+    product = np.einsum("hwcm,cmf->hwcf", FILTER, mixing.reshape(2, 3, 4))
+    expected = run(conv([1, 2, 1, 1], "SAME")(IMAGES, product))
+    check_op(separable, IMAGES, FILTER, mixing, expected=expected)
+    with pytest.raises(ts.ValueError, match="must be 1 by 1"):
+        separable(IMAGES, FILTER, mixing.repeat(2, 0))

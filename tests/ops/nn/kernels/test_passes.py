@@ -59,6 +59,10 @@ EDGE_LAYERS = {
     "stride beyond the image": layer_of((2, 2, 1, 20), (3, 3, 20, 18), (3, 2)),
     "taps that meet only padding": layer_of((2, 2, 3, 4), (3, 3, 1, 4), (2, 2), "SAME", (3, 4)),
     "a stride's phases in tiles": layer_of((2, 25, 24, 64), (6, 5, 64, 96), (2, 2)),
+    "dilated in tiles": layer_of((2, 24, 23, 60), (3, 3, 60, 58), dilations=(1, 2)),
+    "dilated by window": layer_of((2, 9, 8, 2), (3, 3, 2, 20), dilations=(2, 3)),
+    "dilated by tap": layer_of((2, 9, 8, 20), (3, 3, 20, 2), (1, 1), "VALID", (3, 2)),
+    "dilated with strides": layer_of((2, 15, 14, 6), (3, 2, 2, 9), (2, 3), "SAME", (3, 2)),
     "empty batch": layer_of((0, 17, 19, 2), (4, 5, 2, 4)),
 }
 FORMS = {
