@@ -14,6 +14,7 @@ from tensorstream_jax._graph.tensor import Tensor, dims_of, spec_of
 from tensorstream_jax._ops.array.casting import cast, widened
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.array.measuring import shape
+from tensorstream_jax._ops.array.reshaping import reshape
 from tensorstream_jax._ops.common import arithmetic
 from tensorstream_jax._ops.common.arithmetic import rounded
 from tensorstream_jax._ops.common.options import real, whole
@@ -182,7 +183,7 @@ def dropout(
         working = Types.float32 if dtype in HALF else dtype
         if isinstance(keep_prob, Tensor):
             shapes.require_rank(dims_of(keep_prob), 0, "keep_prob")
-            keep_prob = _checked_probability(cast(keep_prob, working))
+            keep_prob = _checked_probability(reshape(cast(keep_prob, working), []))
         elif not 0 < real(keep_prob, "keep_prob") <= 1:
             raise errors.ValueError(f"keep_prob must be in (0, 1], not {keep_prob}")
         elif keep_prob == 1:

@@ -53,6 +53,7 @@ def test_bias_add():
 def test_dropout_scales_what_it_keeps_and_its_gradient_uses_the_same_mask():
     x, keep = ts.ones([4000]), ts.placeholder("float32")
     dropped = ts.nn.dropout(x, keep, seed=1)
+    assert dropped.shape == x.shape
     values, slopes = run(dropped, ts.gradients(dropped, [x])[0], feed_dict={keep: 0.25})
     assert set(values) == {0, 4}
     assert values.mean() == pytest.approx(1, abs=0.1)
