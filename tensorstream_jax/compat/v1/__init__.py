@@ -28,7 +28,12 @@ from tensorstream_jax._v1.state.eager import *
 from tensorstream_jax._v1.state.scopes import *
 from tensorstream_jax._v1.state.session import *
 from tensorstream_jax._v1.state.variables import *
-from tensorstream_jax.compat.v1 import errors as errors, summary as summary, train as train
+from tensorstream_jax.compat.v1 import (
+    errors as errors,
+    nn as nn,
+    summary as summary,
+    train as train,
+)
 
 __all__ = [name for name in dir() if not name.startswith("_")]
 __getattr__ = _refusal(__name__)

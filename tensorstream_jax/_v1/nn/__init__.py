@@ -1,0 +1,1 @@
+"""`tf.nn`, but for its recurrent networks."""
