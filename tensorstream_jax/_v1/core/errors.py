@@ -89,3 +89,18 @@ def as_op_error(error: errors.TensorStreamError) -> OpError:
     translated: OpError = kind(str(error))
     translated.__cause__ = error.__cause__
     return translated
+
+
+_OF_PYTHON = {
+    ValueError: InvalidArgumentError,
+    TypeError: InvalidArgumentError,
+    NotImplementedError: UnimplementedError,
+    MemoryError: ResourceExhaustedError,
+}
+
+
+def from_users_code(error: Exception, what: str) -> OpError:
+    """What TensorFlow raises where `what`, which a run has called, raised `error`."""
+    kind = next((new for old, new in _OF_PYTHON.items() if isinstance(error, old)), UnknownError)
+    translated: OpError = kind(f"{what} failed with {type(error).__name__}: {error}")
+    return translated

@@ -21,6 +21,7 @@ class Ledger:
         shared: The variables of `get_variable`, by the names under which they were asked for.
         scope_counts: How often each variable scope has been opened.
         root_scope: The variable scope outside all blocks.
+        iterators: Those of datasets, by their string handles.
     """
 
     views: dict[tuple[Any, type], Any] = field(default_factory=dict)
@@ -28,6 +29,7 @@ class Ledger:
     shared: dict[str, Any] = field(default_factory=dict)
     scope_counts: Counter[str] = field(default_factory=Counter)
     root_scope: Any = None
+    iterators: dict[bytes, Any] = field(default_factory=dict)
     is_finalized: bool = False
 
 

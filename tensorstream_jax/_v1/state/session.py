@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._graph.graph import Graph as EngineGraph
+from tensorstream_jax._graph.graph import Graph as EngineGraph, builder_of
 from tensorstream_jax._graph.tensor import Tensor as EngineTensor, settled, spec_of
 from tensorstream_jax._graph.variable import OwnCells, Variable
 from tensorstream_jax._ops.common.rules import encoded
@@ -22,7 +22,10 @@ from tensorstream_jax._runtime.session import defaults, prepare_run
 from tensorstream_jax._v1.core.conversion import unwrap, wrap
 from tensorstream_jax._v1.core.errors import StateError, as_op_error
 from tensorstream_jax._v1.core.graphs import Graph
+from tensorstream_jax._v1.core.naming import ledger_of
 from tensorstream_jax._v1.core.tensors import Operation
+from tensorstream_jax._v1.data.feeding import Feeder
+from tensorstream_jax._v1.data.pipelines import Run
 from tensorstream_jax._v1.state.config import ConfigProto
 
 __all__ = ["InteractiveSession", "Session", "get_default_session"]
@@ -54,6 +57,7 @@ class Session(engine.Session):
             allow_soft_placement=config.allow_soft_placement,
         )
         self._cells = OwnCells()
+        self._feeder: Feeder | None = None
 
     @property
     def graph(self) -> Graph:
@@ -81,8 +85,16 @@ class Session(engine.Session):
             )
         wanted = list(self._leaves(fetches))
         feed = dict(pair for item in (feed_dict or {}).items() for pair in self._fed(*item))
-        values = self._compute(tuple(map(settled, wanted)), feed) if wanted else ()
+        values = self._runner()(tuple(map(settled, wanted)), feed) if wanted else ()
         return restructure(fetches, map(_result, wanted, values))
+
+    def _runner(self) -> Run:
+        """Only a graph with iterators pays for looking after them."""
+        if not ledger_of(self._graph).iterators:
+            return self._compute
+        with builder_of(self._graph).store.lock:
+            self._feeder = self._feeder or Feeder(self._graph, self._compute)
+        return self._feeder.run
 
     def _compute(self, tensors: tuple[EngineTensor, ...], feed: dict[Any, Any]) -> list[Any]:
         if tensors[0].graph is not self._graph:
@@ -150,9 +162,9 @@ class Session(engine.Session):
         return self._blocks.enter_context(self.as_default())
 
     def close(self) -> None:
-        """Refuse further runs, and free the variables' values."""
+        """Refuse further runs, and free the variables' values and the iterators' data."""
         super().close()
-        self._cells = OwnCells()
+        self._cells, self._feeder = OwnCells(), None
 
     def __reduce__(self) -> NoReturn:
         raise errors.TypeError("a tf.Session cannot be copied; save its values with a Saver")

@@ -10,6 +10,7 @@ from tensorstream_jax._v1.core.graphs import *
 from tensorstream_jax._v1.core.missing import refusal as _refusal
 from tensorstream_jax._v1.core.shapes import *
 from tensorstream_jax._v1.core.tensors import *
+from tensorstream_jax._v1.data.specs import *
 from tensorstream_jax._v1.ops.casting import *
 from tensorstream_jax._v1.ops.elementwise import *
 from tensorstream_jax._v1.ops.filling import *
@@ -29,7 +30,9 @@ from tensorstream_jax._v1.state.scopes import *
 from tensorstream_jax._v1.state.session import *
 from tensorstream_jax._v1.state.variables import *
 from tensorstream_jax.compat.v1 import (
+    data as data,
     errors as errors,
+    nest as nest,
     nn as nn,
     summary as summary,
     train as train,
