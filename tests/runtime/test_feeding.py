@@ -67,6 +67,18 @@ def test_what_a_loop_computes_is_not_fed(sess):
         sess.run(last, feed_dict={inside[0]: 5})
 
 
+def test_a_variable_made_in_a_loop_can_be_fed_its_first_value(sess):
+    made = []
+
+    def body(x):
+        made.append(ts.variable(1.0))
+        return x + made[0]
+
+    last = ts.while_loop(lambda x: x < 9, body, [0.0])
+    sess.run(made[0].initializer, feed_dict={made[0].initialized_value(): 5.0})
+    assert sess.run(last) == 10
+
+
 def test_a_fed_variable_is_not_written(sess):
     v = ts.variable(1.0)
     with pytest.raises(ts.ValueError, match="cannot write a variable that it is fed"):

@@ -25,7 +25,7 @@ from tensorstream_jax._graph.builders import entered
 from tensorstream_jax._graph.graph import GraphBuilder
 from tensorstream_jax._graph.nodes import Operation, dependencies
 from tensorstream_jax._graph.tensor import Tensor, dims_of, node_def, spec_of
-from tensorstream_jax._graph.variable import Variable
+from tensorstream_jax._graph.variable import Variable, initializer_of, variable_of
 from tensorstream_jax._ops.array.filling import zeros
 from tensorstream_jax._ops.array.joining import concat, stack
 from tensorstream_jax._ops.array.measuring import shape
@@ -237,9 +237,7 @@ def _loop(
                 f"{show(dims_of(after))} at {after.source}; "
                 "only the shape_invariants of a while_loop allow that"
             )
-    builder.unfeedable.update(
-        (node, "it is within a loop") for node in inside if node_def(node).op.kind not in _SHARED
-    )
+    builder.unfeedable.update(dict.fromkeys(_of_each_pass(inside), "it is within a loop"))
     if not set(updated).issuperset(stacked):
         attrs["row_shapes"] = list(map(dims_of, stacked))
     captured = _captured([*going, *updated, *stacked], set(inside))
@@ -249,6 +247,14 @@ def _loop(
     node = apply(op, *inputs, layout=list(map(len, layout)), **attrs)
     outputs = outputs_of(node, len(initial) + len(stacked))
     return outputs[: len(initial)], outputs[len(initial) :]
+
+
+def _of_each_pass(inside: Sequence[Operation]) -> set[Operation]:
+    """Those of a loop's nodes that are its own. Variables that it makes start outside it."""
+    variables = [found for found in map(variable_of, inside) if found is not None]
+    initializers = map(initializer_of, variables)
+    starts = {item.inputs[-1] for item in initializers if isinstance(item, Operation)}
+    return {node for node in inside if node_def(node).op.kind not in _SHARED} - starts
 
 
 def _captured(roots: Sequence[Operation], inside: set[Operation]) -> list[Operation]:
