@@ -34,6 +34,7 @@ def main():
     )
     assert abs(json.loads(printed)["prediction"][0] - 21) < 0.1
     command("tensorstream", "freeze", "model", "frozen.pb")
+    assert ts.train.load_variable(CHECKOUT / "tests/formats/bundle/sample", "global_step") == 7
     subprocess.run([sys.executable, CHECKOUT / "examples/linear_regression.py"], check=True)
 
     assert "prediction" in ts.Graph.parse_from_string(Path("frozen.pb").read_bytes())

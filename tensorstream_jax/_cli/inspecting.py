@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tensorstream_jax._cli.models import read_checkpoint, read_graph
 from tensorstream_jax._core.dims import Dims, show
-from tensorstream_jax._formats.checkpoint.file import Checkpoint, NotSaved
+from tensorstream_jax._formats.checkpoint.entries import Checkpoint, NotSaved
 from tensorstream_jax._formats.checkpoint.matching import Matcher
 from tensorstream_jax._formats.checkpoint.saved_graph import OutdatedGraph
 from tensorstream_jax._formats.checkpoint.variables import matcher

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from tensorstream_jax import errors
-from tensorstream_jax._formats.checkpoint.file import Checkpoint
+from tensorstream_jax._formats.checkpoint.entries import Checkpoint
 from tensorstream_jax._formats.checkpoint.folder import existing_checkpoint
 from tensorstream_jax._formats.checkpoint.saved_graph import graph_beside
 from tensorstream_jax._formats.disk import reporting

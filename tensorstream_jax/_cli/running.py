@@ -15,7 +15,7 @@ from tensorstream_jax._cli.models import read_checkpoint, read_graph
 from tensorstream_jax._cli.results import FORMATS
 from tensorstream_jax._cli.table_feeds import names_a_table, read_table_feeds
 from tensorstream_jax._cli.tables import Dialect
-from tensorstream_jax._formats.checkpoint.file import Checkpoint
+from tensorstream_jax._formats.checkpoint.entries import Checkpoint
 from tensorstream_jax._formats.checkpoint.variables import restore
 from tensorstream_jax._formats.disk import write_files
 from tensorstream_jax._graph.graph import Graph

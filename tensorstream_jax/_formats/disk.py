@@ -1,5 +1,6 @@
 """Reading files with clear errors, and writing them whole or not at all."""
 
+import glob
 import os
 import secrets
 import shutil
@@ -18,6 +19,7 @@ if sys.platform != "win32":
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _UNFINISHED = ".unfinished"
+_STEM_LENGTH = 40  # How much of a file's name is in that of its draft.
 _turns = threading.Lock()
 
 
@@ -55,7 +57,8 @@ def write_files(files: Mapping[Path, Iterable[bytes]]) -> None:
                         stream.writelines(pieces)
                     continue
                 target = Path(os.path.realpath(path))
-                draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}{_UNFINISHED}")
+                stem = target.name[:_STEM_LENGTH]
+                draft = target.with_name(f".{stem}.{secrets.token_hex(4)}{_UNFINISHED}")
                 drafts.append((draft, target))
                 with draft.open("xb") as stream:
                     stream.writelines(pieces)
@@ -63,14 +66,19 @@ def write_files(files: Mapping[Path, Iterable[bytes]]) -> None:
                     os.fsync(stream.fileno())
         for draft, target in drafts:
             with reporting("write", target):
-                with suppress(OSError):  # There may be no earlier file.
-                    shutil.copymode(target, draft)
-                os.replace(draft, target)
-            _sync_folder(target.parent)
+                replace(draft, target)
     finally:
         for draft, _ in drafts:
             with suppress(OSError):
                 draft.unlink()
+
+
+def replace(draft: Path, target: Path) -> None:
+    """Put a finished file in another's place, with that one's permissions."""
+    with suppress(OSError):  # There may be no earlier file.
+        shutil.copymode(target, draft)
+    os.replace(draft, target)
+    _sync_folder(target.parent)
 
 
 def _sync_folder(folder: Path) -> None:
@@ -103,3 +111,8 @@ def remove_unfinished(folder: Path, pattern: str) -> None:
     """Remove what a killed `write_files` left of the files whose names match."""
     for draft in folder.glob(f".{pattern}{_UNFINISHED}"):
         draft.unlink(missing_ok=True)
+
+
+def names_from(start: str) -> str:
+    """The pattern for `remove_unfinished` of the files whose names begin so."""
+    return f"{glob.escape(start[:_STEM_LENGTH])}*"

@@ -9,7 +9,8 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._formats.checkpoint import folder, ops  # noqa: F401  (Registers the ops.)
-from tensorstream_jax._formats.checkpoint.saved_graph import GraphToSave
+from tensorstream_jax._formats.checkpoint.bundles import any_checkpoint
+from tensorstream_jax._formats.checkpoint.saved_graph import GraphToSave, state_of
 from tensorstream_jax._formats.checkpoint.variables import restore, slots_by_key, snapshot
 from tensorstream_jax._formats.disk import PathLike, as_path
 from tensorstream_jax._formats.yaml_graph.loader import GRAPH_FILE
@@ -107,8 +108,9 @@ class Saver:
     ) -> bool:
         """Set the variables from a folder's current checkpoint, or from a checkpoint file.
 
-        No initializer need have run. If a variable is missing from the file or has another
-        shape there, or the file is damaged, this raises and changes nothing.
+        TensorFlow's checkpoints will do too, by their folder or their prefix. No initializer need
+        have run. If a variable is missing from the file or has another shape there, or the file
+        is damaged, this raises and changes nothing.
 
         The session's seeded random ops, and its next `fit`, go on where the saving session was.
         Sequences that this session has taken further stay there, unless it is to `rewind`.
@@ -118,7 +120,7 @@ class Saver:
             `True`; or `False`, with a warning, where there is no checkpoint yet.
         """
         self._require_usable(session)
-        checkpoint = folder.current_checkpoint(modelpath)
+        checkpoint = any_checkpoint(modelpath)
         if checkpoint is None:
             warnings.warn(f"nothing restored: {folder.why_no_checkpoint(modelpath)}", stacklevel=2)
             return False
@@ -147,14 +149,11 @@ class Saver:
             step = self._graph.get_tensor_by_name(step)
         if is_graph_tensor(step):
             step = step.eval() if session is None else session.run(step)
-        value = np.asarray(step)
-        if value.size != 1 or value.dtype.kind not in "iuf" or not float(value.item()).is_integer():
-            raise errors.ValueError(f"global_step must be one whole number, not {value.tolist()!r}")
-        return int(value.item())
+        return step_number(step)
 
     def _graph_to_save(self) -> GraphToSave:
         """The same one until the graph changes."""
-        state = _state_of(self._graph)
+        state = state_of(self._graph)
         if self._seen is None or self._seen[0] != state:
             self._seen = state, GraphToSave(self._graph)
         return self._seen[1]
@@ -169,11 +168,11 @@ class Saver:
         return False
 
 
-def _state_of(graph: Graph) -> object:
-    """What differs whenever a graph's file would. Nodes are only ever added, or all reset."""
-    collections = {key: list(map(id, members)) for key, members in graph.collections.items()}
-    trainable = [variable.trainable for variable in variables_of(graph).values()]
-    return builder_of(graph).node_names, len(graph.nodes), graph.random_seed, collections, trainable
+def step_number(step: Any) -> int:
+    value = np.asarray(step)
+    if value.size != 1 or value.dtype.kind not in "iuf" or not float(value.item()).is_integer():
+        raise errors.ValueError(f"global_step must be one whole number, not {value.tolist()!r}")
+    return int(value.item())
 
 
 def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = None) -> str | None:

@@ -9,9 +9,9 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import DTypeLike, as_dtype, optional_dtype
 from tensorstream_jax._core.literals import to_result
 from tensorstream_jax._core.support import reworded
-from tensorstream_jax._formats.checkpoint.file import Checkpoint
-from tensorstream_jax._formats.checkpoint.folder import existing_checkpoint
-from tensorstream_jax._formats.checkpoint.matching import Matcher, listed
+from tensorstream_jax._formats.checkpoint.bundles import required_checkpoint
+from tensorstream_jax._formats.checkpoint.entries import Checkpoint, listed
+from tensorstream_jax._formats.checkpoint.matching import Matcher
 from tensorstream_jax._formats.disk import PathLike
 from tensorstream_jax._graph.build import graph_of, value_dtype
 from tensorstream_jax._graph.graph import Graph, GraphKeys, builder_of
@@ -23,8 +23,8 @@ _ROOT = "/"
 
 
 def list_variables(ckpt_dir_or_file: PathLike) -> list[tuple[str, list[int]]]:
-    """The sorted names and the shapes in a checkpoint file, or in a folder's current one."""
-    checkpoint = existing_checkpoint(ckpt_dir_or_file)
+    """The sorted names and the shapes in a checkpoint, which is given as to `Saver.restore`."""
+    checkpoint = required_checkpoint(ckpt_dir_or_file)
     return [(key, list(checkpoint.entry(key).shape)) for key in sorted(checkpoint.keys)]
 
 
@@ -35,7 +35,7 @@ def load_variable(ckpt_dir_or_file: PathLike, name: str, *, dtype: DTypeLike | N
     """
     if not isinstance(name, str):
         raise errors.TypeError(f"name must be a variable's name, not {name!r}")
-    checkpoint = existing_checkpoint(ckpt_dir_or_file)
+    checkpoint = required_checkpoint(ckpt_dir_or_file)
     key = _as_in(set(checkpoint.keys), name)
     matcher = _matcher(checkpoint, [key])
     wanted, data = optional_dtype(dtype) or matcher.saved_dtype(key), matcher.entry(key).data
@@ -59,7 +59,7 @@ def init_from_checkpoint(
     and changes nothing. Variables that were made eagerly take their values at once.
 
     Args:
-        ckpt_dir_or_file: A folder or a file, as for `Saver.restore`.
+        ckpt_dir_or_file: A folder, a file or a prefix, as for `Saver.restore`.
         assignment_map: From the checkpoint's side to the graph's, as a dict or as pairs:
             `"old/": "new/"` for all global variables in a scope but the state of optimizers and
             averages, with `"/"` for the root; `"old/w": "new/w"`; or `"old/w": variable`.
@@ -67,7 +67,7 @@ def init_from_checkpoint(
     pairs = _pairs(assignment_map)
     graph = graph_of(*(target for _, target in pairs))
     named = {variable: key for pair in pairs for variable, key in _keys(graph, *pair).items()}
-    checkpoint = existing_checkpoint(ckpt_dir_or_file)
+    checkpoint = required_checkpoint(ckpt_dir_or_file)
     present = set(checkpoint.keys)
     keys = {variable: _as_in(present, key) for variable, key in named.items()}
     matcher, values = _matcher(checkpoint, keys.values()), {}

@@ -7,21 +7,18 @@ import reprlib
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import yaml
 
 from tensorstream_jax import errors
-from tensorstream_jax._core import dims as shapes
-from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.literals import HostArray, natural_dtype, to_array
 from tensorstream_jax._formats.checkpoint import packing
+from tensorstream_jax._formats.checkpoint.entries import Checkpoint, Entry
 from tensorstream_jax._formats.checkpoint.packing import Bytes
 from tensorstream_jax._formats.checkpoint.progress import Progress, read_progress
 from tensorstream_jax._formats.disk import read_bytes
-from tensorstream_jax._formats.elements import converted
 from tensorstream_jax._formats.yaml.reader import read_document
 from tensorstream_jax._formats.yaml.writer import require_unicode, write_document
 from tensorstream_jax._graph.slots import Slot
@@ -75,33 +72,15 @@ def _slot_fields(slots: Mapping[str, Slot]) -> dict[str, dict[str, Any]]:
     }
 
 
-class NotSaved(errors.KeyError, errors.ValueError):
-    """A missing entry is both an unknown name and a file that does not fit."""
-
-
-class Entry(NamedTuple):
-    """One variable as a file holds it."""
-
-    shape: tuple[int, ...]
-    dtype: Types | None  # The gem does not record it.
-    data: Bytes | HostArray  # Base64 text, or the elements themselves in the oldest files.
-
-
-class Checkpoint:
-    """A checkpoint of any version. Values are unpacked when asked for.
-
-    Attributes:
-        slots: What the variables of optimizers were for, by key, if the file says.
-        progress: Where the session that saved it was in its sequences.
-        outdated_graph: The digest of a `model.yaml` that is not this checkpoint's graph.
-    """
+class CheckpointFile(Checkpoint):
+    """A file of any version."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
         outline, self._lifted = _lift_data(read_bytes(path))
         document = _parse(outline, path)
         try:
             self._entries = _variables_of(document)
+            super().__init__(path, self._entries)
             self.slots = _slots_of(document)
             self.progress = read_progress(document.get("progress", {}))
         except errors.ValueError as error:
@@ -113,50 +92,11 @@ class Checkpoint:
             if isinstance(item, dict) and isinstance(item.get("data"), str)
         )
 
-    @property
-    def keys(self) -> list[str]:
-        return list(self._entries)
+    def _unpacked(self, key: str, entry: Entry, dtype: Types) -> HostArray:
+        return packing.unpack(entry.data, entry.shape, dtype, deflated=self._deflated)
 
-    def entry(self, key: str) -> Entry:
-        if key not in self._entries:
-            raise NotSaved(f"{self.path} has no variable named {key!r}")
-        try:
-            return self._entry(self._entries[key])
-        except errors.ValueError as error:
-            raise self._blame(key, error) from None
-
-    def value(self, key: str, dtype: Types, dims: Dims, declared: Types | None) -> HostArray:
-        """An entry's value for a variable of that dtype and static shape.
-
-        Where the entry has no dtype, its graph file may have `declared` one.
-        """
-        entry = self.entry(key)
-        try:
-            if not shapes.compatible(dims, entry.shape):
-                raise errors.ValueError(
-                    f"it was saved with shape {show(entry.shape)}, but now has {show(dims)}"
-                )
-            if isinstance(entry.data, np.ndarray):
-                if entry.data.dtype == object and dtype != Types.string:
-                    raise errors.ValueError(f"it holds text, but is now {dtype}")
-                if dtype.is_floating and entry.data.dtype != bool:
-                    return converted(entry.data, dtype)
-                return to_array(entry.data, dtype, exact=True)
-            saved = entry.dtype or _likely_dtype(declared, dtype)
-            if not _converts(saved, dtype):
-                raise errors.ValueError(f"it was saved as {saved}, but is now {dtype}")
-            array = packing.unpack(entry.data, entry.shape, saved, deflated=self._deflated)
-            return converted(array, dtype)
-        except errors.ValueError as error:
-            raise self._blame(key, error) from None
-        except MemoryError:
-            cause = errors.ResourceExhaustedError(f"no memory for shape {show(entry.shape)}")
-            raise self._blame(key, cause) from None
-
-    def _blame(self, key: str, error: Exception) -> Exception:
-        return type(error)(f"{self.path}: variable {key!r}: {error}")
-
-    def _entry(self, item: Any) -> Entry:
+    def _entry(self, key: str) -> Entry:
+        item = self._entries[key]
         if not isinstance(item, dict):
             array = to_array(item, _widest(item))
             return Entry(array.shape, None, array)
@@ -241,15 +181,3 @@ def _shape(sizes: Any) -> tuple[int, ...]:
 def _widest(elements: Any) -> Types:
     dtype = natural_dtype(elements)
     return Types.float64 if dtype.is_floating else dtype
-
-
-def _likely_dtype(declared: Types | None, wanted: Types) -> Types:
-    """The gem's widths are not to be trusted, but a float's bytes are never an integer's."""
-    return declared if declared and declared.is_floating != wanted.is_floating else wanted
-
-
-def _converts(saved: Types, wanted: Types) -> bool:
-    """Floats may change precision, and integers may widen."""
-    if saved.is_integer and wanted.is_integer:
-        return bool(np.can_cast(saved.as_numpy_dtype, wanted.as_numpy_dtype))
-    return saved == wanted or (saved.is_floating and wanted.is_floating)

@@ -8,7 +8,8 @@ from pathlib import Path
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._formats import disk
-from tensorstream_jax._formats.checkpoint.file import Checkpoint, checkpoint_text
+from tensorstream_jax._formats.checkpoint.entries import Checkpoint
+from tensorstream_jax._formats.checkpoint.file import CheckpointFile, checkpoint_text
 from tensorstream_jax._formats.checkpoint.progress import Progress
 from tensorstream_jax._formats.checkpoint.saved_graph import GraphToSave, digest_of_file
 from tensorstream_jax._formats.disk import PathLike
@@ -61,7 +62,7 @@ def current_checkpoint(path: PathLike) -> Checkpoint | None:
     failure = None
     for found in _candidates(path):
         try:
-            return Checkpoint(found)
+            return CheckpointFile(found)
         except errors.OSError as error:
             failure = error
     if failure is not None:

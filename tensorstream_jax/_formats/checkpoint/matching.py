@@ -8,15 +8,12 @@ from collections.abc import Container, Mapping, Sequence
 from tensorstream_jax._core.dims import Dims
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.literals import HostArray
-from tensorstream_jax._core.names import abridged
-from tensorstream_jax._formats.checkpoint.file import Checkpoint, Entry, NotSaved
+from tensorstream_jax._formats.checkpoint.entries import Checkpoint, Entry, NotSaved, listed
 from tensorstream_jax._formats.checkpoint.saved_graph import records_beside
 from tensorstream_jax._formats.checkpoint.slots import pair_slots
 from tensorstream_jax._formats.yaml_graph.records import GraphFile
 from tensorstream_jax._formats.yaml_graph.slots import slots_in
 from tensorstream_jax._graph.slots import Slot
-
-listed = functools.partial(abridged, shown=8)
 
 _NODE_NAME = "variable_v2"  # In a slot's name, it stands for whichever variable was made then.
 
@@ -46,10 +43,7 @@ class Matcher:
         """The key in the file for each given key. All that are missing are named in one error."""
         found = [self._find(key) for key in self._given]
         if missing := [key for key, entry in zip(self._given, found) if entry is None]:
-            raise NotSaved(
-                f"{self._checkpoint.path} has no variable named {listed(missing)}; "
-                f"it holds {listed(self._checkpoint.keys) or 'none'}"
-            )
+            raise NotSaved(self._checkpoint.why_missing(missing))
         return [key for key in found if key is not None]
 
     def values(self, dtypes: Sequence[Types], shapes: Sequence[Dims]) -> list[HostArray]:

@@ -12,7 +12,7 @@ from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
 from tensorstream_jax._formats import disk
-from tensorstream_jax._formats.checkpoint.file import Checkpoint, checkpoint_text
+from tensorstream_jax._formats.checkpoint.file import CheckpointFile, checkpoint_text
 from tensorstream_jax._formats.checkpoint.matching import Matcher
 from tensorstream_jax._graph.slots import Slot
 from tensorstream_jax._ops.common.rules import always
@@ -52,7 +52,7 @@ def _restore(
     shapes: Sequence[Dims],
 ) -> Value:
     def read(name: HostArray) -> tuple[HostArray, ...]:
-        checkpoint = Checkpoint(disk.as_path(name.item()))
+        checkpoint = CheckpointFile(disk.as_path(name.item()))
         matcher = Matcher(checkpoint, keys, dict(slots), dict(zip(keys, keys)))
         return tuple(matcher.values(dtypes, shapes))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tensorstream_jax import errors
 from tensorstream_jax._formats import disk
-from tensorstream_jax._formats.checkpoint.file import Checkpoint
+from tensorstream_jax._formats.checkpoint.entries import Checkpoint
 from tensorstream_jax._formats.serving import serving_nodes
 from tensorstream_jax._formats.yaml.writer import Document
 from tensorstream_jax._formats.yaml_graph.gem_variables import link_variables
@@ -20,9 +20,9 @@ from tensorstream_jax._formats.yaml_graph.serializer import (
     text_beside_checkpoint,
 )
 from tensorstream_jax._formats.yaml_graph.truncation import warn_of_a_cut
-from tensorstream_jax._graph.graph import Graph
+from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import ancestry
-from tensorstream_jax._graph.variable import variable_of
+from tensorstream_jax._graph.variable import variable_of, variables_of
 
 _PIECE = 1 << 20
 
@@ -72,6 +72,13 @@ class GraphToSave:
             except errors.TensorStreamError:
                 self._verdicts[digest] = False
         return self._verdicts[digest]
+
+
+def state_of(graph: Graph) -> object:
+    """What differs whenever a graph's file would. Nodes are only ever added, or all reset."""
+    collections = {key: list(map(id, members)) for key, members in graph.collections.items()}
+    trainable = [variable.trainable for variable in variables_of(graph).values()]
+    return builder_of(graph).node_names, len(graph.nodes), graph.random_seed, collections, trainable
 
 
 def _served(graph: Graph) -> str:

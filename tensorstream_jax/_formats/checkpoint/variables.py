@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray, to_host
-from tensorstream_jax._formats.checkpoint.file import Checkpoint
-from tensorstream_jax._formats.checkpoint.matching import Matcher, listed
+from tensorstream_jax._formats.checkpoint.entries import Checkpoint, listed
+from tensorstream_jax._formats.checkpoint.matching import Matcher
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.slots import Slot, slots_of

@@ -10,7 +10,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.names import abridged
 from tensorstream_jax._core.registry import Kind
-from tensorstream_jax._formats.checkpoint.file import Checkpoint
+from tensorstream_jax._formats.checkpoint.entries import Checkpoint
 from tensorstream_jax._formats.checkpoint.folder import existing_checkpoint
 from tensorstream_jax._formats.checkpoint.saved_graph import graph_beside
 from tensorstream_jax._formats.checkpoint.variables import restore, snapshot

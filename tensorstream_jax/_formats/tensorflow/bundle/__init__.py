@@ -1,0 +1,1 @@
+"""TensorFlow's checkpoints: `prefix.index`, `prefix.data-*` and the file `checkpoint`."""
