@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+import tensorstream_jax.compat.v1 as tf
 from compat_tests.releases.record import FEED, losses
 from compat_tests.releases.record_interrupted import history
 
@@ -74,3 +75,13 @@ def test_an_interrupted_fit_goes_on_with_its_own_draws_and_order(tmp_path, folde
     resumed = history(checkpoint_dir=shutil.copytree(folder, tmp_path / "run"))
     unbroken = json.loads((folder / "history.json").read_text())
     assert resumed == {name: pytest.approx(own, rel=1e-4) for name, own in unbroken.items()}
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASES.glob("*/prefix")), ids=lambda f: f.parent.name)
+def test_a_meta_graph_and_its_checkpoint_go_on_training(folder):
+    prefix, feed = tf.train.latest_checkpoint(folder), {"ids:0": [1, 2]}
+    tf.train.import_meta_graph(f"{prefix}.meta").restore(sess := tf.Session(), prefix)
+    sess.run(tf.get_collection("train_op"), feed)
+    assert sess.run(tf.get_collection("losses"), feed) == [0.25**2 + 0.5**2]
+    assert sess.graph.get_tensor_by_name("rows:0").shape == [2]
+    assert sess.run(tf.global_variables()[0].initial_value).tolist() == [1] * 1100

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.dims import Dims, as_dims, element_count
+from tensorstream_jax._core.dims import Dims, as_dims, element_count, merge
 from tensorstream_jax._core.dtypes import Types, is_number, promote
 from tensorstream_jax._core.literals import HostArray, to_array
 from tensorstream_jax._core.registry import OPS, Kind, OpDef, Outputs, Spec, constant_spec
@@ -66,6 +66,9 @@ class Drafter:
         with self._file.blaming(record):
             try:
                 draft = self._translate(record)
+                if (header := self._file.header) and record.name in header.shapes:
+                    dims = merge(draft.spec.dims, header.shapes[record.name])
+                    draft.spec = draft.spec._replace(dims=dims)
             except errors.TensorStreamError:
                 raise
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.names import FreeNames
+from tensorstream_jax._core.names import FreeNames, join
 from tensorstream_jax._core.registry import Kind
 from tensorstream_jax._formats.disk import PathLike, as_path, read_bytes
 from tensorstream_jax._formats.yaml_graph.drafts import Draft, Drafter
@@ -55,6 +55,12 @@ class YamlLoader:
 
 
 def load(file: GraphFile, graph: Graph) -> Graph:
+    add_nodes(file, graph)
+    return graph
+
+
+def add_nodes(file: GraphFile, graph: Graph, scope: str = "") -> dict[str, Operation]:
+    """Returns the nodes, which go under `scope`, by their names in the file."""
     link_variables(file, graph)
     ordered = file.in_building_order(graph.nodes)
     drafter = _draft(file, ordered, graph)
@@ -62,8 +68,8 @@ def load(file: GraphFile, graph: Graph) -> Graph:
         drafter = _draft(file, ordered, graph)
     _check_references(file, drafter.named)
     # Nothing can fail from here on.
-    _commit(file, drafter, graph)
-    return graph
+    _commit(file, drafter, graph, scope)
+    return {name: _node(draft) for name, draft in drafter.named.items()}
 
 
 def _draft(file: GraphFile, ordered: list[Record], graph: Graph) -> Drafter:
@@ -101,12 +107,12 @@ def _check_references(file: GraphFile, drafts: Mapping[str, Draft]) -> None:
                 raise errors.KeyError(f"{file.origin}: {cause}")
 
 
-def _commit(file: GraphFile, drafter: Drafter, graph: Graph) -> None:
+def _commit(file: GraphFile, drafter: Drafter, graph: Graph, scope: str) -> None:
     collections = {key: len(members) for key, members in graph.collections.items()}
     builder = builder_of(graph)
-    first_stream, node_names = builder.random_ops, _Renaming(file.records, graph.nodes)
+    first_stream, node_names = builder.random_ops, _Renaming(scope, file.records, graph.nodes)
     variables = [draft for draft in drafter.drafts if draft.op.kind is Kind.VARIABLE]
-    variable_names = _Renaming([draft.attrs["var_name"] for draft in variables], builder.variables)
+    variable_names = _Renaming(scope, [v.attrs["var_name"] for v in variables], builder.variables)
     with builder.scopes.changed(name=""):
         for draft in drafter.drafts:
             record, inputs = draft.record, tuple(map(_node, draft.inputs))
@@ -119,7 +125,7 @@ def _commit(file: GraphFile, drafter: Drafter, graph: Graph) -> None:
             )
             if draft.helper:
                 draft.node = builder.add(
-                    definition, node_names.new(f"{record.name}/{draft.op.name}")
+                    definition, node_names.new(join(scope, f"{record.name}/{draft.op.name}"))
                 )
             elif draft.op.kind is Kind.VARIABLE:
                 attrs = {"var_name": variable_names.kept(draft.attrs["var_name"])}
@@ -163,9 +169,10 @@ def _apply_header(header: Header, drafts: Mapping[str, Draft], graph: Graph) -> 
 class _Renaming(FreeNames):
     """Finds free names, without handing out one that a later node of the file will want."""
 
-    def __init__(self, wanted: Iterable[str], existing: Iterable[str]) -> None:
-        self._existing = set(existing)
-        super().__init__([*wanted, *self._existing])
+    def __init__(self, scope: str, wanted: Iterable[str], existing: Iterable[str]) -> None:
+        self._scope, self._existing = scope, set(existing)
+        super().__init__([*(join(scope, name) for name in wanted), *self._existing])
 
     def kept(self, name: str) -> str:
+        name = join(self._scope, name)
         return self.new(name) if name in self._existing else name

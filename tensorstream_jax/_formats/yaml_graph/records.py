@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.dims import as_dims
+from tensorstream_jax._core.dims import Dims, as_dims
 from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.registry import OPS, SOURCE_KINDS
 from tensorstream_jax._formats.yaml.reader import Symbol, Table, read_document
@@ -49,11 +49,18 @@ class Record:
 
 @dataclass
 class Header:
-    """What our files say of the graph as a whole. It rides on the first node."""
+    """What our files say of the graph as a whole. It rides on the first node.
+
+    Attributes:
+        shapes: Of the nodes of which more was known than their ops tell.
+        saver: In a `.meta` file, the Saver that wrote it.
+    """
 
     last_node: str | None
     seed: int | None
     collections: dict[str, list[dict[str, Any]]]
+    shapes: dict[str, Dims]
+    saver: dict[str, Any] | None
 
 
 @dataclass
@@ -168,7 +175,13 @@ def _header(fields: dict[str, Any]) -> Header:
         if not isinstance(members, list) or not all(isinstance(m, dict) for m in members):
             raise errors.ValueError(f"the collection {key!r} must be a list of mappings")
         collections[key] = list(map(_fields, members))
-    return Header(_optional(fields, "last_node", str), _optional(fields, "seed", int), collections)
+    return Header(
+        _optional(fields, "last_node", str),
+        _optional(fields, "seed", int),
+        collections,
+        {name: as_dims(dims) for name, dims in (_optional(fields, "shapes", dict) or {}).items()},
+        _optional(fields, "saver", dict),
+    )
 
 
 def _record(fields: dict[str, Any], line: int) -> Record:

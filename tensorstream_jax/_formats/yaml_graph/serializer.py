@@ -74,7 +74,7 @@ def graph_text(
         keys = [graph_keys] if isinstance(graph_keys, str) else graph_keys
         kept = {graph.get_tensor_by_name(key).op.name for key in keys}
         nodes = {name: node for name, node in nodes.items() if name in kept}
-    return _text(graph, nodes, stand_ins)
+    return document_of(entries_of(graph, nodes, stand_ins))
 
 
 def require_loadable_size(name: str, dims: Dims) -> None:
@@ -104,20 +104,25 @@ def text_beside_checkpoint(graph: Graph) -> Document:
             huge.difference_update(node.inputs)
     nodes = nodes_without_pretrained(graph)
     huge.intersection_update(nodes.values())
-    return _text(graph, nodes, True, huge)
+    return document_of(entries_of(graph, nodes, True, huge))
 
 
-def _text(
+def entries_of(
     graph: Graph, nodes: Mapping[str, Operation], stand_ins: bool, to_pack: Iterable[Operation] = ()
-) -> Document:
+) -> list[Entry]:
+    """The first has the header, as `graph`."""
     entries = {entry["name"]: entry for entry in _Entries(graph, nodes, stand_ins)}
     for node in to_pack:
         attrs = entries[node.name]["attrs"]
         attrs["value"] = Binary(partial(stored_bytes, attrs["value"]))
     if entries:
         next(iter(entries.values()))["graph"] = _header(graph, nodes, next(reversed(entries)))
+    return list(entries.values())
+
+
+def document_of(entries: Iterable[Entry]) -> Document:
     try:
-        return Document([_with_symbols(entry) for entry in entries.values()])
+        return Document(list(map(_with_symbols, entries)))
     except errors.ValueError as error:
         raise UnwritableNode(f"cannot write the graph: {error}") from None
 

@@ -1,0 +1,1 @@
+"""Checkpoints under a path prefix, and the graphs beside them."""
