@@ -12,7 +12,7 @@ from tensorstream_jax._core.dims import element_count
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import SMALL, Kind
 from tensorstream_jax._core.support import x64_restored
-from tensorstream_jax._graph.build import convert_to_tensor
+from tensorstream_jax._graph.build import convert_to_tensor, value_dtype
 from tensorstream_jax._graph.graph import Graph, GraphBuilder, builder_of
 from tensorstream_jax._graph.nodes import Operation, dependencies, post_order
 from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
@@ -120,10 +120,12 @@ def _apart(name: str) -> Iterator[GraphBuilder]:
 
 
 def _node(builder: GraphBuilder, value: Any, name: str) -> Operation:
-    node = None if value is None else builder.own(convert_to_tensor(unwrap(value)))
-    if node is None or node.dtype is None:
-        raise errors.TypeError(f"the function of {name} must return tensors, not {value!r}")
-    return node
+    try:
+        value_dtype(tensor := convert_to_tensor(unwrap(value)))
+    except errors.ValueError as error:
+        cause = f"the function of {name} must return tensors, not {value!r}"
+        raise errors.TypeError(cause) from error
+    return builder.own(tensor)
 
 
 def _is_captured(node: Operation) -> bool:

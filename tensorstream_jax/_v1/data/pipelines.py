@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +46,8 @@ class Context:
         return int(self.value(argument))
 
 
-class Pipeline(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class Pipeline:
     """`specs` are nested like the elements, and `inputs` are the nodes that `start` needs."""
 
     specs: Any

@@ -92,7 +92,7 @@ def cached(source: Pipeline) -> Pipeline:
 
         return cursors.observed(source.start(context), keep)
 
-    return source._replace(start=start)
+    return Pipeline(source.specs, source.inputs, start)
 
 
 def concatenated(first: Pipeline, second: Pipeline) -> Pipeline:
