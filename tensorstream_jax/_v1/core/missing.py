@@ -1,9 +1,10 @@
 """The error for a name of TensorFlow's that this namespace does not have."""
 
 import difflib
+import importlib
 import sys
-from collections.abc import Callable
-from typing import NoReturn
+from collections.abc import Callable, Container
+from typing import Any
 
 _DATA = "queues and file readers are left out; use tf.data.Dataset.from_generator, or feed arrays"
 _LOOP = "use tf.Session with tf.train.Saver, or tensorstream_jax.train.fit"
@@ -32,10 +33,12 @@ _INSTEAD = {
 _ADVICE = {name: advice for names, advice in _INSTEAD.items() for name in names.split()}
 
 
-def refusal(module: str) -> Callable[[str], NoReturn]:
-    """The `__getattr__` of one of the public modules."""
+def refusal(module: str, deferred: Container[str] = ()) -> Callable[[str], Any]:
+    """The `__getattr__` of one of the public modules. It imports the `deferred` submodules."""
 
-    def refuse(name: str) -> NoReturn:
+    def refuse(name: str) -> Any:
+        if name in deferred:
+            return importlib.import_module(f"{module}.{name}")
         if name.startswith("_"):
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
         path = f"{module}.{name}".partition(".compat.v1.")[2]

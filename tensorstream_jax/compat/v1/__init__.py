@@ -29,14 +29,21 @@ from tensorstream_jax._v1.state.eager import *
 from tensorstream_jax._v1.state.scopes import *
 from tensorstream_jax._v1.state.session import *
 from tensorstream_jax._v1.state.variables import *
+from tensorstream_jax._v1.utilities.logs import get_logger as get_logger
 from tensorstream_jax.compat.v1 import (
+    compat as compat,
     data as data,
     errors as errors,
+    gfile as gfile,
+    io as io,
+    logging as logging,
     nest as nest,
     nn as nn,
     summary as summary,
+    test as test,
     train as train,
 )
 
-__all__ = [name for name in dir() if not name.startswith("_")]
-__getattr__ = _refusal(__name__)
+_DEFERRED = ["app", "flags"]  # Importing Abseil takes time, and changes Python's logging.
+__all__ = [name for name in dir() if not name.startswith("_")] + _DEFERRED
+__getattr__ = _refusal(__name__, _DEFERRED)

@@ -1,0 +1,1 @@
+"""What programs use beside the graph: flags, logs and files."""

@@ -1,0 +1,7 @@
+"""Local files, by the older names."""
+
+from tensorstream_jax._v1.core.missing import refusal as _refusal
+from tensorstream_jax._v1.utilities.old_files import *
+
+__all__ = [name for name in dir() if not name.startswith("_")]
+__getattr__ = _refusal(__name__)
