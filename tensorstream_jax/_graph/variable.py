@@ -240,10 +240,13 @@ initializer_of: Callable[[Variable], Tensor | None] = attrgetter("_initializer")
 node_of: Callable[[Variable], Operation] = attrgetter("_node")
 
 
-def add_variable(definition: NodeDef, node_name: str | None, trainable: bool) -> Variable:
+def add_variable(
+    definition: NodeDef, node_name: str | None, trainable: bool, keys: Iterable[str] | None = None
+) -> Variable:
     """The variable for a `variable_v2` node read from a file. It has no initializer yet."""
     variable = Variable.__new__(Variable)
-    variable._attach(definition, node_name, trainable, _standard_collections(trainable))
+    keys = _standard_collections(trainable) if keys is None else keys
+    variable._attach(definition, node_name, trainable, keys)
     return variable
 
 

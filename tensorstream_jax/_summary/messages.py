@@ -12,7 +12,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.names import FreeNames
-from tensorstream_jax._formats.tensorflow.graphdef.messages import protobuf
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import protobuf
 from tensorstream_jax._formats.tensorflow.op_types import tensorflow_type
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation

@@ -1,241 +1,331 @@
-"""Building a graph from a GraphDef."""
+"""Building a graph's nodes from a GraphDef."""
 
 from __future__ import annotations
 
 import functools
-import graphlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.dims import as_dims
-from tensorstream_jax._core.names import FreeNames
-from tensorstream_jax._core.registry import OPS, Kind, Lowering, Spec, define
-from tensorstream_jax._formats.tensorflow.from_tf import building as tensorflow
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._core.dtypes import Types
+from tensorstream_jax._core.names import FreeNames, join
+from tensorstream_jax._core.registry import OPS, Kind, Spec
+from tensorstream_jax._formats.tensorflow.from_tf import building as tensorflow, unsupported
+from tensorstream_jax._formats.tensorflow.from_tf.conditions import (
+    Output,
+    all_conditions,
+    merge,
+    shared_conditions,
+    switch,
+)
 from tensorstream_jax._formats.tensorflow.from_tf.table import find
 from tensorstream_jax._formats.tensorflow.graphdef import values
-from tensorstream_jax._formats.tensorflow.graphdef.messages import MAX_BYTES, Message
+from tensorstream_jax._formats.tensorflow.graphdef.messages import Message
+from tensorstream_jax._formats.tensorflow.graphdef.wiring import Edge, fault, in_order
 from tensorstream_jax._graph.build import apply
 from tensorstream_jax._graph.graph import Graph, builder_of
 from tensorstream_jax._graph.nodes import Operation, warn
-from tensorstream_jax._graph.tensor import Tensor, node_def, redefine, spec_of
+from tensorstream_jax._graph.tensor import node_def, redefine, spec_of
 from tensorstream_jax._graph.variable import add_variable, set_initializer, variable_of
-from tensorstream_jax._ops.control.branching import case
-from tensorstream_jax._ops.control.plumbing import NO_VALUE, identity
-from tensorstream_jax._ops.math.binary import logical_and
-from tensorstream_jax._ops.math.unary import logical_not
+from tensorstream_jax._ops.control.branching import cond
+from tensorstream_jax._ops.control.plumbing import group, identity
 
-_EDGE = re.compile(r"(\^?)(.*?)(?::(\d{1,9}))?", re.DOTALL)
-_VARIABLES = ("VariableV2", "Variable", "VarHandleOp")
+VARIABLES = ("VariableV2", "Variable", "VarHandleOp")
 _ASSIGNS = ("Assign", "AssignVariableOp")
 _SWITCHES, _MERGES = ("Switch", "RefSwitch"), ("Merge", "RefMerge")
-# TensorFlow adds one of these to every variable, whether or not anything uses it.
-_UNREMARKABLE = "VarIsInitializedOp"
+_CALLS, _IFS = ("PartitionedCall", "StatefulPartitionedCall"), ("If", "StatelessIf")
+# TensorFlow adds these to the branches of an `If`, whether or not anything uses them.
+_UNREMARKABLE = ("OptionalFromValue", "OptionalNone")
 # Up to this version of the format, a placeholder's empty shape meant an unknown one.
 _LAST_WITHOUT_SCALAR_SHAPES = 21
-
-# What must hold for a tensor to have a value: predicates, each with its outcome.
-Conditions = Mapping[tuple[Operation, bool], None]
-
-
-def _refuse(ctx: Lowering, cause: str) -> None:
-    raise errors.NotImplementedError(cause)
+# An attr of the wrong kind can upset an op's rules in any of these ways.
+_FAULTS = (errors.TensorStreamError, ArithmeticError, LookupError, TypeError, ValueError)
 
 
-define("unsupported", _refuse, **NO_VALUE)
+class Imported(NamedTuple):
+    """What became of a GraphDef's nodes, by the names that they have in it.
 
+    Attributes:
+        outputs: Each node's outputs; for one that has none, the op itself.
+        failing: Why a node cannot run, or one that it depends on.
+        causes: Of the nodes that are unsupported themselves, each cause once.
+        inner: The other nodes that were made.
+    """
 
-class _Edge(NamedTuple):
-    node: str
-    output: int | None  # None: a control edge.
+    outputs: Mapping[str, Sequence[Operation]]
+    failing: Mapping[str, str]
+    causes: Sequence[str]
+    inner: Sequence[Operation]
 
-    @classmethod
-    def parse(cls, text: str) -> _Edge:
-        match = _EDGE.fullmatch(text)
-        assert match is not None
-        return cls(match[2], None if match[1] else int(match[3] or 0))
-
-
-class _Output(NamedTuple):
-    value: Operation
-    conditions: Conditions
+    def warn(self, source: str) -> None:
+        if self.causes:
+            warn(f"some nodes of {source} will fail if run: {'; '.join(self.causes)}")
 
 
 def import_graph(message: Message, source: str) -> Graph:
     """A new graph with a node of the same name for each of the message's."""
-    importer = _Importer(source, message.versions.producer)
-    with importer.graph.as_default():
-        for node, edges in importer.in_order(message.node):
-            with importer.blaming(node):
-                importer.add(node, edges)
-    return importer.finish()
+    graph = Graph()
+    import_into(graph, message, source, collects=True).warn(source)
+    return graph
 
 
-class _Importer:
-    def __init__(self, source: str, producer: int) -> None:
-        self.graph, self._source, self._producer = Graph(), source, producer
-        self._storage: dict[tuple[Any, ...], Operation] = {}  # Variables, by what they share.
+def import_into(
+    graph: Graph,
+    message: Message,
+    source: str,
+    prefix: str = "",
+    input_map: Mapping[Edge, Operation] | None = None,
+    collects: bool = False,
+) -> Imported:
+    """Add the message's nodes to a graph or, if this raises, none.
+
+    Args:
+        graph: Its control dependencies and device apply, but not its name scope.
+        message: A GraphDef.
+        source: What errors call it.
+        prefix: The scope of the new nodes. A name that the graph has already is numbered.
+        input_map: The nodes that take the place of edges.
+        collects: Whether variables join the standard collections.
+    """
+    builder, made = builder_of(graph), list[Operation]()
+    names = _new_names(graph, [node.name for node in message.node], prefix)
+    functions = {function.signature.name: function for function in message.library.function}
+    file = _File(graph, source, message.versions.producer, functions, collects)
+    body = _Body(file, message.node, names, input_map or {})
+    try:
+        with graph.as_default(), builder.recording(made):
+            body.build()
+    except BaseException:
+        for variable in file.storage.values():
+            del builder.variables[variable.options["var_name"]]
+        raise
+    finally:
+        for node in made:
+            del graph.nodes[node.name]
+    given = {
+        node: f"{names[name]}:{index}" if index else names[name]
+        for name, nodes in body.named.items()
+        for index, node in enumerate(nodes)
+    }
+    free = FreeNames([*graph.nodes, *given.values()])
+    for node in made:
+        node.name = given.get(node) or free.new(node.name)
+        redefine(node, node_def(node)._replace(given_name=node.name, internal=node not in given))
+        graph.nodes[node.name] = node
+    inner = [node for node in made if node not in given]
+    return Imported(body.named, body.failing, list(file.causes), inner)
+
+
+def _new_names(graph: Graph, names: Sequence[str], prefix: str) -> dict[str, str]:
+    taken = {*graph.nodes, *builder_of(graph).variables}
+    wanted = {name: join(prefix, name) for name in names}
+    free = FreeNames([*taken, *wanted.values()])
+    return {name: free.new(path) if path in taken else path for name, path in wanted.items()}
+
+
+@dataclass
+class _File:
+    """What a GraphDef's own nodes share with those of its functions.
+
+    Attributes:
+        storage: Variables, by what the nodes that stand for one have in common.
+        origins: What each identity passes on.
+        calling: The functions that are being built.
+    """
+
+    graph: Graph
+    source: str
+    producer: int
+    functions: Mapping[str, Message]
+    collects: bool
+    storage: dict[tuple[Any, ...], Operation] = field(default_factory=dict)
+    origins: dict[Operation, Operation] = field(default_factory=dict)
+    causes: dict[str, None] = field(default_factory=dict)
+    calling: list[str] = field(default_factory=list)
+
+
+class _Body:
+    """Builds the nodes of a GraphDef, or of one call of a function. `Imported` has its results."""
+
+    def __init__(
+        self,
+        file: _File,
+        nodes: Sequence[Message],
+        names: Mapping[str, str],
+        input_map: Mapping[Edge, Operation],
+    ) -> None:
+        self._file, self._nodes, self._names, self._input_map = file, nodes, names, input_map
+        self._builder = builder_of(file.graph)
+        self._outputs: dict[str, list[Output]] = {}
         self._merges: set[str] = set()
-        self._outputs: dict[str, list[_Output]] = {}
-        self._names: dict[Operation, str] = {}
-        self._originals: dict[Operation, Operation] = {}  # What each `Identity` stands for.
-        self._unsupported: dict[str, str] = {}  # Why each such node cannot run.
-        self._causes: dict[str, None] = {}
+        self.named: dict[str, list[Operation]] = {}
+        self.failing: dict[str, str] = {}
 
-    @contextmanager
-    def blaming(self, node: Message) -> Iterator[None]:
-        try:
-            yield
-        # An attr of the wrong kind can upset an op's rules in any of these ways.
-        except (errors.TensorStreamError, ArithmeticError, LookupError, TypeError, ValueError) as e:
-            raise self._error(node, _cause(e)) from None
-
-    def _error(self, node: Message, cause: str) -> Exception:
-        return errors.ValueError(f"cannot load {self._source}: node {node.name!r}: {cause}")
-
-    def in_order(self, nodes: Sequence[Message]) -> list[tuple[Message, list[_Edge]]]:
-        """The nodes with their edges, inputs first."""
-        table: dict[str, tuple[Message, list[_Edge]]] = {}
-        sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
-        room = MAX_BYTES
-        for node in nodes:
-            if not node.name or not node.op or ":" in node.name:
-                raise self._error(node, "it needs an op, and a name without a colon")
-            if node.name in table:
-                raise self._error(node, "another node has the same name")
-            room -= sum(values.tensor_bytes(attr.tensor) for attr in node.attr.values())
-            if room < 0:
-                raise self._error(node, "with it the constants exceed the limit of 2 GiB")
-            table[node.name] = node, [_Edge.parse(text) for text in node.input]
-            sorter.add(node.name)
-        for node, edges in table.values():
-            if missing := [edge.node for edge in edges if edge.node not in table]:
-                raise self._error(node, f"its input {missing[0]!r} does not exist")
-            if node.op.endswith("NextIteration"):  # This closes a loop, which is no fault.
-                edges.clear()
-            sorter.add(node.name, *(edge.node for edge in edges))
-        try:
-            return [table[name] for name in sorter.static_order()]
-        except graphlib.CycleError as error:
-            first, second = error.args[1][:2]
-            raise self._error(table[first][0], f"it depends on itself via {second!r}") from None
-
-    def add(self, node: Message, edges: Sequence[_Edge]) -> None:
-        cause = next((self._unsupported[e.node] for e in edges if e.node in self._unsupported), "")
-        if not cause:
+    def build(self, parameters: Sequence[str] = ()) -> None:
+        for node, edges in in_order(self._nodes, self._file.source, parameters):
             try:
-                self._outputs[node.name] = self._build(node, edges)
-                return
-            except errors.NotImplementedError as error:
-                cause = f"cannot run {node.name!r}: {_cause(error)}"
-                if node.op != _UNREMARKABLE:
-                    self._causes[_cause(error)] = None
-        self._unsupported[node.name] = cause
-        self._names[apply("unsupported", cause=cause).op] = node.name
+                with self._builder.scopes.changed(name=self._names[node.name]):
+                    self._add(node, edges)
+            except _FAULTS as error:
+                raise fault(self._file.source, node, _cause(error)) from None
 
-    def _build(self, node: Message, edges: Sequence[_Edge]) -> list[_Output]:
+    @functools.cached_property
+    def _expected(self) -> Mapping[str, Mapping[int, Types]]:
+        return unsupported.expected_dtypes(self._nodes)
+
+    def _add(self, node: Message, edges: Sequence[Edge]) -> None:
+        own = [edge for edge in edges if edge not in self._input_map]
+        if inherited := [self.failing[edge.node] for edge in own if edge.node in self.failing]:
+            self.failing[node.name] = inherited[0]
+        try:
+            self._build(node, edges)
+        except _FAULTS as error:
+            if not (inherited or isinstance(error, errors.NotImplementedError)):
+                raise
+            if not inherited and node.op not in _UNREMARKABLE:
+                self._file.causes[_cause(error)] = None
+            cause = self.failing.setdefault(node.name, f"cannot run {node.name!r}: {_cause(error)}")
+            self._stand_in(node, own, cause)
+        for value, shape in zip(self.named[node.name], _declared_shapes(node)):
+            _refine(value, values.read_shape(shape))
+
+    def _stand_in(self, node: Message, edges: Sequence[Edge], cause: str) -> None:
+        """It keeps its conditions, so that the other branches of its `Merge` still run."""
+        inputs = []
+        for edge in edges:
+            with suppress(errors.TensorStreamError):
+                inputs.append(self._output(edge))
+        made = unsupported.stand_ins(node, self._expected.get(node.name, {}), cause)
+        self.named[node.name] = made
+        self._outputs[node.name] = [Output(value, all_conditions(inputs)) for value in made]
+
+    def _build(self, node: Message, edges: Sequence[Edge]) -> None:
         inputs = [self._output(edge) for edge in edges if edge.output is not None]
         controls = [self._output(edge) for edge in edges if edge.output is None]
-        conditions = {key: None for item in (*inputs, *controls) for key in item.conditions}
+        conditions = all_conditions([*inputs, *controls])
         tensors = [item.value for item in inputs]
         # Waiting for a variable is nothing, whereas reading it would need it initialised.
         awaited = [item.value for item in controls if variable_of(item.value) is None]
-        with self.graph.control_dependencies(awaited), self.graph.name_scope(node.name):
-            if node.op in _VARIABLES:
-                outputs = [_Output(self._variable(node), {})]
-            elif node.op in _SWITCHES:
-                outputs = self._switch(tensors, conditions, bool(awaited))
+        made: list[Operation] = []
+        with self._file.graph.control_dependencies(awaited), self._builder.recording(made):
+            if node.op in _SWITCHES:
+                outputs = switch(tensors, conditions, self._file.origins)
             elif node.op in _MERGES:
-                outputs = [_merge(inputs)]
+                outputs = [merge(inputs)]
                 self._merges.add(node.name)
-            elif node.op == "Identity" and _passes_handle(node):
-                outputs = [_Output(value, conditions) for value in tensors]
             else:
-                results = self._ordinary(node, tensors, bool(awaited))
-                outputs = [_Output(result.op, conditions) for result in results]
-            for index, (value, _) in enumerate(outputs):
-                named = identity(value).op if value in self._names else value
-                self._names[named] = f"{node.name}:{index}" if index else node.name
-        return outputs
+                outputs = [Output(result, conditions) for result in self._results(node, tensors)]
+            # A constant has not waited, and what was only handed on has another name.
+            free = {n for n in made if not (awaited and node_def(n).op.kind is Kind.CONSTANT)}
+            named = []
+            for value, _ in outputs:
+                named.append(value if value in free else self._passed_on(value))
+                free.discard(value)
+        self.named[node.name] = named
+        self._outputs[node.name] = [
+            output if variable_of(output.value) is not None else output._replace(value=value)
+            for output, value in zip(outputs, named)
+        ]
 
-    def _output(self, edge: _Edge) -> _Output:
+    def _passed_on(self, value: Operation) -> Operation:
+        """An identity of which as much is known, since paddings and the like decide shapes."""
+        again = identity(value).op
+        redefine(again, node_def(again)._replace(spec=spec_of(value)))
+        self._file.origins[again] = self._file.origins.get(value, value)
+        return again
+
+    def _output(self, edge: Edge) -> Output:
+        if edge in self._input_map:
+            return Output(self._input_map[edge], {})
         outputs = self._outputs[edge.node]
         if edge.output == 1 and edge.node in self._merges:
             raise errors.NotImplementedError("the second output of a Merge is not supported")
         if (edge.output or 0) >= len(outputs):
             raise errors.ValueError(f"its input {edge.node!r} has no output {edge.output}")
         if edge.output is None:  # A `Switch` itself runs whichever side is taken.
-            return _Output(outputs[0].value, _shared_conditions(outputs))
+            return Output(outputs[0].value, shared_conditions(outputs))
         if outputs[edge.output].value.dtype is None:
             raise errors.ValueError(f"its input {edge.node!r} has no value")
         return outputs[edge.output]
 
-    def _ordinary(self, node: Message, inputs: Sequence[Operation], waits: bool) -> list[Tensor]:
-        found = find(node.op)
+    def _results(self, node: Message, inputs: Sequence[Operation]) -> Sequence[Operation]:
+        if node.op in VARIABLES:
+            return [self._variable(node)]
+        if node.op == "Identity" and len(inputs) == 1 and _is_resource(node, "T"):
+            return inputs
+        if node.op in _CALLS:
+            return self._call(node, "f", inputs)
+        if node.op in _IFS:
+            sides = (self._call(node, key, inputs[1:]) for key in ("then_branch", "else_branch"))
+            holds = apply("cast", inputs[0], data_type=Types.boolean)
+            return [cond(holds, *pair).op for pair in zip(*sides, strict=True)]
+        return self._ordinary(node, inputs)
+
+    def _ordinary(self, node: Message, inputs: Sequence[Operation]) -> list[Operation]:
+        found, producer = find(node.op), self._file.producer
         if found is None:
-            raise errors.NotImplementedError(f"the op type {node.op} is not supported")
+            raise errors.NotImplementedError(unsupported.why_unknown(node))
         attrs = _attrs(node)
-        if "dtype" in node.attr and node.attr["dtype"].type == values.RESOURCE:
+        if _is_resource(node, "dtype"):
             raise errors.NotImplementedError("the only supported resources are variables")
-        legacy = node.op == "Placeholder" and self._producer <= _LAST_WITHOUT_SCALAR_SHAPES
+        legacy = node.op == "Placeholder" and producer <= _LAST_WITHOUT_SCALAR_SHAPES
         if legacy and attrs.get("shape") == ():
             del attrs["shape"]
         # A file that names its producer was checked as it was built.
-        results = tensorflow.build(node.op, found[0].nest(inputs), attrs, vetted=self._producer > 0)
-        if waits:  # A constant, or an input that is handed back, has not waited.
-            results = [
-                identity(r) if r.op in self._names or node_def(r.op).op.kind is Kind.CONSTANT else r
-                for r in results
-            ]
+        built = tensorflow.build(node.op, found[0].nest(inputs), attrs, vetted=producer > 0)
+        results = [result.op for result in built]
         if node.op == "Identity":
-            self._originals[results[0].op] = self._originals.get(inputs[0], inputs[0])
-        variable = variable_of(inputs[0]) if inputs else None
-        if variable is not None and node.name == f"{variable.name}/Assign" and node.op in _ASSIGNS:
-            write = results[0].op
-            set_initializer(variable, write if write.dtype else write.inputs[0])
+            self._file.origins[results[0]] = self._file.origins.get(inputs[0], inputs[0])
+        variable = variable_of(inputs[0]) if node.op in _ASSIGNS else None
+        if variable is not None and node.name == f"{Edge.parse(node.input[0]).node}/Assign":
+            set_initializer(variable, results[0] if results[0].dtype else results[0].inputs[0])
         return results
 
     def _variable(self, node: Message) -> Operation:
-        attrs = _attrs(node)
+        attrs, file = _attrs(node), self._file
         if not attrs.get("dtype"):
             raise errors.ValueError("a variable needs the attr 'dtype'")
-        dims = as_dims(attrs.get("shape"))
+        dims = shapes.as_dims(attrs.get("shape"))
         if node.op == "Variable" and not dims:  # The oldest type cannot tell scalar from unknown.
             dims = None
         spec = Spec(values.read_dtype(node.attr["dtype"].type), dims)
         place = attrs.get("container") or "", attrs.get("shared_name") or node.name
         key = (node.op == "VarHandleOp", *map(str, place))
-        if (shared := self._storage.get(key)) is not None:
-            if spec_of(shared) != spec:
-                raise errors.NotImplementedError("variables that share a name must be alike")
-            return shared
-        definition = builder_of(self.graph).describe(
-            OPS["variable_v2"], (), {"var_name": node.name}, spec
-        )
-        self._storage[key] = add_variable(definition, None, trainable=attrs["dtype"].is_floating).op
-        return self._storage[key]
+        if key not in file.storage:
+            name, trainable = self._names[node.name], attrs["dtype"].is_floating
+            definition = self._builder.describe(OPS["variable_v2"], (), {"var_name": name}, spec)
+            collections = None if file.collects else ()
+            file.storage[key] = add_variable(definition, None, trainable, collections).op
+        if spec_of(file.storage[key]) != spec:
+            raise errors.NotImplementedError("variables that share a name must be alike")
+        return file.storage[key]
 
-    def _switch(self, inputs: Sequence[Operation], given: Conditions, waits: bool) -> list[_Output]:
-        """Both outputs are the data. The `case` that a `Merge` becomes runs only one side."""
-        if len(inputs) != 2:
-            raise errors.ValueError("Switch takes data and a predicate")
-        data, predicate = inputs[0], self._originals.get(inputs[1], inputs[1])
-        data = identity(data).op if waits and variable_of(data) is None else data
-        return [_Output(data, {**given, (predicate, side): None}) for side in (False, True)]
-
-    def finish(self) -> Graph:
-        """Give the nodes the file's names, and the inner nodes names that do not clash."""
-        free = FreeNames(self._names.values())
-        for node in self.graph.nodes.values():
-            node.name = self._names.get(node) or free.new(node.name)
-            inner = node not in self._names
-            redefine(node, node_def(node)._replace(given_name=node.name, internal=inner))
-        self.graph.nodes = {node.name: node for node in self.graph.nodes.values()}
-        if self._causes:
-            warn(f"some nodes of {self._source} will fail if run: {'; '.join(self._causes)}")
-        return self.graph
+    def _call(self, node: Message, key: str, arguments: Sequence[Operation]) -> list[Operation]:
+        """The results of the function that an attr names, whose nodes are built in its place."""
+        file, name = self._file, node.attr[key].func.name if key in node.attr else ""
+        if name not in file.functions or name in file.calling:
+            raise errors.NotImplementedError(f"the function {name!r} is missing, or calls itself")
+        function = file.functions[name]
+        parameters = [parameter.name for parameter in function.signature.input_arg]
+        pairs = zip(parameters, arguments, strict=True)
+        bound = {Edge(p, output): argument for p, argument in pairs for output in (0, None)}
+        names = {n.name: join(self._names[node.name], key, n.name) for n in function.node_def}
+        body = _Body(file, function.node_def, names, bound)
+        file.calling.append(name)
+        body.build(parameters)
+        file.calling.pop()
+        effects = [body.named[item][0] for _, item in sorted(function.control_ret.items())]
+        edges = [Edge.parse(function.ret[item.name]) for item in function.signature.output_arg]
+        if failing := [body.failing[edge.node] for edge in edges if edge.node in body.failing]:
+            self.failing.setdefault(node.name, failing[0])
+        results = [bound[e] if e in bound else body.named[e.node][e.output or 0] for e in edges]
+        if not results:
+            return [group(effects).op]
+        return [apply("identity", r, *effects).op if effects else r for r in results]
 
 
 def _cause(error: Exception) -> str:
@@ -247,23 +337,17 @@ def _attrs(node: Message) -> dict[str, Any]:
     return {key: values.read_attr(attr) for key, attr in node.attr.items() if key[:1] != "_"}
 
 
-def _passes_handle(node: Message) -> bool:
-    return len(node.input) > 0 and "T" in node.attr and node.attr["T"].type == values.RESOURCE
+def _is_resource(node: Message, key: str) -> bool:
+    return key in node.attr and node.attr[key].type == values.RESOURCE
 
 
-def _shared_conditions(outputs: Sequence[_Output]) -> Conditions:
-    return {key: None for key in outputs[0].conditions if all(key in o.conditions for o in outputs)}
+def _declared_shapes(node: Message) -> Sequence[Message]:
+    is_declared = "_output_shapes" in node.attr and node.op not in VARIABLES
+    return node.attr["_output_shapes"].list.shape if is_declared else ()
 
 
-def _merge(inputs: Sequence[_Output]) -> _Output:
-    """The one of `inputs` whose conditions hold."""
-    if not inputs:
-        raise errors.ValueError("Merge needs an input")
-    *others, last = inputs
-    shared, pairs = _shared_conditions(inputs), []
-    for value, conditions in others:
-        tests = [p if side else logical_not(p) for p, side in conditions if (p, side) not in shared]
-        if not tests:
-            raise errors.NotImplementedError("Merge is supported only for the branches of a Switch")
-        pairs.append((functools.reduce(logical_and, tests), value))
-    return _Output((case(pairs, last.value) if pairs else identity(last.value)).op, shared)
+def _refine(node: Operation, dims: shapes.Dims) -> None:
+    spec = spec_of(node)
+    if spec.dtype is not None and shapes.compatible(spec.dims, dims):
+        merged = spec._replace(dims=shapes.merge(spec.dims, dims))
+        redefine(node, node_def(node)._replace(spec=merged))

@@ -1,28 +1,17 @@
 """GraphDef messages to and from text and bytes, by the `protobuf` library."""
 
-import importlib
 import json
 from contextlib import suppress
-from types import ModuleType
 from typing import Any, TypeAlias
 
 from tensorstream_jax import errors
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import graph_def_class, protobuf
 
 Message: TypeAlias = Any
 
 # Protocol buffers hold no more than this.
 MAX_BYTES = 2**31 - 1
 _QUOTED = 100  # The parser quotes the offending line, which may hold a whole matrix.
-
-
-def protobuf(module: str) -> ModuleType:
-    """One of the library's modules, imported late since most programs need none."""
-    return importlib.import_module(f"google.protobuf.{module}")
-
-
-def schema(name: str) -> ModuleType:
-    """The module that tensorboardX generated from one of TensorFlow's `.proto` files."""
-    return importlib.import_module(f"tensorboardX.proto.{name}_pb2")
 
 
 def parse(content: str | bytes, source: str) -> Message:
@@ -33,7 +22,7 @@ def parse(content: str | bytes, source: str) -> Message:
         return _parse_text(content, source)
     content = bytes(content)
     with suppress(protobuf("message").DecodeError):
-        if _has_content(message := schema("graph").GraphDef.FromString(content)):
+        if _has_content(message := graph_def_class().FromString(content)):
             return message
     try:
         text = content.decode(json.detect_encoding(content))
@@ -43,9 +32,9 @@ def parse(content: str | bytes, source: str) -> Message:
 
 
 def _parse_text(text: str, source: str) -> Message:
-    message, text_format = schema("graph").GraphDef(), protobuf("text_format")
+    message, text_format = graph_def_class()(), protobuf("text_format")
     try:
-        # The classes lack later fields, such as the library of functions.
+        # The classes lack later fields, such as a node's full type.
         text_format.Parse(text.removeprefix("\ufeff"), message, allow_unknown_field=True)
     except (text_format.ParseError, RecursionError, ValueError) as error:
         cause = " ".join(str(error).split())

@@ -7,7 +7,8 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import to_result
-from tensorstream_jax._formats.tensorflow.graphdef.messages import Message, protobuf, schema
+from tensorstream_jax._formats.tensorflow.graphdef.messages import Message
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import protobuf, schema
 from tensorstream_jax._formats.tensorflow.graphdef.values import read_tensor
 
 _QUOTED_FIELDS = ("tensor_content", "string_val")

@@ -9,7 +9,8 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.literals import HostArray, fit_to_shape
-from tensorstream_jax._formats.tensorflow.graphdef.messages import MAX_BYTES, Message, schema
+from tensorstream_jax._formats.tensorflow.graphdef.messages import MAX_BYTES, Message
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import schema
 
 # TensorFlow's number for each dtype, and the field that lists a tensor's elements.
 _DTYPES = {

@@ -12,7 +12,8 @@ from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.literals import HostArray, to_array
 from tensorstream_jax._core.names import FreeNames
 from tensorstream_jax._core.registry import Spec
-from tensorstream_jax._formats.tensorflow.graphdef.messages import Message, schema
+from tensorstream_jax._formats.tensorflow.graphdef.messages import Message
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import graph_def_class
 from tensorstream_jax._formats.tensorflow.graphdef.values import write_attr
 from tensorstream_jax._formats.tensorflow.op_types import TYPES
 from tensorstream_jax._formats.tensorflow.to_tf.kernels import working_dtype
@@ -59,7 +60,7 @@ class Writer:
     """
 
     def __init__(self) -> None:
-        self.message = schema("graph").GraphDef(versions={"producer": _PRODUCER})
+        self.message = graph_def_class()(versions={"producer": _PRODUCER})
         self.names = FreeNames()
         self._unused = ""  # The latest node, while it is free to be renamed.
         self.scope = ""
