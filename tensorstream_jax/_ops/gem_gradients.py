@@ -3,7 +3,6 @@
 `g` is the incoming gradient. TensorFlow's ops of similar names mostly take other inputs.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -110,10 +109,10 @@ define(
 def _conv2d_backprop(op: str, position: int) -> None:
     """Define the gradient in the images or the filter. That input is given by its shape alone."""
 
-    def shape(images: Spec, filter: Spec, g: Spec, strides: Sequence[int], padding: str) -> Dims:
+    def shape(images: Spec, filter: Spec, g: Spec, **attrs: Any) -> Dims:
         operands = [images, filter]
         operands[position] = Spec(g.dtype, requested_shape(operands[position]))
-        expected = conv2d_shape(operands[0], operands[1], strides, padding)
+        expected = conv2d_shape(operands[0], operands[1], **attrs)
         if not shapes.compatible(expected, g.dims):
             raise errors.ValueError(f"the gradient has shape {show(g.dims)}, not {show(expected)}")
         return operands[position].dims

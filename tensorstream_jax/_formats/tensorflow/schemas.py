@@ -4,7 +4,8 @@ import functools
 from typing import Any
 
 from tensorstream_jax import errors
-from tensorstream_jax._formats.tensorflow.graphdef.messages import Message, protobuf
+from tensorstream_jax._formats.tensorflow.graphdef.messages import Message
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import protobuf
 
 # Each field's number and type. A `*` marks a repeated one.
 _MESSAGES = {

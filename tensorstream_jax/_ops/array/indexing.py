@@ -67,7 +67,7 @@ def expanded_pattern(pattern: Sequence[str], dims: tuple[Size, ...]) -> list[str
 
 def take_bounds(word: str, numbers: Iterable[Any]) -> list[Any]:
     supply = iter(numbers)
-    return [next(supply) if part else None for part in word.split(":")]
+    return [next(supply, None) if part else None for part in word.split(":")]
 
 
 def _subscript_shape(x: Spec, bounds: Spec, offsets: Spec, pattern: Sequence[str]) -> Dims:

@@ -61,6 +61,12 @@ def elu(features: Any, name: str | None = None) -> Tensor:
     return apply("elu", *operands(features, default=Types.float32), name=name)
 
 
+def selu(features: Any) -> Tensor:
+    """`elu`, scaled so that it keeps a mean of 0 and a variance of 1."""
+    y = elu(features)
+    return where(y < 0, y * 1.6732632423543772, y) * 1.0507009873554805
+
+
 def softplus(features: Any, name: str | None = None) -> Tensor:
     """`log(1 + exp(x))` of each element, computed stably."""
     return apply("softplus", *operands(features, default=Types.float32), name=name)

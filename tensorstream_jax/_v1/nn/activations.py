@@ -7,7 +7,6 @@ from tensorstream_jax import errors
 from tensorstream_jax._graph.build import convert_to_tensor, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.array.casting import as_type
-from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.array.joining import concat
 from tensorstream_jax._ops.math.linalg import mat_mul
 from tensorstream_jax._ops.math.unary import sigmoid
@@ -18,8 +17,6 @@ __all__ = [
     "bias_add", "crelu", "dropout", "elu", "leaky_relu", "log_softmax", "relu", "relu6",
     "relu_layer", "selu", "silu", "softmax", "softplus", "softsign", "swish", "xw_plus_b",
 ]  # fmt: skip
-
-_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 
 @op("Relu")
@@ -50,8 +47,7 @@ def elu(features: Any, name: Any = None) -> Any:
 
 @op("Selu")
 def selu(features: Any, name: Any = None) -> Any:
-    y = activations.elu(features)
-    return where(y < 0, y * _SELU_ALPHA, y) * _SELU_SCALE
+    return activations.selu(features)
 
 
 @op("Softplus")

@@ -94,12 +94,13 @@ def test_a_limit_of_zero_is_a_limit():
         run(build("Range", [5, 0, 1], {}))
 
 
-def test_a_convolution_may_be_dilated_if_each_group_is_one_channel():
+def test_a_convolution_may_be_dilated_and_have_its_channels_first():
     attrs = {"strides": [1, 1, 1, 1], "padding": "VALID", "dilations": [1, 1, 2, 1]}
     x = np.float32([[[[1, 10], [2, 20], [3, 30]]]])
     assert_same(run(build("Conv2D", [x, np.ones((1, 2, 1, 2), "f")], attrs)), [[[[[4.0, 40.0]]]]])
-    with pytest.raises(ts.NotImplementedError, match="only for a filter of one channel"):
-        build("Conv2D", [x, np.ones((1, 2, 2, 2), "f")], attrs)
+    attrs |= {"dilations": [1, 1, 1, 2], "data_format": "NCHW"}
+    planes = x.transpose(0, 3, 1, 2)
+    assert_same(run(build("Conv2D", [planes, np.ones((1, 2, 2, 1), "f")], attrs)), [[[[[44.0]]]]])
 
 
 def test_gradients_of_a_grouped_convolution_are_those_of_its_groups():

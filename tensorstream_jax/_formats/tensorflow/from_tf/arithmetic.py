@@ -12,7 +12,16 @@ from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.array.filling import zeros_like
 from tensorstream_jax._ops.control.plumbing import identity
-from tensorstream_jax._ops.math.binary import add, div, equal, logical_and, mod, not_equal
+from tensorstream_jax._ops.math.binary import (
+    add,
+    div,
+    equal,
+    logical_and,
+    maximum,
+    minimum,
+    mod,
+    not_equal,
+)
 from tensorstream_jax._ops.math.linalg import mat_mul
 from tensorstream_jax._ops.math.ranking import argmax, argmin, top_k
 from tensorstream_jax._ops.math.reductions import cumprod, cumsum
@@ -20,6 +29,7 @@ from tensorstream_jax._ops.math.unary import is_nan, reciprocal, square
 from tensorstream_jax._ops.state.sources import constant
 
 op_type("Add")(add)
+op_type("ClipByValue")(lambda x, low, high: maximum(minimum(x, high), low))
 op_type("Inv")(reciprocal)
 op_type("Round")(lambda x: identity(x) if value_dtype(x).is_integer else apply("round", x))
 
@@ -106,6 +116,10 @@ def _top_k(
 ) -> list[Tensor]:
     values, indices = top_k(x, k, sorted)
     return [values, cast(indices, index_type)]
+
+
+op_type("TopK")(lambda x, *, k, sorted=True: list(top_k(x, k, sorted)))
+op_type("InTopK")(lambda predictions, targets, *, k: apply("in_top_k", predictions, targets, k))
 
 
 def _arg_extreme(name: str, function: Callable[..., Tensor]) -> None:

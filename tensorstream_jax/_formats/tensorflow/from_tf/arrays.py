@@ -51,7 +51,7 @@ def _stitch(*inputs: Tensor) -> Tensor:
 
 
 @op_type("PadV2")
-def _pad_with(x: Tensor, paddings: Tensor, value: Tensor) -> Tensor:
+def pad_with(x: Tensor, paddings: Any, value: Tensor) -> Tensor:
     return where(pad(filling.ones_like(x, Types.boolean), paddings), pad(x, paddings), value)
 
 

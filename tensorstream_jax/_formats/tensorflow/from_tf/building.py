@@ -7,8 +7,11 @@ from tensorstream_jax import errors
 from tensorstream_jax._formats.tensorflow.from_tf import (
     arithmetic,  # noqa: F401
     arrays,  # noqa: F401
+    images,  # noqa: F401
     networks,  # noqa: F401
+    normalization,  # noqa: F401
     sources,  # noqa: F401
+    windows,  # noqa: F401
 )
 from tensorstream_jax._formats.tensorflow.from_tf.table import find, options
 from tensorstream_jax._graph.build import composite

@@ -12,6 +12,7 @@ from tensorstream_jax._core.registry import OPS, Kind
 from tensorstream_jax._formats.tensorflow.op_types import TYPES
 from tensorstream_jax._formats.tensorflow.signature import Signature
 from tensorstream_jax._graph.build import apply, frozen, outputs_of
+from tensorstream_jax._graph.nodes import Operation, rely_on_value
 from tensorstream_jax._graph.tensor import Tensor, known_value, spec_of
 from tensorstream_jax._graph.variable import as_variable
 from tensorstream_jax._ops.control.plumbing import group
@@ -27,6 +28,7 @@ DTYPE_ATTRS = frozenset(
 _IGNORED = frozenset(
     [
         "N",
+        "acceptable_fraction",
         "container",
         "first_n",
         "grad_a",
@@ -50,11 +52,11 @@ _IGNORED = frozenset(
 _NEUTRAL: dict[str, list[Any]] = {
     "bad_indices_policy": ["", "DEFAULT", "ERROR"],
     "batch_dims": [0],
-    "data_format": ["NHWC"],
-    "dilations": [(1, 1, 1, 1)],
-    "explicit_paddings": [()],
-    "exponential_avg_factor": [1],
+    "dct_method": ["", "INTEGER_FAST", "INTEGER_ACCURATE"],
+    "fancy_upscaling": [True],
     "full_matrices": [False],
+    "ratio": [1],
+    "try_recover_truncated": [False],
     "update_slots": [True],
     "use_nesterov": [False],
 }
@@ -107,6 +109,8 @@ def known(tensor: Tensor, what: str) -> Any:
     """The value of an input of TensorFlow's that is an attr of ours."""
     if known_value(tensor) is None:
         raise errors.NotImplementedError(f"{what} must be a constant")
+    if isinstance(tensor, Operation):
+        rely_on_value(tensor)
     return np.asarray(known_value(tensor)).tolist()
 
 
