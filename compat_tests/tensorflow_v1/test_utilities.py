@@ -103,17 +103,10 @@ def test_logging(tf, caplog):
         write("step %d", 1)
     log.log(log.WARN, "%s", "a")
     log.vlog(log.DEBUG, "b")
-
-    # Each in a function of its own, since TensorFlow counts by the line that called that.
-    def every_third(step):
-        log.log_every_n(log.ERROR, "every %d", 3, step)
-
-    def first_two(step):
+    for step in range(6):  # A multiple of 3, since TensorFlow has one count for both loops.
         log.log_first_n(log.FATAL, "first %d", 2, step)
-
     for step in range(5):
-        every_third(step)
-        first_two(step)
+        log.log_every_n(log.ERROR, "every %d", 3, step)
         log.log_if(log.INFO, "if %d", step == 4, step)
     verbosity = log.get_verbosity()
     log.set_verbosity(before)

@@ -1,4 +1,4 @@
-"""The steps of a pipeline as it runs. Each reads only as far as it has been asked to.
+"""The steps of a pipeline as it runs. Each reads when it is asked, and about as much.
 
 They are closures, not generators, because a pipeline goes on after an element has failed.
 """
@@ -121,12 +121,15 @@ def sharded(source: Cursor, shards: int, index: int) -> Cursor:
 
 
 def filtered(source: Cursor, accepts: Callable[[Elements], Elements]) -> Cursor:
+    """Reads ahead by whole blocks: to ask for just what is missing would compile many lengths."""
+    kept = NONE
+
     def read(count: int) -> Elements:
-        parts = []
-        while count and len(part := source(count)):
-            parts.append(part[accepts(part).stacked()[0]])
-            count -= len(parts[-1])
-        return Elements.joined(parts)
+        nonlocal kept
+        while len(kept) < count and len(part := source(count)):
+            kept = Elements.joined([kept, part[accepts(part).stacked()[0]]])
+        found, kept = kept[:count], kept[count:]
+        return found
 
     return read
 
