@@ -8,6 +8,8 @@ from compat_tests.tensorflow_v1.twins import (
     equal_weights,
     numbers,
     on_both,
+    ours,
+    theirs,
 )
 
 FEED = {"x:0": numbers(4, 3), "labels:0": [0, 1, 1, 0]}
@@ -49,7 +51,7 @@ def overview(tf):
 
 
 @on_both
-@pytest.mark.parametrize("writer", [None])
+@pytest.mark.parametrize("writer", [None, theirs], ids=["own", "tensorflow's"])
 @pytest.mark.parametrize("scope", [None, "copy"])
 def test_an_imported_graph_goes_on_training(tf, tmp_path, writer, scope):
     prefix, start = saved(writer or tf, tmp_path), f"{scope}/" if scope else ""
@@ -67,7 +69,26 @@ def test_an_imported_graph_goes_on_training(tf, tmp_path, writer, scope):
 
 
 @on_both
-@pytest.mark.parametrize("writer", [None])
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize("resource", [False, True])
+def test_tensorflows_other_forms_run_forwards(tf, tmp_path, resource, as_text):
+    with theirs.Graph().as_default():
+        sess = model(theirs, resource)
+        keys = {f"key{n}": v for n, v in enumerate(theirs.trainable_variables())}
+        saver = theirs.train.Saver(keys, sharded=resource, reshape=not resource, max_to_keep=1)
+        prefix = saver.save(sess, str(tmp_path / "m"))
+        saver.export_meta_graph(f"{prefix}.meta", as_text=as_text)
+    saver = tf.train.import_meta_graph(f"{prefix}.meta")
+    sess = tf.Session()
+    sess.run(tf.global_variables_initializer())
+    saver.restore(sess, prefix)
+    for step in range(2):
+        saver.save(sess, prefix, step)
+    return sess.run(["logits:0", "halves:1", "fixed:0"], FEED), saver.last_checkpoints
+
+
+@on_both
+@pytest.mark.parametrize("writer", [None, theirs], ids=["own", "tensorflow's"])
 def test_an_import_into_the_same_model_restores_that_model(tf, tmp_path, writer):
     prefix = saved(writer or tf, tmp_path)
     model(tf), tf.train.Saver()
@@ -129,3 +150,20 @@ def test_files_that_cannot_be_imported(tf, tmp_path):
         with pytest.raises(OSError, match=name):
             tf.train.import_meta_graph(str(tmp_path / name))
     return tf.get_default_graph().get_operations()
+
+
+def test_what_cannot_be_imported_fails_only_when_asked_for():
+    with theirs.Graph().as_default():
+        w = theirs.Variable(2.0, name="w")
+        theirs.add(theirs.py_func(np.sin, [w], theirs.float32), 1, name="needs_python")
+        exported = theirs.train.Saver().export_meta_graph()
+        theirs.get_variable("parts", [4], partitioner=theirs.fixed_size_partitioner(2))
+        partitioned = theirs.train.Saver().export_meta_graph()
+    with ours.Graph().as_default(), ours.Session() as sess:
+        ours.train.import_meta_graph(exported)
+        sess.run(ours.global_variables_initializer())
+        assert sess.run("w:0") == 2
+        with pytest.raises(ours.errors.UnimplementedError, match="cannot run 'PyFunc'"):
+            sess.run("needs_python:0")
+        with pytest.raises(NotImplementedError, match="a partitioned variable, 'parts'"):
+            ours.train.import_meta_graph(partitioned)

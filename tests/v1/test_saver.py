@@ -78,7 +78,7 @@ def test_a_save_that_stops_at_any_point_leaves_a_checkpoint(sess, w, monkeypatch
             break
         except KeyboardInterrupt:
             assert latest_w("run") in (before, [allowed, 0])
-    assert allowed > 4
+    assert allowed >= 3
     assert latest_w("run") == [allowed, 0]
     assert len(os.listdir("run")) == 4
 

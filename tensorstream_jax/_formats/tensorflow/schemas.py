@@ -5,10 +5,9 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._formats.tensorflow.graphdef.messages import Message
-from tensorstream_jax._formats.tensorflow.graphdef.schemas import protobuf
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import Table, message_classes, protobuf
 
-# Each field's number and type. A `*` marks a repeated one.
-_MESSAGES = {
+_MESSAGES: Table = {
     "BundleHeader": {
         "num_shards": (1, "int32"),
         "is_big_endian": (2, "bool"),
@@ -27,7 +26,7 @@ _MESSAGES = {
     "Shape": {"dim": (2, "*Dim")},
     "Dim": {"size": (1, "uint64")},
     "Slice": {"extent": (1, "*Extent")},
-    "Extent": {"start": (1, "int64"), "length": (2, "int64")},
+    "Extent": {"start": (1, "int64"), "length": (2, "*int64")},  # One length, or none for all.
     "ObjectGraph": {"nodes": (1, "*Object")},
     "Object": {"attributes": (2, "*Attribute")},
     "Attribute": {"full_name": (2, "string"), "checkpoint_key": (3, "string")},
@@ -40,14 +39,13 @@ _MESSAGES = {
     "MetaGraphDef": {
         "graph_def": (2, "bytes"),
         "saver_def": (3, "SaverDef"),
-        "collection_def": (4, "*CollectionEntry"),
+        "collection_def": (4, "string:CollectionDef"),
     },
     "SaverDef": {
         "restore_op_name": (3, "string"),
         "max_to_keep": (4, "int32"),
         "keep_checkpoint_every_n_hours": (6, "float"),
     },
-    "CollectionEntry": {"key": (1, "string"), "value": (2, "CollectionDef")},
     "CollectionDef": {
         "node_list": (1, "NodeList"),
         "bytes_list": (2, "BytesList"),
@@ -68,19 +66,7 @@ class Damaged(errors.ValueError):
 
 @functools.cache
 def _classes() -> dict[str, Any]:
-    descriptors = protobuf("descriptor_pb2")
-    file, kinds = descriptors.FileDescriptorProto(name="saver"), descriptors.FieldDescriptorProto
-    for name, fields in _MESSAGES.items():
-        message = file.message_type.add(name=name)
-        for key, (number, kind) in fields.items():
-            label = kinds.LABEL_REPEATED if kind.startswith("*") else kinds.LABEL_OPTIONAL
-            field = message.field.add(name=key, number=number, label=label)
-            if (kind := kind.removeprefix("*")) in _MESSAGES:
-                field.type, field.type_name = kinds.TYPE_MESSAGE, kind
-            else:
-                field.type = kinds.Type.Value(f"TYPE_{kind.upper()}")
-    classes: dict[str, Any] = protobuf("message_factory").GetMessages([file])
-    return classes
+    return message_classes("checkpoints", _MESSAGES)
 
 
 def new_message(kind: str, **fields: Any) -> Message:

@@ -1,5 +1,6 @@
-"""Adding a saved graph to the default one."""
+"""Adding a saved graph, ours or TensorFlow's, to the default one."""
 
+import codecs
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.names import join
 from tensorstream_jax._formats import disk
 from tensorstream_jax._formats.checkpoint.meta_graph import MetaGraph, SaverRecord, read_meta_graph
+from tensorstream_jax._formats.checkpoint.meta_graph_def import read_meta_graph_def
 from tensorstream_jax._graph.graph import Graph, GraphKeys
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import Tensor, dims_of
@@ -47,8 +49,9 @@ def _read(source: Any, clear_devices: bool) -> MetaGraph:
         content, origin = source.SerializeToString(), "the meta graph"
     else:
         content, origin = disk.read_bytes(path := disk.as_path(source)), str(path)
+    is_ours = content.removeprefix(codecs.BOM_UTF8).startswith(b"---")
     try:
-        return read_meta_graph(content, origin, clear_devices)
+        return (read_meta_graph if is_ours else read_meta_graph_def)(content, origin, clear_devices)
     except errors.NotImplementedError:
         raise
     except errors.ValueError as error:

@@ -70,8 +70,8 @@ def replace_bundle(
 ) -> None:
     """Write a checkpoint of one shard, with other files. The caller holds the folder's turn."""
     _finish(prefix)
-    files = {_shard(prefix, _PENDING): data, **beside, _index(prefix, _PENDING): [index]}
-    disk.write_files(files)
+    ending = _PENDING if is_bundle(prefix) else ""
+    disk.write_files({_shard(prefix, ending): data, **beside, _index(prefix, ending): [index]})
     _finish(prefix)
 
 

@@ -68,7 +68,7 @@ class Bundle:
     def _joined(self, key: str, entry: Message, dtype: Types) -> HostArray:
         shape, parts = _shape(entry), []
         for piece in entry.slices:
-            extents = [(e.start, e.length if e.HasField("length") else -1) for e in piece.extent]
+            extents = [(e.start, e.length[0] if e.length else -1) for e in piece.extent]
             if part := self._entries.get(slice_key(_as_stored(key), extents)):
                 place = tuple(slice(at, None if size < 0 else at + size) for at, size in extents)
                 parts.append((place, self._array(part, dtype)))

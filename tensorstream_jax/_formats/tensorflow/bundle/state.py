@@ -7,7 +7,8 @@ from pathlib import Path
 from tensorstream_jax import errors
 from tensorstream_jax._formats import disk
 from tensorstream_jax._formats.tensorflow.bundle.files import is_bundle
-from tensorstream_jax._formats.tensorflow.graphdef.messages import Message, protobuf, to_text
+from tensorstream_jax._formats.tensorflow.graphdef.messages import Message, to_text
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import protobuf
 from tensorstream_jax._formats.tensorflow.schemas import Damaged, new_message
 
 STATE_FILE = "checkpoint"
