@@ -1,5 +1,6 @@
 """TensorFlow's errors. Each is also the engine's error of its meaning, where there is one."""
 
+import errno
 from typing import Any
 
 from tensorstream_jax import errors
@@ -104,3 +105,19 @@ def from_users_code(error: Exception, what: str) -> OpError:
     kind = next((new for old, new in _OF_PYTHON.items() if isinstance(error, old)), UnknownError)
     translated: OpError = kind(f"{what} failed with {type(error).__name__}: {error}")
     return translated
+
+
+_OF_FILES = {
+    errno.ENOENT: NotFoundError,
+    errno.ENOSPC: ResourceExhaustedError,
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), PermissionDeniedError),
+    **dict.fromkeys(
+        (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENOTEMPTY), FailedPreconditionError
+    ),
+}
+
+
+def file_error(number: int | None, message: str) -> OpError:
+    """What TensorFlow raises for the system's error of that number."""
+    error: OpError = _OF_FILES.get(number or 0, UnknownError)(message)
+    return error

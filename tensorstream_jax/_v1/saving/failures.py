@@ -9,15 +9,6 @@ from tensorstream_jax._formats.checkpoint.entries import NotSaved
 from tensorstream_jax._formats.tensorflow.schemas import Damaged
 from tensorstream_jax._v1.core import errors as tf
 
-_BY_NUMBER = {
-    errno.ENOENT: tf.NotFoundError,
-    errno.EACCES: tf.PermissionDeniedError,
-    errno.EPERM: tf.PermissionDeniedError,
-    errno.EROFS: tf.PermissionDeniedError,
-    errno.ENOSPC: tf.ResourceExhaustedError,
-    errno.ENAMETOOLONG: tf.InvalidArgumentError,
-}
-
 
 @contextmanager
 def as_file_errors(unfit: type[Exception] = tf.InvalidArgumentError) -> Iterator[None]:
@@ -32,6 +23,6 @@ def as_file_errors(unfit: type[Exception] = tf.InvalidArgumentError) -> Iterator
         raise unfit(str(error)) from None
     except errors.OSError as error:
         number = getattr(error.__context__, "errno", errno.ENOENT)
-        raise _BY_NUMBER.get(number, tf.FailedPreconditionError)(str(error)) from None
+        raise tf.file_error(number, str(error)) from None
     except errors.TensorStreamError as error:
         raise tf.as_op_error(error) from None

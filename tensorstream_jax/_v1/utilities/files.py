@@ -1,6 +1,5 @@
 """`tf.io.gfile`: local files, with the errors of `tf.errors`."""
 
-import errno
 import io
 import os
 import re
@@ -20,15 +19,6 @@ __all__ = [
     "rename", "rmtree", "stat", "walk",
 ]  # fmt: skip
 
-_ERRORS = {
-    errno.ENOENT: errors.NotFoundError,
-    errno.ENOSPC: errors.ResourceExhaustedError,
-    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), errors.PermissionDeniedError),
-    **dict.fromkeys(
-        (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENOTEMPTY), errors.FailedPreconditionError
-    ),
-}
-
 
 @contextmanager
 def _translated() -> Iterator[None]:
@@ -37,7 +27,7 @@ def _translated() -> Iterator[None]:
     except io.UnsupportedOperation as error:
         raise errors.PermissionDeniedError(f"the file's mode does not allow it: {error}") from None
     except OSError as error:
-        raise _ERRORS.get(error.errno or 0, errors.UnknownError)(str(error)) from error
+        raise errors.file_error(error.errno, str(error)) from error
 
 
 def _local(path: Any) -> str:
