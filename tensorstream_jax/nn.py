@@ -20,6 +20,10 @@ from tensorstream_jax._ops.nn.activations import (
     softmax as softmax,
     softplus as softplus,
 )
+from tensorstream_jax._ops.nn.candidates import (
+    log_uniform_candidate_sampler as log_uniform_candidate_sampler,
+    uniform_candidate_sampler as uniform_candidate_sampler,
+)
 from tensorstream_jax._ops.nn.convolution import (
     atrous_conv2d as atrous_conv2d,
     conv2d as conv2d,
@@ -35,6 +39,10 @@ from tensorstream_jax._ops.nn.losses import (
     sparse_softmax_cross_entropy_with_logits as sparse_softmax_cross_entropy_with_logits,
 )
 from tensorstream_jax._ops.nn.pooling import avg_pool as avg_pool, max_pool as max_pool
+from tensorstream_jax._ops.nn.sampled_losses import (
+    nce_loss as nce_loss,
+    sampled_softmax_loss as sampled_softmax_loss,
+)
 from tensorstream_jax._ops.nn.sequences import conv1d as conv1d
 
 __all__ = [name for name in dir() if not name.startswith("_")]

@@ -24,6 +24,8 @@ def test_program(name, shape):
         lambda n: ts.glorot_uniform_initializer()([n]) * 100,
         lambda n: ts.multinomial([[0.0, 1.0, 2.0]], n),
         lambda n: ts.random_shuffle(ts.range(n) % 3),
+        lambda n: ts.nn.uniform_candidate_sampler([[0]], 1, n, False, 5)[0],
+        lambda n: ts.nn.log_uniform_candidate_sampler([[0]], 1, n, True, 2 * n)[2],
         lambda n: ts.nn.dropout(ts.ones([n]), 0.75),
     ],
 )

@@ -30,7 +30,8 @@ LEFT_OUT = {
         flow_group no_op print check_numerics assert_equal summary save_ts restore_ts
         unsupported unsaved unsaved_outputs""",
     "draws, so that only a distribution can be compared": """
-        random_uniform random_standard_normal truncated_normal glorot_uniform multinomial""",
+        random_uniform random_standard_normal truncated_normal glorot_uniform multinomial
+        uniform_candidate_sampler log_uniform_candidate_sampler""",
     "is the derivative of an op here, taken by the same code": """
         conv2d_backprop_input conv2d_backprop_filter max_pool_grad avg_pool_grad
         depthwise_conv2d_input_grad depthwise_conv2d_filter_grad""",

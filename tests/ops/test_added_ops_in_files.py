@@ -12,6 +12,7 @@ WITH_STATE = {
     "scatter_update": (lambda _, x: ts.scatter_update(ts.variable(MATRIX), 1, x), MATRIX[0]),
     "multinomial": (lambda _, x: ts.multinomial(x, 5, output_dtype="int32"), MATRIX),
     "random_shuffle": (lambda _, x: ts.random_shuffle(x, seed=3), MATRIX),
+    "nce_loss": (lambda _, x: ts.nn.nce_loss(x, x[:, 0], [[1], [3]], x[:2], 2, 4), MATRIX),
     "layers": (
         lambda _, x: ts.layers.batch_normalization(ts.layers.dense(x, 2), training=x[0, 0] < 9),
         MATRIX,

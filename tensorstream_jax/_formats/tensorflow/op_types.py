@@ -12,6 +12,7 @@ _WINDOWS = "ksize!, strides!, padding!, explicit_paddings, data_format"
 _BATCHES = "epsilon, data_format, is_training"
 _NEIGHBOURS = "depth_radius, bias, alpha, beta"
 _GRID = "align_corners, half_pixel_centers"
+_CANDIDATES = "num_true!, num_sampled!, unique!, range_max!"
 _TABLE = f"""
 Abs=abs Neg=negate Sign=sign Square=square Sqrt=sqrt Rsqrt=rsqrt Reciprocal=reciprocal Inv (T)
 Exp=exp Log=log Log1p=log1p Floor=floor Ceil=ceil Round=round IsNan=is_nan IsFinite=is_finite (T)
@@ -121,6 +122,7 @@ RandomUniform RandomStandardNormal TruncatedNormal (T; dtype!, seed, seed2)
 RandomUniformInt (T, Tout, Tout; seed, seed2)
 Multinomial (T, int32; output_dtype, seed, seed2)
 RandomShuffle (T; seed, seed2)
+UniformCandidateSampler LogUniformCandidateSampler (int64; {_CANDIDATES}, seed, seed2)
 NoOp=no_op ()
 Identity=identity StopGradient=stop_gradient (T)
 IdentityN (T...)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._formats.tensorflow.from_tf.table import apply_all, op_type
@@ -13,6 +14,7 @@ from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.control.debugging import assert_equal
 from tensorstream_jax._ops.control.plumbing import group, identity
 from tensorstream_jax._ops.math.unary import is_finite
+from tensorstream_jax._ops.nn import candidates
 from tensorstream_jax._ops.random import (
     multinomial,
     random_normal,
@@ -89,4 +91,12 @@ def _multinomial(
     return multinomial(possible, count, _op_seed(seed, seed2), output_dtype=output_dtype)
 
 
+def _candidates(name: str, sample: candidates.Sampler) -> None:
+    @op_type(name)
+    def make(classes: Tensor, *, seed: int = 0, seed2: int = 0, **sizes: Any) -> list[Tensor]:
+        return sample(classes, seed=_op_seed(seed, seed2), **sizes)
+
+
+_candidates("UniformCandidateSampler", candidates.uniform_candidate_sampler)
+_candidates("LogUniformCandidateSampler", candidates.log_uniform_candidate_sampler)
 op_type("RandomShuffle")(lambda x, *, seed=0, seed2=0: random_shuffle(x, _op_seed(seed, seed2)))

@@ -77,6 +77,12 @@ def _shuffle(w: Writer, node: Operation, x: Ref, **_: Any) -> Ref:
     return w("RandomShuffle", x, **_seeds(node))
 
 
+@spells("uniform_candidate_sampler", "log_uniform_candidate_sampler")
+def _candidates(w: Writer, node: Operation, classes: Ref, seed: Any = None, **attrs: Any) -> Ref:
+    op_type = node.operation.title().replace("_", "")
+    return w(op_type, w.cast(classes, Types.int64), **attrs, **_seeds(node))
+
+
 @spells("check_numerics")
 def _check_numerics(w: Writer, node: Operation, x: Ref, message: str = "") -> Ref:
     return w("CheckNumerics", x, message=message)
