@@ -1,4 +1,4 @@
-"""`tf.nn`, but for its recurrent networks and its sampling."""
+"""`tf.nn`, but for its recurrent networks."""
 
 import numpy as np
 import pytest
@@ -198,3 +198,33 @@ def test_shapes_that_are_partly_known(tf):
     made += [nn.conv2d_transpose(x, back, [tf.shape(x)[0], 16, 16, 5], 2)]
     made += [nn.softmax_cross_entropy_with_logits_v2(tf.placeholder(tf.float32), x)]
     return Static(made)
+
+
+@pytest.mark.parametrize("name", ["uniform_candidate_sampler", "log_uniform_candidate_sampler"])
+@on_both
+def test_candidate_samplers(tf, name):
+    sample, classes = getattr(tf.nn, name), [[0, 9], [3, 1]]
+    free, distinct = sample(classes, 2, 7, False, 10), sample(classes, 2, 10, True, 10, name="mine")
+    with tf.Session() as sess:
+        runs = [sess.run(distinct) for _ in range(500)]
+    typical = np.mean([run.true_expected_count[0, 1] for run in runs])
+    facts = np.sort(runs[0].sampled_candidates), bool(0.7 < typical < 0.97)
+    return Static([free, distinct]), free.true_expected_count, facts
+
+
+@pytest.mark.parametrize("name", ["nce_loss", "sampled_softmax_loss"])
+@on_both
+def test_sampled_losses(tf, name):
+    w, b, x = map(tf.constant, (numbers(9, 3), numbers(9), X))
+    one, two = tf.constant([[4], [7]]), tf.constant([[4, 1], [7, 2]], tf.int64)
+
+    def loss(labels, weights=w, **options):
+        num_true = int(labels.shape[1])
+        drawn = [4, 0, 2], np.float32([[0.5], [0.2]]).repeat(num_true, 1), [0.5, 0.9, 0.7]
+        return getattr(tf.nn, name)(weights, b, labels, x, 3, 9, num_true, drawn, **options)
+
+    ys = [loss(one), loss(two), loss(tf.to_float(one)), loss(one, [w[:5], w[5:]])]
+    ys += [loss(two, remove_accidental_hits=removes) for removes in (False, True)]
+    fed = getattr(tf.nn, name)(w, b, tf.placeholder(tf.int32, [None, 1]), x, 3, 9)
+    dense = [tf.convert_to_tensor(slope) for slope in tf.gradients(ys, [w, b, x])]
+    return Unnamed([ys, dense]), fed.dtype.name, fed.shape.ndims

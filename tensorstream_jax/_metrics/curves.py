@@ -20,7 +20,7 @@ from tensorstream_jax._ops.math.binary import greater, logical_and, maximum, min
 from tensorstream_jax._ops.math.reductions import reduce_max, reduce_min, reduce_sum
 from tensorstream_jax._ops.math.unary import log
 
-_TOTALS = ("true_positives", "false_positives", "false_negatives", "true_negatives")
+_TOTALS = ("true_positives", "false_negatives", "true_negatives", "false_positives")
 _CURVES = ("ROC", "PR")
 _MARGIN = 1e-7  # Puts the outer thresholds beyond predictions of exactly 0 and 1.
 _EPSILON = 1e-6  # TensorFlow's. It decides where a curve goes while a count is zero.
@@ -61,14 +61,20 @@ def auc(
             end of each interval; or `"careful_interpolation"`, which is the right one for `"PR"`.
         thresholds: The points between 0 and 1, in the place of evenly spaced ones.
     """
+    metric = area_metric(curve, summation_method, num_thresholds, thresholds)
+    data = {"labels": labels, "predictions": predictions}
+    return stream(metric, data, weights, metrics_collections, updates_collections, name)
+
+
+def area_metric(
+    curve: str, summation_method: str, num_thresholds: int, thresholds: Iterable[float] | None
+) -> Metric:
     _require_choice(curve, _CURVES, "curve")
     _require_choice(summation_method, tuple(_HEIGHTS), "summation_method")
     cuts = _cuts(num_thresholds, thresholds)
     count = functools.partial(_counts, cuts)
     area = functools.partial(_area, curve, summation_method)
-    metric = Metric("auc", _TOTALS, count, area, cuts.shape)
-    data = {"labels": labels, "predictions": predictions}
-    return stream(metric, data, weights, metrics_collections, updates_collections, name)
+    return Metric("auc", _TOTALS, count, area, cuts.shape)
 
 
 def _require_choice(value: Any, choices: tuple[str, ...], what: str) -> None:
@@ -99,11 +105,11 @@ def _counts(cuts: HostArray, batch: Batch) -> list[Tensor]:
     with scores.graph.control_dependencies([in_range]):
         above = indicator(greater(scores, cuts[:, None]))
     is_true = indicator(batch.labels)
-    classes = is_true * batch.weights, (1 - is_true) * batch.weights
-    return [reduce_sum(side * weights, 1) for side in (above, 1 - above) for weights in classes]
+    true, false, below = is_true * batch.weights, (1 - is_true) * batch.weights, 1 - above
+    return [reduce_sum(x, 1) for x in (above * true, below * true, below * false, above * false)]
 
 
-def _area(curve: str, method: str, tp: Tensor, fp: Tensor, fn: Tensor, tn: Tensor) -> Tensor:
+def _area(curve: str, method: str, tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor) -> Tensor:
     if (curve, method) == ("PR", "careful_interpolation"):
         return _interpolated_area(tp, tp + fp, tp + fn)
     recall = (tp + _EPSILON) / (tp + fn + _EPSILON)

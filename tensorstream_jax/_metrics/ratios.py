@@ -34,8 +34,8 @@ def _predicted_among_true(batch: Batch) -> tuple[Tensor, Tensor]:
 
 
 _TOTALS = ("total", "count")
-_MEAN = Metric("mean", _TOTALS, _values, share)
-_ACCURACY = Metric("accuracy", _TOTALS, _hits, share, takes_text=True)
+MEAN = Metric("mean", _TOTALS, _values, share)
+ACCURACY = Metric("accuracy", _TOTALS, _hits, share, takes_text=True)
 _PRECISION = Metric("precision", _TOTALS, _true_among_predicted, share)
 _RECALL = Metric("recall", _TOTALS, _predicted_among_true, share)
 
@@ -49,7 +49,7 @@ def mean(
 ) -> tuple[Tensor, Tensor]:
     """The weighted mean of all elements of `values` so far; 0 before the first."""
     data = {"values": values}
-    return stream(_MEAN, data, weights, metrics_collections, updates_collections, name)
+    return stream(MEAN, data, weights, metrics_collections, updates_collections, name)
 
 
 def accuracy(
@@ -62,7 +62,7 @@ def accuracy(
 ) -> tuple[Tensor, Tensor]:
     """The share of `predictions` that, cast to the dtype of `labels`, equal them."""
     data = {"labels": labels, "predictions": predictions}
-    return stream(_ACCURACY, data, weights, metrics_collections, updates_collections, name)
+    return stream(ACCURACY, data, weights, metrics_collections, updates_collections, name)
 
 
 def precision(

@@ -54,19 +54,26 @@ def stream(
                     local_variable(total, lambda: zeros(metric.shape, Types.float32))
                     for total in metric.totals
                 ]
-                # Under this dependency the totals are read afresh, so a value fetched after the
-                # update includes it. And whatever leaves out the totals, as freezing does, also
-                # leaves out all that is computed for them.
-                with graph.control_dependencies(totals[:1]):
-                    current, batch = list(map(identity, totals)), aligned(*inputs)
-                added = metric.additions(batch)
-                updated = [total.assign_add(amount) for total, amount in zip(totals, added)]
+                current, updated = accumulate(metric, totals, inputs)
                 before, after = metric.formula(*current), metric.formula(*updated)
             results = identity(before, name="value"), identity(after, name="update_op")
     for result, collections in zip(results, keys):
         for key in collections:
             graph.add_to_collection(key, result)
     return results
+
+
+def accumulate(
+    metric: Metric, totals: Sequence[Variable], inputs: Sequence[Tensor]
+) -> tuple[list[Tensor], list[Tensor]]:
+    """The totals as they are, and after counting the batch that `checked` gave."""
+    # Under this dependency the totals are read afresh, so a value fetched after the update includes
+    # it. And whatever leaves out the totals, as freezing does, also leaves out all that is computed
+    # for them.
+    with totals[0].graph.control_dependencies(totals[:1]):
+        current, batch = list(map(identity, totals)), aligned(*inputs)
+    added = metric.additions(batch)
+    return current, [total.assign_add(amount) for total, amount in zip(totals, added)]
 
 
 def metric_variables(value: Tensor) -> list[Variable]:

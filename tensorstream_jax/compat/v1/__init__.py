@@ -37,6 +37,8 @@ from tensorstream_jax.compat.v1 import (
     gfile as gfile,
     io as io,
     logging as logging,
+    losses as losses,
+    metrics as metrics,
     nest as nest,
     nn as nn,
     summary as summary,
