@@ -102,6 +102,7 @@ from tensorstream_jax._ops.array.partitioning import (
     dynamic_partition as dynamic_partition,
     dynamic_stitch as dynamic_stitch,
     setdiff1d as setdiff1d,
+    unique as unique,
 )
 from tensorstream_jax._ops.array.reshaping import (
     broadcast_to as broadcast_to,
@@ -115,6 +116,7 @@ from tensorstream_jax._ops.array.reshaping import (
 )
 from tensorstream_jax._ops.array.scattering import (
     scatter_add as scatter_add,
+    scatter_nd as scatter_nd,
     scatter_update as scatter_update,
     unsorted_segment_sum as unsorted_segment_sum,
 )
@@ -170,6 +172,16 @@ from tensorstream_jax._ops.math.binary import (
 )
 from tensorstream_jax._ops.math.confusion import confusion_matrix as confusion_matrix
 from tensorstream_jax._ops.math.contractions import einsum as einsum, tensordot as tensordot
+from tensorstream_jax._ops.math.factors import (
+    cholesky as cholesky,
+    matrix_determinant as matrix_determinant,
+    matrix_inverse as matrix_inverse,
+    matrix_solve as matrix_solve,
+    matrix_triangular_solve as matrix_triangular_solve,
+    qr as qr,
+    self_adjoint_eig as self_adjoint_eig,
+    svd as svd,
+)
 from tensorstream_jax._ops.math.linalg import mat_mul as mat_mul, matmul as matmul
 from tensorstream_jax._ops.math.masking import (
     band_part as band_part,
@@ -181,6 +193,7 @@ from tensorstream_jax._ops.math.norms import (
     clip_by_global_norm as clip_by_global_norm,
     clip_by_norm as clip_by_norm,
     clip_by_value as clip_by_value,
+    global_norm as global_norm,
     norm as norm,
 )
 from tensorstream_jax._ops.math.ranking import argmax as argmax, argmin as argmin, top_k as top_k
@@ -199,6 +212,18 @@ from tensorstream_jax._ops.math.reductions import (
     sum as sum,
 )
 from tensorstream_jax._ops.math.sorting import argsort as argsort, sort as sort
+from tensorstream_jax._ops.math.special import (
+    acosh as acosh,
+    asinh as asinh,
+    atan2 as atan2,
+    atanh as atanh,
+    cosh as cosh,
+    digamma as digamma,
+    erfc as erfc,
+    expm1 as expm1,
+    lgamma as lgamma,
+    sinh as sinh,
+)
 from tensorstream_jax._ops.math.statistics import reduce_logsumexp as reduce_logsumexp
 from tensorstream_jax._ops.math.unary import (
     abs as abs,
@@ -211,6 +236,7 @@ from tensorstream_jax._ops.math.unary import (
     exp as exp,
     floor as floor,
     is_finite as is_finite,
+    is_inf as is_inf,
     is_nan as is_nan,
     log as log,
     log1p as log1p,

@@ -1,6 +1,7 @@
 """Resizing, flipping, decoding and encoding images. The last two need Pillow."""
 
 from tensorstream_jax._ops.images import (
+    decode_image as decode_image,
     decode_jpeg as decode_jpeg,
     decode_png as decode_png,
     encode_png as encode_png,

@@ -11,9 +11,10 @@ from tensorstream_jax._formats.tensorflow.from_tf.building import build
 _UNARY = """abs negate sign square reciprocal sqrt rsqrt exp log log1p sin cos tan sec asin acos
 atan tanh sigmoid floor ceil round erf is_nan is_finite logical_not identity stop_gradient
 zeros_like ones_like shape size rank transpose where reduce_sum reduce_prod reduce_mean reduce_max
-reduce_min reduce_any reduce_all argmax argmin cumsum cumprod squeeze expand_dims unstack"""
+reduce_min reduce_any reduce_all argmax argmin cumsum cumprod squeeze expand_dims unstack
+sinh cosh asinh acosh atanh expm1 lgamma is_inf"""
 _BINARY = """add sub mul div floor_div mod squared_difference maximum minimum equal not_equal less
-less_equal greater greater_equal logical_and logical_or"""
+less_equal greater greater_equal logical_and logical_or atan2"""
 _ACTIVATIONS = "relu relu6 elu softplus softmax log_softmax l2_loss top_k"
 _TARGETS = "float16 bfloat16 float32 float64 int8 uint8 int16 uint16 int32 int64 boolean"
 _WINDOWS = {"strides": [1, 1, 1, 1], "padding": "SAME"}

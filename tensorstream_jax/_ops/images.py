@@ -20,6 +20,7 @@ from tensorstream_jax._ops.common.options import whole, wholes
 from tensorstream_jax._ops.common.rules import dtype_rule, encoded, numeric
 
 _LUMA = (0.3, 0.59, 0.11)
+_LIBPNG_LUMA = (9797, 19234, 3737)  # In parts of 2 ** 15.
 _text = dtype_rule(lambda dtype: dtype == Types.string, "a string")
 _pixels = dtype_rule(lambda dtype: dtype in (Types.uint8, Types.uint16), "a uint8 or uint16")
 
@@ -39,12 +40,13 @@ def in_eight_bits(image: Any) -> Any:
     return import_pillow().fromarray(pixels.astype(np.uint8))
 
 
-def _read(contents: Value, format: str) -> tuple[HostArray, bool]:
-    """The RGBA pixels, and whether the file is grey."""
-    pillow, data = import_pillow(), encoded(contents.item())
+def _read(contents: Value, *formats: str) -> tuple[HostArray, int]:
+    """The RGBA pixels, and the file's own number of channels."""
+    pillow, data, format = import_pillow(), encoded(contents.item()), " or ".join(formats)
     try:
-        image = in_eight_bits(pillow.open(io.BytesIO(data), formats=[format]))
-        return np.asarray(image.convert("RGBA")), pillow.getmodebase(image.mode) == "L"
+        image = in_eight_bits(pillow.open(io.BytesIO(data), formats=formats))
+        colours = 1 if pillow.getmodebase(image.mode) == "L" else 3
+        return np.asarray(image.convert("RGBA")), colours + image.has_transparency_data
     except pillow.UnidentifiedImageError:
         raise errors.InvalidArgumentError(f"the contents are not a {format} image") from None
     except (OSError, SyntaxError, pillow.DecompressionBombError) as error:
@@ -92,8 +94,8 @@ def _decoder(op: str, format: str, allowed: Sequence[int]) -> None:
     def lower(
         ctx: Lowering, contents: Value, channels: int = 0, new_shape: Any = None, **_: Any
     ) -> Value:
-        pixels, is_grey = _read(contents, format)
-        if channels == 1 and format == "JPEG" and not is_grey:
+        pixels, stored = _read(contents, format)
+        if channels == 1 and format == "JPEG" and stored > 1:
             raise errors.ValueError("cannot decode a colour JPEG to 1 channel")
         pixels = _resized(pixels, new_shape)
         if channels == 1:
@@ -143,6 +145,40 @@ def decode_jpeg(
 ) -> Tensor:
     """Like `decode_png`, for JPEG. `channels` is 0 or 3 for RGB, or 1 for a grey file."""
     return _decode("decode_jpg", contents, channels, dtype, name, new_shape)
+
+
+def _decoded_shape(contents: Spec, channels: int = 0) -> Dims:
+    shapes.require_rank(contents.dims, 0, "the contents")
+    if channels not in (0, 1, 3, 4):
+        raise errors.ValueError(f"channels must be 0, 1, 3 or 4, not {channels}")
+    return None, None, channels or None
+
+
+def _decode_image(ctx: Lowering, contents: Value, channels: int = 0) -> Value:
+    pixels, stored = _read(contents, "PNG", "JPEG", "BMP")
+    if (channels or stored) == 2:
+        return pixels[..., ::3]
+    if (channels or stored) == 1:
+        return (pixels[..., :3] * _LIBPNG_LUMA).sum(-1, keepdims=True) // 2**15
+    return pixels[..., : channels or stored]
+
+
+define(
+    "decode_image",
+    _decode_image,
+    kind=Kind.HOST,
+    dtype=lambda contents, **_: _text(contents) and Types.uint8,
+    shape=_decoded_shape,
+)
+
+
+def decode_image(contents: Any, channels: int = 0, *, name: str | None = None) -> Tensor:
+    """The uint8 pixels of a PNG, JPEG or BMP file's bytes, as `[height, width, channels]`.
+
+    `channels` is 1 for grey, 3 for RGB, 4 for RGBA, or 0 for those that the file has.
+    """
+    import_pillow()
+    return apply("decode_image", contents, channels=whole(channels, "channels"), name=name)
 
 
 def _encoded_dtype(image: Spec, **_: Any) -> Types:

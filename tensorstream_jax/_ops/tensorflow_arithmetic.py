@@ -13,7 +13,6 @@ from tensorstream_jax._ops.common.rules import broadcast, floating, from_attr
 
 _FRACTION_BITS = {Types.float64: 52, Types.float32: 23, Types.float16: 10, Types.bfloat16: 7}
 
-define("erfc", lambda ctx, x: lax.erfc(x), dtype=floating)
 define(
     "truncate_mod", lambda ctx, a, b: ctx.xp.fmod(a, b), dtype=floating, shape=broadcast, folds=True
 )

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tensorstream_jax._graph.build import apply, outputs_of
+from tensorstream_jax._graph.build import apply
 from tests.differential.inputs import ROWS
 
 
@@ -121,7 +121,7 @@ def halfway(weights):
 
 
 def factored(m, r):
-    q, triangle = outputs_of(apply("qr", m.transpose(r[15:])), 2)
+    q, triangle = m.qr(m.transpose(r[15:]))
     return m.transpose(m.matmul(q, triangle))
 
 
@@ -149,6 +149,15 @@ ELEMENTWISE = {
     **unary("tanh", np.tanh, 8),
     **unary("sigmoid", sigmoid, 8),
     **unary("erf", erf, 8),
+    **unary("erfc", lambda x: np.vectorize(math.erfc, otypes=[x.dtype])(x), 64),
+    **unary("expm1", np.expm1, 8),
+    **unary("sinh", np.sinh, 64),
+    **unary("cosh", np.cosh, 64),
+    **unary("asinh", np.arcsinh, 200),
+    **unary("acosh", np.arccosh, 200),
+    **unary("atanh", np.arctanh, 200),
+    **binary("atan2", np.arctan2, 8),
+    **unary("is_inf", np.isinf),
     **unary("floor", np.floor),
     **unary("ceil", np.ceil),
     **unary("round", np.round),
@@ -331,9 +340,6 @@ MOVING = {
 # TensorFlow has no functions for these.
 OURS_ALONE = {
     **unary("sec", lambda x: 1 / np.cos(x), 4),
-    "erfc": Case(
-        lambda m, x: apply("erfc", x), lambda x: np.vectorize(math.erfc, otypes=[x.dtype])(x), 64
-    ),
     "truncate_mod": Case(lambda m, x, y: apply("truncate_mod", x, y), np.fmod),
     "qr": summing(factored, lambda r: r[15:], 1),
     "is_variable_initialized": Case(unless_initialized, np.negative),

@@ -20,7 +20,8 @@ from tests.differential.test_updates import RULES
 LEFT_OUT = {
     "takes no floats, or reads only their shape": """
         const eye range zeros ones invert_permutation shape size rank shape_n reduced_shape
-        broadcast_gradient_args unit_axes coordinates decode_png decode_jpg encode_png""",
+        broadcast_gradient_args unit_axes coordinates decode_png decode_jpg encode_png
+        decode_image""",
     "only moves or stores its elements": """
         placeholder_with_default variable_v2 assign scatter_update ensure_shape bundle
         dynamic_partition flow_dynamic_stitch setdiff1d unique truncate broadcast_transform
@@ -41,7 +42,11 @@ LEFT_OUT = {
         sparse_apply_momentum sparse_apply_adadelta sparse_apply_rms_prop
         sparse_apply_centered_rms_prop sparse_apply_ftrl sparse_apply_adagrad_da
         sparse_apply_proximal_adagrad sparse_apply_proximal_gradient_descent""",
-    "is computed by LAPACK, or by the user's function": "spectral_norm from_jax",
+    "is computed by LAPACK, or by the user's function": """
+        spectral_norm cholesky matrix_determinant matrix_inverse matrix_solve
+        matrix_triangular_solve self_adjoint_eig svd from_jax""",
+    "loses all digits near its zeros and poles, which each library places otherwise": """
+        lgamma digamma""",
 }
 
 

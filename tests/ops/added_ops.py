@@ -12,6 +12,7 @@ def normal(*shape):
 X, MATRIX, IMAGES = normal(2, 3, 4), normal(4, 3), normal(2, 5, 6, 3)
 TIES = np.float32([[1, 3, 3], [0, 0, -2]])
 ODD = np.float32([1, np.nan, np.inf, -np.inf])
+SQUARES = X[..., :3] / 2 + 3 * np.eye(3, dtype=np.float32)
 FLAGS = np.array([[True, False], [True, True]])
 
 
@@ -25,12 +26,46 @@ def clipped_together(m, a, b):
     return [a, b, length]
 
 
+def products_of_factors(m, x):
+    """Unlike the factors, these do not depend on a choice of signs."""
+    (q, r), (s, u, v) = m.qr(x), m.svd(x)
+    return [abs(q), m.matmul(q, r), s, m.matmul(u, v, transpose_b=True)]
+
+
+def eigenpairs(m, x):
+    values, vectors = m.self_adjoint_eig(x)
+    return [values, abs(vectors)]
+
+
 # Those of `CASES` that are also exchanged with TensorFlow as GraphDefs.
 EXPORTED = {
     "sort": (lambda m, x: [m.sort(x), m.sort(x, 0, "DESCENDING")], TIES),
     "argsort": (lambda m, x: [m.argsort(x), m.argsort(x, 1, "DESCENDING")], TIES),
     "band_part": (lambda m, x, n: m.matrix_band_part(x, n, -1), X, np.int32(1)),
     "sequence_mask": (lambda m, n: m.sequence_mask(n, 3, "float32"), np.int32([[0, 2], [-1, 5]])),
+    "hyperbolic": (
+        lambda m, x: [m.sinh(x), m.cosh(x), m.asinh(x), m.acosh(x * x + 2), m.atanh(x / 9)],
+        X,
+    ),
+    "special": (lambda m, x: [m.expm1(x), m.erfc(x), m.lgamma(x + 5), m.digamma(x + 5)], X),
+    "atan2": (lambda m, y, x: m.atan2(y, x), X, MATRIX[:, 0]),
+    "is_inf": (lambda m, x: m.is_inf(x), ODD),
+    "global_norm": (lambda m, a, b: m.global_norm([a, None, b]), X, MATRIX),
+    "scatter_nd": (lambda m, i, x: m.scatter_nd(i, x, [2, 3]), np.int64([[1], [1]]), TIES),
+    "matrix_inverse": (lambda m, x: [m.matrix_inverse(x), m.matrix_inverse(x, True)], SQUARES),
+    "matrix_determinant": (lambda m, x: m.matrix_determinant(x), SQUARES),
+    "matrix_solve": (
+        lambda m, a, b: [
+            m.matrix_solve(a, b, True),
+            m.matrix_triangular_solve(a, b),
+            m.matrix_triangular_solve(a, b, False, True),
+        ],
+        SQUARES,
+        X,
+    ),
+    "cholesky": (lambda m, x: m.cholesky(x), SQUARES),
+    "qr, svd": (products_of_factors, MATRIX),
+    "self_adjoint_eig": (eigenpairs, SQUARES),
     "broadcast_to": (lambda m, x: m.broadcast_to(x, [2, 4, 3]), MATRIX[:, :1]),
     "confusion_matrix": (
         lambda m, a, b, w: m.confusion_matrix(a, b, 3, "float32", weights=w),

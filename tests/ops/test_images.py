@@ -33,6 +33,19 @@ def test_png_channels(channels, expected):
     )
 
 
+@pytest.mark.parametrize(
+    ("pixels", "format"),
+    [(RGB, "PNG"), (RGBA, "PNG"), (RGBA[..., ::3], "PNG"), (RGB[..., 0], "PNG"), (RGB, "BMP")],
+)
+def test_decode_image_gives_the_channels_of_the_file(pixels, format):
+    check_op(ts.image.decode_image, file_of(pixels, format), expected=np.atleast_3d(pixels))
+
+
+def test_decode_image_names_the_formats_that_it_reads():
+    contents, cause = file_of(RGB, "TIFF"), "not a PNG or JPEG or BMP image"
+    check_error(ts.image.decode_image, contents, match=cause, error=ts.InvalidArgumentError)
+
+
 def test_decoded_pixels_keep_their_range_in_any_dtype():
     check_op(
         lambda c: ts.image.decode_png(c, 3, "float32") / 2,

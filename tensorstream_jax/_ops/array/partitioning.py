@@ -18,7 +18,7 @@ from tensorstream_jax._graph.build import apply, builder_for, integers, operands
 from tensorstream_jax._graph.builders import entered
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.common.options import listed, whole
-from tensorstream_jax._ops.common.rules import check_range, comparable, numeric, zeros
+from tensorstream_jax._ops.common.rules import check_range, comparable, integer, numeric, zeros
 
 
 def _row_dims(data: Spec, labels: Spec) -> Dims:
@@ -160,3 +160,8 @@ define(
     shape=lambda x, **_: [(None,), shapes.require_rank(x.dims, 1, "the list")],
     multiple=True,
 )
+
+
+def unique(x: Any, out_idx: DTypeLike = "int32", name: str | None = None) -> list[Tensor]:
+    """A vector's distinct elements in the order of their first use, and each element's place."""
+    return outputs_of(apply("unique", x, out_idx=integer(Spec(as_dtype(out_idx))), name=name), 2)

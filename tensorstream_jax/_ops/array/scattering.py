@@ -12,9 +12,10 @@ from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define, first_dtype
 from tensorstream_jax._core.rows import Rows
-from tensorstream_jax._graph.build import apply, integers, operands
+from tensorstream_jax._graph.build import apply, integers, operands, tensor_beside, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable
+from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.common.rules import (
     as_indices,
     check_range,
@@ -102,6 +103,14 @@ define(
     static=(2,),
     differentiable=(1,),
 )
+
+
+def scatter_nd(indices: Any, updates: Any, shape: Any, name: str | None = None) -> Tensor:
+    """Zeros of `shape`, with `updates` added where `gather_nd` would read with `indices`."""
+    values = tensor_beside(updates, indices, shape)
+    places = integers(indices, values)
+    sizes = cast(integers(shape, values), value_dtype(places))
+    return apply("scatter_nd", places, values, sizes, name=name)
 
 
 def _scatter_shape(ref: Spec, indices: Spec, updates: Spec) -> Dims:

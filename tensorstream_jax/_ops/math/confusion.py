@@ -7,13 +7,13 @@ from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import show
 from tensorstream_jax._core.dtypes import DTypeLike, Types, as_dtype
 from tensorstream_jax._core.registry import Spec
-from tensorstream_jax._graph.build import apply, composite, convert_to_tensor, integers, value_dtype
+from tensorstream_jax._graph.build import composite, convert_to_tensor, integers, value_dtype
 from tensorstream_jax._graph.tensor import Tensor, dims_of
-from tensorstream_jax._ops.array import scattering  # noqa: F401
 from tensorstream_jax._ops.array.casting import as_type, cast
 from tensorstream_jax._ops.array.joining import stack
 from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.array.reshaping import broadcast_to, squeeze
+from tensorstream_jax._ops.array.scattering import scatter_nd
 from tensorstream_jax._ops.common.rules import numeric
 from tensorstream_jax._ops.math.binary import maximum
 from tensorstream_jax._ops.math.reductions import reduce_max
@@ -61,4 +61,4 @@ def confusion_matrix(
         shapes.require_rank(dims_of(size), 0, "num_classes")
         counts = broadcast_to(as_type(1 if weights is None else weights, result), shape(rows))
         sizes = stack([size, size])
-    return apply("scatter_nd", cells, counts, sizes, name=name)
+    return scatter_nd(cells, counts, sizes, name=name)

@@ -1,8 +1,6 @@
-"""Matrix products and factors."""
+"""Matrix products."""
 
 from typing import Any
-
-import jax.numpy as jnp
 
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
@@ -11,7 +9,7 @@ from tensorstream_jax._core.registry import Lowering, Spec, Value, define
 from tensorstream_jax._graph.build import apply, operands
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.common.arithmetic import rounded
-from tensorstream_jax._ops.common.rules import floating, numeric
+from tensorstream_jax._ops.common.rules import numeric
 
 
 def _shape(a: Spec, b: Spec, transpose_a: bool = False, transpose_b: bool = False) -> Dims:
@@ -51,23 +49,3 @@ def mat_mul(
 
 
 matmul = mat_mul
-
-
-def _qr_shapes(x: Spec) -> list[Dims]:
-    if x.dims is None:
-        return [None, None]
-    if len(x.dims) < 2:
-        raise errors.ValueError(f"only matrices have a QR decomposition, not shape {show(x.dims)}")
-    *batch, rows, columns = x.dims
-    inner = None if rows is None or columns is None else min(rows, columns)
-    return [(*batch, rows, inner), (*batch, inner, columns)]
-
-
-define(
-    "qr",
-    lambda ctx, x: tuple(jnp.linalg.qr(x)),
-    dtype=floating,
-    shape=_qr_shapes,
-    multiple=True,
-    widens=True,
-)

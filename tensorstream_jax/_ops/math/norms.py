@@ -16,6 +16,7 @@ from tensorstream_jax._graph.tensor import Tensor, spec_of
 from tensorstream_jax._ops.array.casting import cast, widened
 from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.common.rules import floating
+from tensorstream_jax._ops.control.plumbing import identity
 from tensorstream_jax._ops.math.binary import add_n, equal, maximum, minimum, mul, pow
 from tensorstream_jax._ops.math.reductions import reduce_max, reduce_sum
 from tensorstream_jax._ops.math.unary import rsqrt, sqrt, square
@@ -72,6 +73,29 @@ def clip_by_value(
     return maximum(capped, low, name=name or "clip_by_value")
 
 
+def _items(t_list: Iterable[Any]) -> list[Any]:
+    if isinstance(t_list, Tensor) or not isinstance(t_list, Iterable):
+        raise errors.TypeError(f"t_list must be a list of tensors, not {t_list!r}")
+    return list(t_list)
+
+
+def _present(items: list[Any]) -> list[Tensor]:
+    return operands(*[item for item in items if item is not None], default=Types.float32)
+
+
+def _joint_length(tensors: list[Tensor]) -> Tensor:
+    return _off_zero(sqrt, add_n([reduce_sum(square(widened(x))) for x in tensors]))
+
+
+def global_norm(t_list: Iterable[Any], name: str | None = None) -> Tensor:
+    """The Euclidean length of all the tensors' elements together. `None` is left out."""
+    items = _items(t_list)
+    with composite(name or "global_norm", items):
+        present = _present(items)
+        length = cast(_joint_length(present), value_dtype(present[0]))
+    return identity(length, name or "global_norm")
+
+
 def clip_by_global_norm(
     t_list: Iterable[Any], clip_norm: Any, use_norm: Any = None, name: str | None = None
 ) -> tuple[list[Tensor | None], Tensor]:
@@ -80,13 +104,11 @@ def clip_by_global_norm(
     `None` stays `None`. `use_norm` gives the length, if it is known already. If the length is
     not finite, every element becomes NaN.
     """
-    if isinstance(t_list, Tensor) or not isinstance(t_list, Iterable):
-        raise errors.TypeError(f"t_list must be a list of tensors, not {t_list!r}")
-    items = list(t_list)
+    items = _items(t_list)
     with composite(name or "clip_by_global_norm", items):
-        present = operands(*[item for item in items if item is not None], default=Types.float32)
+        present = _present(items)
         if use_norm is None:
-            wide = _off_zero(sqrt, add_n([reduce_sum(square(widened(x))) for x in present]))
+            wide = _joint_length(present)
         else:
             wide = widened(operands(present[0], use_norm)[1])
         _, limit = operands(wide, widened(clip_norm))

@@ -170,4 +170,5 @@ def _predicate(op: str, doc: str, function: str) -> UnaryOp:
 
 
 is_nan = _predicate("is_nan", "Which elements are NaN.", "isnan")
+is_inf = _predicate("is_inf", "Which elements are infinite.", "isinf")
 is_finite = _predicate("is_finite", "Which elements are neither NaN nor infinite.", "isfinite")

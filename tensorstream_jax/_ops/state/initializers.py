@@ -9,7 +9,6 @@ from tensorstream_jax._core.dtypes import DTypeLike, Types
 from tensorstream_jax._core.literals import nested_shape, to_array
 from tensorstream_jax._core.registry import Spec
 from tensorstream_jax._graph import hooks
-from tensorstream_jax._graph.build import apply, outputs_of
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Initializer
 from tensorstream_jax._ops.array.casting import cast
@@ -18,7 +17,7 @@ from tensorstream_jax._ops.array.gathering import where
 from tensorstream_jax._ops.array.reshaping import reshape, transpose
 from tensorstream_jax._ops.common.options import optional_whole, real
 from tensorstream_jax._ops.common.rules import floating
-from tensorstream_jax._ops.math import linalg  # noqa: F401
+from tensorstream_jax._ops.math.factors import qr
 from tensorstream_jax._ops.math.masking import band_part
 from tensorstream_jax._ops.math.reductions import reduce_sum
 from tensorstream_jax._ops.random import draw, fans, random_normal, random_uniform, truncated_normal
@@ -159,7 +158,7 @@ def _orthogonal(gain: float, seed: int | None, shape: tuple[int, ...], dtype: Ty
     working = dtype if floating(Spec(dtype)) == Types.float64 else Types.float32
     rows, columns = math.prod(shape[:-1]), shape[-1]
     tall = random_normal([max(rows, columns), min(rows, columns)], working, seed=seed)
-    q, r = outputs_of(apply("qr", tall), 2)
+    q, r = qr(tall)
     # The algorithm's own choice of signs would make some matrices likelier than others.
     diagonal = reduce_sum(band_part(r, 0, 0), 0)
     q *= where(diagonal < 0, constant(-gain, working), gain)

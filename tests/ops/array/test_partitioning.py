@@ -44,3 +44,7 @@ def test_setdiff1d():
     check_op(lambda x, y: ts.setdiff1d(x, y, "int64"), [1.0], [], expected=[[1], np.int64([0])])
     check_op(ts.setdiff1d, ["a", "b"], [b"a"], expected=[["b"], [1]])
     check_error(ts.setdiff1d, [[1]], [1], match="rank 1")
+
+
+def test_unique_keeps_the_order_of_first_use():
+    check_op(ts.unique, [7, 2, 7, 5], expected=[np.int32([7, 2, 5]), np.int32([0, 1, 0, 2])])

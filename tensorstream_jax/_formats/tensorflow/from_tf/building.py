@@ -22,7 +22,7 @@ from tensorstream_jax._ops import (  # noqa: F401
     tensorflow_gradients,
 )
 from tensorstream_jax._ops.array import scattering  # noqa: F401
-from tensorstream_jax._ops.math import linalg, masking  # noqa: F401
+from tensorstream_jax._ops.math import factors, masking, special  # noqa: F401
 from tensorstream_jax._ops.nn import resizing  # noqa: F401
 from tensorstream_jax._ops.state import readiness, updates  # noqa: F401
 

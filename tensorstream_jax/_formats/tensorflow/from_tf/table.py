@@ -52,9 +52,10 @@ _IGNORED = frozenset(
 _NEUTRAL: dict[str, list[Any]] = {
     "bad_indices_policy": ["", "DEFAULT", "ERROR"],
     "batch_dims": [0],
+    "compute_uv": [True],
+    "compute_v": [True],
     "dct_method": ["", "INTEGER_FAST", "INTEGER_ACCURATE"],
     "fancy_upscaling": [True],
-    "full_matrices": [False],
     "ratio": [1],
     "try_recover_truncated": [False],
     "update_slots": [True],
