@@ -71,7 +71,10 @@ def _named(
             node = leaves[position] = apply("identity", node)
         unused.discard(node)
         own = f"{path}:{position}" if position else path
-        builder.rename(node, own if label is None else unique_name(builder.graph, label))
+        if label is None:
+            builder.rename(node, own)
+        elif node.name != f"{path}/{label}":
+            builder.rename(node, unique_name(builder.graph, label))
     return jax.tree.unflatten(structure, leaves)
 
 
@@ -92,7 +95,17 @@ def alike(*values: Any) -> list[Tensor]:
     if len({tensor.dtype for tensor in tensors}) > 1:
         listed = " and ".join(f"{tensor.name!r} is {tensor.dtype}" for tensor in tensors)
         raise errors.TypeError(f"the operands must have one dtype, but {listed}; use tf.cast")
-    return operands(*values)
+    with as_type_error():
+        return operands(*values)
+
+
+@contextmanager
+def as_type_error() -> Iterator[None]:
+    """A block in which only dtypes can be wrong, for which the engine raises `ValueError`."""
+    try:
+        yield
+    except errors.ValueError as error:
+        raise errors.TypeError(*error.args) from None
 
 
 def either(new_name: str, new: Any, old_name: str, old: Any, default: Any = None) -> Any:

@@ -3,13 +3,19 @@
 from collections.abc import Callable
 from typing import Any
 
-from tensorstream_jax._ops.math import ranking, reductions, statistics
-from tensorstream_jax._v1.core.calls import Function, either, op
+from tensorstream_jax._core.dims import normalize_axis
+from tensorstream_jax._graph.build import convert_to_tensor
+from tensorstream_jax._graph.tensor import spec_of
+from tensorstream_jax._ops.common.rules import floating
+from tensorstream_jax._ops.math import reductions, statistics
+from tensorstream_jax._ops.math.unary import sqrt
+from tensorstream_jax._v1.core.calls import Function, as_type_error, either, op
 from tensorstream_jax._v1.core.dtypes import int64
+from tensorstream_jax._v1.ops.elementwise import like_op_type
 
 __all__ = [
-    "arg_max", "arg_min", "argmax", "argmin", "cumprod", "cumsum", "reduce_all", "reduce_any",
-    "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum",
+    "argmax", "argmin", "cumprod", "cumsum", "reduce_all", "reduce_any", "reduce_logsumexp",
+    "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum",
 ]  # fmt: skip
 
 
@@ -39,28 +45,24 @@ reduce_prod = _reduction("Prod", reductions.reduce_prod)
 reduce_sum = _reduction("Sum", reductions.reduce_sum)
 
 
-@op("ArgMax")
-def argmax(
-    input: Any, axis: Any = None, name: Any = None, dimension: Any = None, output_type: Any = int64
-) -> Any:
-    axis = either("axis", axis, "dimension", dimension)
-    return ranking.argmax(input, axis, output_type=output_type)
+def _position(op_type: str) -> Function:
+    def public(
+        input: Any,
+        axis: Any = None,
+        name: Any = None,
+        dimension: Any = None,
+        output_type: Any = int64,
+    ) -> Any:
+        x, axis = convert_to_tensor(input), either("axis", axis, "dimension", dimension, 0)
+        if isinstance(axis, int) and x.rank is not None:
+            normalize_axis(axis, x.rank)  # The engine's own error is not a `ValueError`.
+        return like_op_type(op_type)(x, axis, output_type=output_type)
+
+    public.__name__ = public.__qualname__ = op_type.lower()
+    return op(op_type)(public)
 
 
-@op("ArgMin")
-def argmin(
-    input: Any, axis: Any = None, name: Any = None, dimension: Any = None, output_type: Any = int64
-) -> Any:
-    axis = either("axis", axis, "dimension", dimension)
-    return ranking.argmin(input, axis, output_type=output_type)
-
-
-def arg_max(input: Any, dimension: Any, output_type: Any = int64, name: Any = None) -> Any:
-    return argmax(input, dimension, name, output_type=output_type)
-
-
-def arg_min(input: Any, dimension: Any, output_type: Any = int64, name: Any = None) -> Any:
-    return argmin(input, dimension, name, output_type=output_type)
+argmax, argmin = _position("ArgMax"), _position("ArgMin")
 
 
 @op("Cumsum")
@@ -75,3 +77,20 @@ def cumprod(
     x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: Any = None
 ) -> Any:
     return reductions.cumprod(x, axis, exclusive, reverse)
+
+
+@op("reduce_variance", result="Mean_1")
+def reduce_variance(
+    input_tensor: Any, axis: Any = None, keepdims: bool = False, name: Any = None
+) -> Any:
+    x = convert_to_tensor(input_tensor)
+    with as_type_error():
+        floating(spec_of(x))
+    return statistics.moments(x, axis, keepdims=keepdims)[1]
+
+
+@op("reduce_std", result="Sqrt")
+def reduce_std(
+    input_tensor: Any, axis: Any = None, keepdims: bool = False, name: Any = None
+) -> Any:
+    return sqrt(reduce_variance(input_tensor, axis, keepdims))

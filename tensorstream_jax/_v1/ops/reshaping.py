@@ -2,14 +2,21 @@
 
 from typing import Any
 
+from tensorstream_jax import errors
+from tensorstream_jax._core import dims as shapes
+from tensorstream_jax._graph.build import apply, convert_to_tensor, integers
+from tensorstream_jax._graph.tensor import dims_of
 from tensorstream_jax._ops.array import measuring, reshaping
 from tensorstream_jax._ops.control import plumbing
-from tensorstream_jax._v1.core.calls import either, op
+from tensorstream_jax._ops.state.sources import constant
+from tensorstream_jax._v1.core.calls import alike, either, op
 from tensorstream_jax._v1.core.dtypes import int32
+from tensorstream_jax._v1.core.shapes import as_dims
+from tensorstream_jax._v1.ops.elementwise import like_op_type
 
 __all__ = [
-    "broadcast_to", "expand_dims", "identity", "rank", "reshape", "reverse", "shape", "shape_n",
-    "size", "squeeze", "tile", "transpose",
+    "broadcast_to", "ensure_shape", "expand_dims", "identity", "pad", "rank", "reshape", "reverse",
+    "reverse_v2", "shape", "shape_n", "size", "squeeze", "tile", "transpose",
 ]  # fmt: skip
 
 
@@ -30,12 +37,19 @@ def shape_n(input: Any, out_type: Any = int32, name: Any = None) -> Any:
 
 @op("Size")
 def size(input: Any, name: Any = None, out_type: Any = None) -> Any:
-    return measuring.size(input, out_type=out_type or int32)
+    x, dtype = convert_to_tensor(input), out_type or int32
+    count = shapes.element_count(dims_of(x))
+    return measuring.size(x, out_type=dtype) if count is None else constant(count, dtype)
 
 
 @op("Rank")
 def rank(input: Any, name: Any = None) -> Any:
     return measuring.rank(input)
+
+
+@op("EnsureShape")
+def ensure_shape(x: Any, shape: Any, name: Any = None) -> Any:
+    return apply("ensure_shape", x, shape=as_dims(shape))
 
 
 @op("Reshape")
@@ -45,6 +59,8 @@ def reshape(tensor: Any, shape: Any, name: Any = None) -> Any:
 
 @op("ExpandDims")
 def expand_dims(input: Any, axis: Any = None, name: Any = None, dim: Any = None) -> Any:
+    if axis is None and dim is None:
+        raise errors.ValueError("expand_dims needs an axis")
     return reshaping.expand_dims(input, either("axis", axis, "dim", dim))
 
 
@@ -71,3 +87,22 @@ def broadcast_to(input: Any, shape: Any, name: Any = None) -> Any:
 @op("ReverseV2")
 def reverse(tensor: Any, axis: Any, name: Any = None) -> Any:
     return reshaping.reverse(tensor, axis)
+
+
+reverse_v2 = reverse
+
+
+def pad(
+    tensor: Any, paddings: Any, mode: str = "CONSTANT", name: Any = None, constant_values: Any = 0
+) -> Any:
+    if str(mode).upper() != "CONSTANT":
+        return op("MirrorPad")(reshaping.pad)(tensor, paddings, mode, name)
+    if isinstance(constant_values, int | float) and constant_values == 0:
+        return op("Pad")(reshaping.pad)(tensor, paddings, name=name)
+    return _pad_with(tensor, paddings, constant_values, name)
+
+
+@op("PadV2")
+def _pad_with(tensor: Any, paddings: Any, value: Any, name: Any) -> Any:
+    x, value = alike(convert_to_tensor(tensor), value)
+    return like_op_type("PadV2")(x, integers(paddings), value)

@@ -12,13 +12,17 @@ from tensorstream_jax._v1.core.shapes import *
 from tensorstream_jax._v1.core.tensors import *
 from tensorstream_jax._v1.data.specs import *
 from tensorstream_jax._v1.ops.casting import *
+from tensorstream_jax._v1.ops.counting import *
 from tensorstream_jax._v1.ops.elementwise import *
 from tensorstream_jax._v1.ops.filling import *
 from tensorstream_jax._v1.ops.gradients import *
 from tensorstream_jax._v1.ops.initializers import *
 from tensorstream_jax._v1.ops.joining import *
 from tensorstream_jax._v1.ops.linalg import *
+from tensorstream_jax._v1.ops.norms import *
+from tensorstream_jax._v1.ops.older import *
 from tensorstream_jax._v1.ops.ordering import *
+from tensorstream_jax._v1.ops.permuting import *
 from tensorstream_jax._v1.ops.random import *
 from tensorstream_jax._v1.ops.reductions import *
 from tensorstream_jax._v1.ops.reshaping import *
@@ -33,14 +37,20 @@ from tensorstream_jax._v1.utilities.logs import get_logger as get_logger
 from tensorstream_jax.compat.v1 import (
     compat as compat,
     data as data,
+    dtypes as dtypes,
     errors as errors,
     gfile as gfile,
+    image as image,
+    initializers as initializers,
     io as io,
+    linalg as linalg,
     logging as logging,
     losses as losses,
+    math as math,
     metrics as metrics,
     nest as nest,
     nn as nn,
+    random as random,
     summary as summary,
     test as test,
     train as train,
