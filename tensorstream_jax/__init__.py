@@ -131,6 +131,7 @@ from tensorstream_jax._ops.common.arguments import (
     shape_eval as shape_eval,
 )
 from tensorstream_jax._ops.control.branching import case as case, cond as cond
+from tensorstream_jax._ops.control.calling import py_func as py_func
 from tensorstream_jax._ops.control.debugging import (
     add_check_numerics_ops as add_check_numerics_ops,
     assert_equal as assert_equal,
@@ -138,13 +139,15 @@ from tensorstream_jax._ops.control.debugging import (
     print as print,
 )
 from tensorstream_jax._ops.control.differentiation import gradients as gradients
-from tensorstream_jax._ops.control.looping import scan as scan, while_loop as while_loop
+from tensorstream_jax._ops.control.looping import while_loop as while_loop
 from tensorstream_jax._ops.control.plumbing import (
     group as group,
     identity as identity,
     no_op as no_op,
     stop_gradient as stop_gradient,
 )
+from tensorstream_jax._ops.control.scanning import map_fn as map_fn, scan as scan
+from tensorstream_jax._ops.control.tensor_array import TensorArray as TensorArray
 from tensorstream_jax._ops.math.binary import (
     add as add,
     add_n as add_n,

@@ -12,6 +12,7 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.plan import Instruction, Plan
+from tensorstream_jax._compiler.walk.events import play
 from tensorstream_jax._compiler.walk.journal import for_callback
 from tensorstream_jax._compiler.walk.state import Walk
 from tensorstream_jax._compiler.walk.values import (
@@ -92,6 +93,19 @@ class OpLowering:
     def known(self, value: Value) -> Value:
         return self._ask(np.asarray, [value], static=True)
 
+    def room(self, needed: Value, held: int) -> int:
+        return held if self._index in self._walk.reserved else max(held, int(self.known(needed)))
+
+    def call_out(self, function: Callable[..., Any], *values: Value) -> Any:
+        """`on_host` for a function that is not pure."""
+        walk, key = self._walk, self._walk.key(self._index, "call")
+        if walk.replay is None:
+            walk.order.note_effect(self._index)
+            if walk.runs_at_once:
+                play(walk.events)
+                walk.events.clear()
+        return walk.ask(HostRequest(self._index, key, function, values, static=False, acts=True))
+
     def _ask(self, function: Callable[..., Any], values: Sequence[Value], static: bool) -> Any:
         self._questions += 1
         key = self._walk.key(self._index, "question", self._questions)
@@ -164,7 +178,7 @@ def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
         def compute(*values: Value) -> Value:
             return _typed(op.lower_on_host(dtype, values, attrs), dtype)
 
-        return lowering.on_host(compute, *inputs)
+        return (lowering.call_out if op.has_effect else lowering.on_host)(compute, *inputs)
     if not op.opaque and any(map(is_symbolic, inputs)):
         return _lower_on_symbols(walk, index, lowering, inputs)
     lower = op.lower

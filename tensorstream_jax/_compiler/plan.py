@@ -28,6 +28,11 @@ class Instruction(NamedTuple):
     def loop_layout(self) -> LoopLayout:
         return LoopLayout.of(self.inputs, self.attr("layout"))
 
+    def gradient_parts(self) -> tuple[Sequence[int], Sequence[int], frozenset[int]]:
+        """The targets, the sources, and what is held constant."""
+        start, end = self.attr("targets"), self.attr("targets") + self.attr("sources")
+        return self.inputs[:start], self.inputs[start:end], frozenset(self.inputs[end:])
+
     def strict_inputs(self) -> Sequence[int]:
         """The inputs that are computed whenever this instruction is."""
         op = self.op
@@ -75,6 +80,24 @@ class Plan:
     @cached_property
     def has_text(self) -> bool:
         return any(instruction.dtype == Types.string for instruction in self.instructions)
+
+    @cached_property
+    def calls_out(self) -> frozenset[int]:
+        """The instructions that run a user's function on the host."""
+        return frozenset(i for i in self.of_kind(Kind.HOST) if self[i].op.has_effect)
+
+    @cached_property
+    def calls_out_in_loops(self) -> bool:
+        def inner(loop: int) -> set[int]:
+            layout = self[loop].loop_layout()
+            found = {*layout.updated, *layout.stacked, *layout.condition}
+            for index in reversed(range(loop)):
+                if index in found and index not in layout.captured:
+                    found.update(self[index].inputs, self[index].controls)
+            return found.difference(layout.captured)
+
+        calls = self.calls_out
+        return bool(calls) and any(calls & inner(loop) for loop in self.of_kind(Kind.LOOP))
 
     @cached_property
     def slow_in_cpu_loops(self) -> bool:

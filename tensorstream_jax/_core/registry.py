@@ -115,6 +115,9 @@ class Lowering(Protocol):
     def known(self, value: Value) -> HostArray:
         """`value` now, for a shape that depends on it. Each new value compiles a new stage."""
 
+    def room(self, needed: Value, held: int) -> int:
+        """How many rows a growing buffer is to have. A compiled loop has enlarged it already."""
+
     def set_rows(self, variable: Value, indices: Value, rows: Value) -> Value:
         """`variable` with some rows replaced, in time proportional to them. Repeats must agree."""
 
@@ -191,7 +194,7 @@ class OpDef:
         selects: The op only picks elements of its first input, or one of its outputs.
         joins: For an op that takes any number of tensors after its static inputs: its result, as
             `(stacked, *static, **attrs)`, where the tensors are the rows of one array.
-        has_effect: The lowering calls `Lowering.effect`.
+        has_effect: The lowering calls `Lowering.effect` or, on the host, is not pure.
         opaque: The lowering only passes values on or reads their shapes. It is handed strings
             and the like as they are.
         gathers_rows: `(**attrs)` to whether the op is `inputs[0][inputs[1]]`.
@@ -307,6 +310,9 @@ class HostLowering:
 
     def known(self, value: Value) -> HostArray:
         return np.asarray(value)
+
+    def room(self, needed: Value, held: int) -> int:
+        return max(held, int(needed))
 
 
 OPS: dict[str, OpDef] = {}

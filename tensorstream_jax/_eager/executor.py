@@ -10,6 +10,7 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.plan import Plan
+from tensorstream_jax._compiler.walk.events import play
 from tensorstream_jax._compiler.walk.values import InstructionError, Output, is_text
 from tensorstream_jax._core.literals import HostArray, to_array, to_host
 from tensorstream_jax._core.registry import OPS, SMALL, Kind, OpDef, Spec, Value
@@ -43,7 +44,6 @@ from tensorstream_jax._runtime.compilation.programs import fingerprint
 from tensorstream_jax._runtime.devices import process
 from tensorstream_jax._runtime.devices.lookup import resolve
 from tensorstream_jax._runtime.execution.failures import RUN_ERRORS
-from tensorstream_jax._runtime.execution.staged import play
 
 _FAILURES = (*RUN_ERRORS, errors.TensorStreamError)
 _NEEDS_A_GRAPH = {

@@ -25,11 +25,12 @@ LEFT_OUT = {
     "only moves or stores its elements": """
         placeholder_with_default variable_v2 assign scatter_update ensure_shape bundle
         dynamic_partition flow_dynamic_stitch setdiff1d unique truncate broadcast_transform
-        case_grad case_n strided_slice_grad subscript_grad random_shuffle scatter_nd""",
+        case_grad case_n strided_slice_grad subscript_grad random_shuffle scatter_nd
+        put_rows take_rows leading_rows""",
     "drops bits, and is compared with TensorFlow bit for bit": "truncating_cast",
     "has an effect instead of a value": """
         flow_group no_op print check_numerics assert_equal summary save_ts restore_ts
-        unsupported unsaved unsaved_outputs""",
+        unsupported unsaved unsaved_outputs print_data print_text""",
     "draws, so that only a distribution can be compared": """
         random_uniform random_standard_normal truncated_normal glorot_uniform multinomial
         uniform_candidate_sampler log_uniform_candidate_sampler""",
@@ -44,7 +45,7 @@ LEFT_OUT = {
         sparse_apply_proximal_adagrad sparse_apply_proximal_gradient_descent""",
     "is computed by LAPACK, or by the user's function": """
         spectral_norm cholesky matrix_determinant matrix_inverse matrix_solve
-        matrix_triangular_solve self_adjoint_eig svd from_jax""",
+        matrix_triangular_solve self_adjoint_eig svd from_jax py_func""",
     "loses all digits near its zeros and poles, which each library places otherwise": """
         lgamma digamma""",
 }

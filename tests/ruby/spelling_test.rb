@@ -183,6 +183,14 @@ class SpellingTest < BridgeTest
     assert_equal [6, 12], [scaled.call(3.t).to_i, scaled.call(3.t, by: 4).to_i]
   end
 
+  def test_loops_take_lambdas_and_arrays
+    assert_value [2, 4], ts.map_fn(->(x) { x * 2 }, [1, 2])
+    assert_value [3, 1], ts.py_func(->(x) { x.reverse }, [[1, 3]], :int32)
+    start = TensorStream::TensorArray.new(:int32, dynamic_size: true)
+    _, seen = ts.while_loop(->(i, _) { i < 2 }, ->(i, a) { [i + 1, a.write(i, i)] }, [0, start])
+    assert_value [0, 1], seen.stack
+  end
+
   def test_members_are_real_methods
     assert_equal 3, (1.t + 2).send(:eval)
     assert_kind_of TensorStream::Operation, ts.method(:print).call(1.t, [1.t])

@@ -66,9 +66,7 @@ def as_declared(instruction: Instruction, value: Value) -> Value:
 def visit(walk: Walk, index: int) -> Generator[int, None, Value]:
     yield from ()
     instruction = walk.plan[index]
-    target_count, source_count = instruction.attr("targets"), instruction.attr("sources")
-    targets, others = instruction.inputs[:target_count], instruction.inputs[target_count:]
-    sources, stops = others[:source_count], frozenset(others[source_count:])
+    targets, sources, stops = instruction.gradient_parts()
     between = instructions_between(walk.plan, targets, sources, stops)
     lookups = row_lookups(walk, targets, sources, between)
     tapped = {tap for source in sources for tap in lookups.get(source, [source])}

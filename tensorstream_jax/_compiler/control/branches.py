@@ -9,6 +9,7 @@ from collections.abc import Generator, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax._compiler.control.regions import (
@@ -25,6 +26,7 @@ from tensorstream_jax._compiler.walk.values import (
     NeedsHost,
     is_known,
 )
+from tensorstream_jax._core.buffers import enlarged, is_blank
 from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.support import logger
 
@@ -84,7 +86,9 @@ def _switch(walk: Walk, index: int, choice: Value, decide: HostRequest) -> Value
 
     def run(chosen: Region) -> Any:
         results, updated, reports = chosen.call(stored)
-        results = jax.tree.map(lambda x, to: x.astype(to.dtype), results, result_type)
+        results = jax.tree.map(
+            lambda x, to: enlarged(jnp, x, to.shape).astype(to.dtype), results, result_type
+        )
         return results, updated, [reports if r is chosen else r.no_reports() for r in regions]
 
     (result,), updated, reports = jax.lax.switch(
@@ -107,9 +111,12 @@ def _common_type(results: Sequence[Any], decide: HostRequest) -> Any:
         raise NeedsHost(decide)
 
     def common(*leaves: Any) -> Any:
-        if any(leaf.shape != leaves[0].shape for leaf in leaves):
+        # A buffer that only some branches write takes its shape from those.
+        shapes = {leaf.shape for leaf in leaves if not is_blank(leaf.shape)} or {leaves[0].shape}
+        if len(shapes) > 1 or len({leaf.shape[:1] for leaf in leaves}) > 1:
             raise NeedsHost(decide)
-        # They differ only in a derivative, where float64 may stand in for an integer.
-        return max(leaves, key=lambda leaf: leaf.dtype == np.float64)
+        # Dtypes differ only in a derivative, where float64 may stand in for an integer.
+        widest = max(leaves, key=lambda leaf: leaf.dtype == np.float64)
+        return jax.ShapeDtypeStruct(shapes.pop(), widest.dtype)
 
     return jax.tree.map(common, *results)

@@ -1,17 +1,18 @@
 """What each pass of a loop starts from, however the loop is lowered."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Container, Sequence
 
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.autodiff.gradients import as_declared, instructions_between
 from tensorstream_jax._compiler.autodiff.tangents import carrier
+from tensorstream_jax._compiler.plan import Plan
 from tensorstream_jax._compiler.walk.state import Walk
 from tensorstream_jax._compiler.walk.values import InstructionError
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import show
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._core.registry import Value
+from tensorstream_jax._core.registry import Kind, LoopLayout, Value
 from tensorstream_jax._core.rows import dense
 
 CONDITION, BODY = 0, 1
@@ -23,12 +24,14 @@ class Loop:
     Attributes:
         roots: What the condition, and what the body, must compute.
         differentiated: The arguments through which a gradient flows.
+        growing: The places among the carried values of each buffer that grows, and of its size.
     """
 
     def __init__(self, walk: Walk, index: int) -> None:
         self.walk, self.index, self.instruction = walk, index, walk.plan[index]
         self.layout = layout = self.instruction.loop_layout()
         self.limit = self.instruction.attr("maximum_iterations")
+        self.growing: Sequence[Sequence[int]] = self.instruction.attr("growing") or ()
         self.roots = [layout.condition, [*layout.updated, *layout.stacked]]
         self.replay, self.differentiated = walk.replay, set[int]()
         self._follow_derivative()
@@ -44,20 +47,8 @@ class Loop:
         replay, layout, plan = self.replay, self.layout, self.walk.plan
         if replay is None:
             return
-        integers = any((dtype := plan[i].dtype) and dtype.is_integer for i in replay.zeros)
-
-        def smooth(dtype: Types | None) -> bool:
-            return dtype is not None and (dtype.is_floating or (integers and dtype.is_integer))
-
-        feeders = list(zip(layout.arguments, [*layout.initial, *layout.sequences]))
-        feeders += zip(layout.arguments, layout.updated)
         between, ends = replay.between, replay.dead_ends
-        while reached := {
-            argument
-            for argument, feeder in feeders
-            if (feeder in between or feeder in replay.zeros) and argument not in self.differentiated
-            if smooth(plan[argument].dtype)
-        }:
+        while reached := _reached(plan, layout, between, replay.zeros) - self.differentiated:
             self.differentiated |= reached
             between |= reached | instructions_between(plan, self.roots[BODY], [*reached], ends)
         self.replay = dataclasses.replace(replay, between=between)
@@ -74,7 +65,7 @@ class Loop:
         fork.order.enforced = False
         fork.entered |= {(self.index, part)}
         fork.passes += (passes,)
-        fork.replay = self.replay
+        fork.replay, fork.reserved = self.replay, frozenset()
         for variable in fork.variables:  # Each pass reads its variables anew.
             fork.values.pop(variable, None)
         fork.values.update(zip(self.layout.arguments, arguments))
@@ -94,3 +85,41 @@ class Loop:
 
     def error(self, cause: str) -> InstructionError:
         return InstructionError(self.index, errors.ValueError(cause))
+
+
+def _reached(
+    plan: Plan, layout: LoopLayout, between: Container[int], sources: Collection[int]
+) -> set[int]:
+    """The arguments of a loop that get their values from `sources` or from `between`."""
+    integers = any((dtype := plan[i].dtype) and dtype.is_integer for i in sources)
+
+    def smooth(dtype: Types | None) -> bool:
+        return dtype is not None and (dtype.is_floating or (integers and dtype.is_integer))
+
+    feeders = list(zip(layout.arguments, [*layout.initial, *layout.sequences]))
+    feeders += zip(layout.arguments, layout.updated)
+    return {
+        argument
+        for argument, feeder in feeders
+        if (feeder in between or feeder in sources) and smooth(plan[argument].dtype)
+    }
+
+
+def will_be_differentiated(loop: Loop) -> bool:
+    """Whether a derivative passes through what the loop carries, in this walk or a later replay."""
+    plan = loop.walk.plan
+    layouts = [plan[index].loop_layout() for index in plan.of_kind(Kind.LOOP)]
+
+    def arguments_of(gradient: int) -> set[int]:
+        targets, sources, stops = plan[gradient].gradient_parts()
+        found = set[int]()
+        while True:
+            between = instructions_between(plan, targets, [*sources, *found], stops) | found
+            reached = {a for layout in layouts for a in _reached(plan, layout, between, sources)}
+            if reached <= found:
+                return found
+            found |= reached
+
+    later = (index for index in plan.of_kind(Kind.GRADIENT) if index > loop.index)
+    own = set(loop.layout.arguments)
+    return bool(loop.differentiated) or any(own & arguments_of(index) for index in later)

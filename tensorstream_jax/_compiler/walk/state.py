@@ -71,6 +71,7 @@ class Walk:
         self.passes: tuple[Value, ...] = ()  # The counters of the enclosing loops.
         self.unrolled: tuple[Hashable, ...] = ()  # Which pass this is of those that are unrolled.
         self.journal: Journal | None = None  # Within a compiled loop.
+        self.reserved: frozenset[int] = frozenset()  # Those for whose buffers it has made room.
         self.replay: Replay | None = None
         # What instructions saw of the variables, for derivatives to see the same.
         self.seen: dict[int, Mapping[int, Value]] = {}
@@ -120,7 +121,8 @@ class Walk:
         """The host's answer, if it can be had now. Otherwise this stage ends here."""
         answers = self.given.answers
         if request.key not in answers:
-            if not (self.runs_at_once or all(map(is_known, request.values))):
+            is_settled = not request.acts and all(map(is_known, request.values))
+            if not (self.runs_at_once or is_settled):
                 raise NeedsHost(request)
             answer = request.function(*map(to_host, request.values))
             answers[request.key] = jax.tree.map(np.asarray, answer)

@@ -30,6 +30,7 @@ class HostRequest(NamedTuple):
         key: Names the answer in the next walk.
         static: The answer is written into the next stage, instead of being an argument of it.
         is_choice: The answer says which way to go, and is no size.
+        acts: The function is not pure. Each run calls it once, after the effects before it.
     """
 
     asker: int
@@ -38,6 +39,7 @@ class HostRequest(NamedTuple):
     values: Sequence[Value]
     static: bool
     is_choice: bool = False
+    acts: bool = False
 
 
 class NeedsHost(Exception):

@@ -92,7 +92,7 @@ def _computed(node: Operation) -> Tensor | None:
     """A constant for a node that, now that the variables are fixed, always has one value."""
     if not node.is_const or spec_of(node).outputs or node.dtype in (None, *_FOREIGN_DTYPES):
         return None
-    if any(item.control_inputs or item.operation == "print" for item in ancestry([node])):
+    if any(item.control_inputs or node_def(item).op.has_effect for item in ancestry([node])):
         return None
     with Session() as session:
         value = to_array(np.asarray(session.run(node)), node.dtype)

@@ -224,6 +224,9 @@ def _check_counts(op: OpDef, inputs: Sequence[Spec], attrs: Mapping[str, Any]) -
             raise errors.ValueError(":targets and :sources do not match its inputs")
     if op.kind is Kind.LOOP and (min(attrs["layout"]) < 0 or sum(attrs["layout"]) != len(inputs)):
         raise errors.ValueError(":layout does not match its inputs")
+    places = [place for pair in attrs.get("growing", ()) for place in pair]
+    if op.kind is Kind.LOOP and not all(0 <= place < attrs["layout"][0] for place in places):
+        raise errors.ValueError(":growing does not match what it carries")
     counts = [attrs.get("num"), attrs.get("num_partitions")] if op.multiple else []
     if op.name == "split" and inputs[1].rank == 0:
         counts += inputs[1].ints() or ()

@@ -140,8 +140,8 @@ def common_structure(results: Sequence[Any]) -> tuple[Any, list[list[Any]]]:
     """How all of `results` are nested, and for each leaf its value in each of them."""
 
     def is_leaf(value: Any) -> bool:
-        plain_list = isinstance(value, list) and next(tensors_in(value), None) is None
-        return value is None or plain_list
+        parts = jax.tree.leaves(value) if isinstance(value, list) else None
+        return value is None or (parts is not None and next(tensors_in(parts), None) is None)
 
     structure: Any
     for result in results:

@@ -17,6 +17,7 @@ from tensorstream_jax._graph.nodes import NUMERIC_CHECKS
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.common.options import optional_whole
 from tensorstream_jax._ops.common.rules import always, broadcast, comparable, floating
+from tensorstream_jax._ops.control import tensorflow_printing  # noqa: F401  (Defines ops.)
 
 
 def _written(value: Value, limit: int | None = None) -> str:

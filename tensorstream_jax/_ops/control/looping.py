@@ -1,7 +1,6 @@
 """Loops. In a graph the body is built once, on nodes that stand for the values of any pass."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -11,7 +10,6 @@ from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._core.literals import to_array
 from tensorstream_jax._core.registry import Kind, LoopLayout, Spec, define, no_lowering
 from tensorstream_jax._graph.build import (
     apply,
@@ -25,13 +23,21 @@ from tensorstream_jax._graph.builders import entered
 from tensorstream_jax._graph.graph import GraphBuilder
 from tensorstream_jax._graph.nodes import Operation, dependencies
 from tensorstream_jax._graph.tensor import Tensor, dims_of, node_def, spec_of
-from tensorstream_jax._graph.variable import Variable, initializer_of, variable_of
+from tensorstream_jax._graph.variable import initializer_of, variable_of
 from tensorstream_jax._ops.array.filling import zeros
-from tensorstream_jax._ops.array.joining import concat, stack
+from tensorstream_jax._ops.array.joining import stack
 from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.common.options import whole
 from tensorstream_jax._ops.common.rules import from_attr
-from tensorstream_jax._ops.control.plumbing import identity, stop_gradient
+from tensorstream_jax._ops.control.loop_values import (
+    first_values,
+    invariants_of,
+    nested,
+    next_values,
+    require_callables,
+)
+from tensorstream_jax._ops.control.plumbing import stop_gradient
+from tensorstream_jax._ops.control.tensor_array import buffers_in
 
 Pass = tuple[list[Tensor], list[Tensor]]  # The next carried values, and those to stack.
 Body = Callable[[Sequence[Tensor], Sequence[Tensor]], Pass]  # Takes the carried values and rows.
@@ -47,12 +53,12 @@ def _dtypes(*inputs: Spec, layout: Sequence[int], **_: Any) -> list[Types | None
 
 def _shapes(*inputs: Spec, layout: Sequence[int], **_: Any) -> list[Dims]:
     loop = LoopLayout.of(inputs, layout)
-    length = _common_length(loop.sequences)
+    length = common_length(loop.sequences)
     carried = [spec.dims for spec in loop.arguments[: len(loop.initial)]]
     return carried + [None if s.dims is None else (length, *s.dims) for s in loop.stacked]
 
 
-def _common_length(sequences: Sequence[Spec]) -> int | None:
+def common_length(sequences: Sequence[Spec]) -> int | None:
     known = [spec.dims for spec in sequences if spec.dims is not None]
     lengths = {dims[0] for dims in known if dims} - {None}
     if len(lengths) > 1 or () in known:
@@ -89,20 +95,20 @@ def while_loop(
     Args:
         cond: Gives one boolean.
         body: Gives the next values, of the same structure and dtypes.
-        loop_vars: A list or tuple of first values, which may be nested lists, tuples and dicts.
+        loop_vars: A list or tuple of first values, which may be nested lists, tuples and dicts,
+            and may hold `TensorArray`s.
         shape_invariants: A shape for each loop variable, with `None` for sizes that change.
         parallel_iterations: Has no effect.
         back_prop: Whether gradients pass through the loop.
         swap_memory: Has no effect.
         name: Names the loop's nodes.
-        maximum_iterations: Ends the loop after this many passes. To differentiate the loop,
-            this must be known when it is built.
+        maximum_iterations: Ends the loop after this many passes.
         return_same_structure: Return a single loop variable in its list too.
 
     Returns:
         The last values, nested like `loop_vars`.
     """
-    _require_callables(cond=cond, body=body)
+    require_callables(cond=cond, body=body)
     if not isinstance(loop_vars, list | tuple):
         loop_vars = [loop_vars]
     if not (leaves := jax.tree.leaves(loop_vars)):
@@ -110,77 +116,27 @@ def while_loop(
     builder = builder_for(leaves)
 
     def test(carried: Sequence[Tensor]) -> Tensor:
-        going = convert_to_tensor(cond(*_nested(loop_vars, carried)))
+        going = convert_to_tensor(cond(*nested(loop_vars, carried)))
         if going.dtype != Types.boolean or shapes.element_count(dims_of(going)) not in (1, None):
             raise errors.ValueError(f"a loop's condition is one boolean, not {going!r}")
         return going
 
     def advance(carried: Sequence[Tensor], _: Sequence[Tensor]) -> Pass:
-        result = body(*_nested(loop_vars, carried))
+        result = body(*nested(loop_vars, carried))
         bare = len(loop_vars) == 1 and not (isinstance(result, list | tuple) and len(result) == 1)
-        return _next_values(loop_vars, [result] if bare else result, carried), []
+        return next_values(loop_vars, [result] if bare else result, carried), []
 
     with entered(builder), graph_of(leaves).name_scope(name or "while"):
-        initial = _first_values(loop_vars)
-        invariants = _invariants(loop_vars, initial, shape_invariants)
+        initial = first_values(loop_vars)
+        invariants = invariants_of(loop_vars, initial, shape_invariants)
         limit = _limit(maximum_iterations)
         if not isinstance(builder, GraphBuilder):
             final = _repeat_now(initial, test, advance, limit)
-        elif isinstance(limit, Tensor):
-            final = _counted_loop(builder, initial, invariants, test, advance, limit)
         else:
-            attrs = {"maximum_iterations": limit}
-            final, _ = _loop(builder, initial, invariants, [], advance, test, **attrs)
-        result = _nested(loop_vars, final if back_prop else map(stop_gradient, final))
+            growing = [(rows, size) for rows, size in buffers_in(loop_vars) if size is not None]
+            final = _limited_loop(builder, initial, invariants, test, advance, limit, growing)
+        result = nested(loop_vars, final if back_prop else map(stop_gradient, final))
     return result[0] if len(result) == 1 and not return_same_structure else result
-
-
-def scan(
-    fn: Callable[[Any, Any], Any],
-    elems: Any,
-    initializer: Any = None,
-    parallel_iterations: int = 10,
-    back_prop: bool = True,
-    swap_memory: bool = False,
-    infer_shape: bool = True,
-    reverse: bool = False,
-    name: str | None = None,
-) -> Any:
-    """The values of `total = fn(total, row)` for each row of `elems`, stacked.
-
-    `elems` and `initializer` may be nested lists, tuples and dicts; the result is nested like
-    `initializer`. Without one, the first row is the first total. `reverse` goes from the last
-    row to the first. `parallel_iterations`, `swap_memory` and `infer_shape` have no effect.
-    """
-    _require_callables(fn=fn)
-    elems = jax.tree.map(_plain, elems, is_leaf=_is_list_of_numbers)
-    if not (jax.tree.leaves(elems) and (initializer is None or jax.tree.leaves(initializer))):
-        raise errors.ValueError("scan needs at least one tensor in elems, and in any initializer")
-    template = elems if initializer is None else initializer
-    leaves = jax.tree.leaves((elems, initializer))
-    builder = builder_for(leaves)
-
-    def advance(carried: Sequence[Tensor], rows: Sequence[Tensor]) -> Pass:
-        result = fn(_nested(template, carried), _nested(elems, rows))
-        totals = _next_values(template, result, carried)
-        return totals, totals
-
-    with entered(builder), graph_of(leaves).name_scope(name or "scan"):
-        sequences = _first_values(elems)
-        _common_length([spec_of(sequence) for sequence in sequences])
-        if initializer is None:
-            initial = [sequence[-1 if reverse else 0] for sequence in sequences]
-            sequences = [sequence[:-1] if reverse else sequence[1:] for sequence in sequences]
-        else:
-            initial = _first_values(initializer)
-        if isinstance(builder, GraphBuilder) or sequences[0].shape[0]:
-            _, totals = scan_rows(advance, sequences, initial, reverse)
-        else:
-            totals = [tensor[None][:0] for tensor in initial]
-        if initializer is None:
-            order = -1 if reverse else 1
-            totals = [concat([a[None], rest][::order], 0) for a, rest in zip(initial, totals)]
-        return _nested(template, totals if back_prop else map(stop_gradient, totals))
 
 
 def scan_rows(
@@ -197,11 +153,11 @@ def scan_rows(
 
     def advance(carried: Sequence[Tensor], rows: Sequence[Tensor]) -> Pass:
         updated, outputs = fn(list(carried), list(rows))
-        return _next_values(list(carried), updated, carried), _first_values(outputs)
+        return next_values(list(carried), updated, carried), first_values(outputs)
 
     with entered(builder_for(sequences, initial)) as builder:
-        sequences, initial = _first_values(sequences), _first_values(initial)
-        _common_length(list(map(spec_of, sequences)))
+        sequences, initial = first_values(sequences), first_values(initial)
+        common_length(list(map(spec_of, sequences)))
         if not isinstance(builder, GraphBuilder):
             return _scan_now(initial, sequences, advance, reverse)
         dims = list(map(dims_of, initial))
@@ -240,7 +196,7 @@ def _loop(
     builder.unfeedable.update(dict.fromkeys(_of_each_pass(inside), "it is within a loop"))
     if not set(updated).issuperset(stacked):
         attrs["row_shapes"] = list(map(dims_of, stacked))
-    captured = _captured([*going, *updated, *stacked], set(inside))
+    captured = used_from_outside([*going, *updated, *stacked], set(inside))
     layout = LoopLayout(initial, sequences, [*carried, *rows], updated, stacked, going, captured)
     inputs = [tensor for part in layout for tensor in part]
     op = "while_loop" if going else "scan"
@@ -257,8 +213,8 @@ def _of_each_pass(inside: Sequence[Operation]) -> set[Operation]:
     return {node for node in inside if node_def(node).op.kind not in _SHARED} - starts
 
 
-def _captured(roots: Sequence[Operation], inside: set[Operation]) -> list[Operation]:
-    """The nodes outside a loop that it uses, in the order of their use, variables aside."""
+def used_from_outside(roots: Sequence[Operation], inside: set[Operation]) -> list[Operation]:
+    """The nodes outside a loop or branch that it uses, in the order of use, variables aside."""
     pending, met = list(roots)[::-1], dict[Operation, None]()
     while pending:
         node = pending.pop()
@@ -270,23 +226,31 @@ def _captured(roots: Sequence[Operation], inside: set[Operation]) -> list[Operat
     ]
 
 
-def _counted_loop(
+def _limited_loop(
     builder: GraphBuilder,
     initial: Sequence[Tensor],
     invariants: Sequence[Dims],
     condition: Condition,
     body: Body,
-    limit: Tensor,
+    limit: Tensor | int | None,
+    growing: Sequence[tuple[int, int]],
 ) -> list[Tensor]:
-    """A loop whose limit is only known when it runs, and so carries a count of its own."""
-    return _loop(
+    """If the limit is only known when the loop runs, that carries a count of its own."""
+    attrs = {"growing": growing} if growing else {}
+    if not isinstance(limit, Tensor):
+        return _loop(
+            builder, initial, invariants, [], body, condition, maximum_iterations=limit, **attrs
+        )[0]
+    final, _ = _loop(
         builder,
-        [convert_to_tensor(0, limit.dtype), *initial],
-        [(), *invariants],
+        [*initial, convert_to_tensor(0, limit.dtype)],
+        [*invariants, ()],
         [],
-        lambda carried, rows: ([carried[0] + 1, *body(carried[1:], rows)[0]], []),
-        lambda carried: (carried[0] < limit) & condition(carried[1:]),
-    )[0][1:]
+        lambda carried, rows: ([*body(carried[:-1], rows)[0], carried[-1] + 1], []),
+        lambda carried: (carried[-1] < limit) & condition(carried[:-1]),
+        **attrs,
+    )
+    return final[:-1]
 
 
 def _repeat_now(
@@ -311,12 +275,6 @@ def _scan_now(
     return carried, [stack(list(column)) for column in zip(*passes[::order])]
 
 
-def _require_callables(**functions: Any) -> None:
-    for name, function in functions.items():
-        if not callable(function):
-            raise errors.TypeError(f"{name} must be a function, not {function!r}")
-
-
 def _limit(maximum_iterations: Any) -> int | Tensor | None:
     """A number, if that is known now."""
     if maximum_iterations is None:
@@ -327,64 +285,3 @@ def _limit(maximum_iterations: Any) -> int | Tensor | None:
     if not isinstance(limit, int | np.integer) or limit < 0:
         raise errors.ValueError(f"maximum_iterations must be a count, not {limit!r}")
     return int(limit)
-
-
-def _invariants(loop_vars: Any, initial: Sequence[Tensor], given: Any) -> list[Dims]:
-    own = [dims_of(tensor) for tensor in initial]
-    if given is None:
-        return own
-    wanted = list(map(shapes.as_dims, _flattened(loop_vars, given, "shape_invariants")))
-    for dims, invariant in zip(own, wanted):
-        shapes.merge(dims, invariant)
-    return wanted
-
-
-def _is_list_of_numbers(value: Any) -> bool:
-    return isinstance(value, list) and all(map(np.isscalar, jax.tree.leaves(value)))
-
-
-def _plain(value: Any) -> Any:
-    """A list of numbers as one array, where it would otherwise count as a structure."""
-    return to_array(value) if isinstance(value, list) else value
-
-
-def _first_values(values: Any) -> list[Tensor]:
-    # Through `identity`, a variable is read afresh under control dependencies.
-    leaves = jax.tree.leaves(values)
-    return [identity(v) if isinstance(v, Variable) else convert_to_tensor(v) for v in leaves]
-
-
-def _next_values(template: Any, result: Any, carried: Sequence[Tensor]) -> list[Tensor]:
-    tensors = []
-    for before, value in zip(carried, _flattened(template, result, "the body's result")):
-        after = identity(value) if isinstance(value, Variable) else value
-        after = convert_to_tensor(after, before.dtype)
-        if after.dtype != before.dtype:
-            raise errors.ValueError(
-                f"a loop variable starts as {before.dtype}, but the body gives {after!r}; "
-                "cast one of them"
-            )
-        tensors.append(after)
-    return tensors
-
-
-def _flattened(template: Any, value: Any, what: str) -> list[Any]:
-    """The parts of `value` at the leaves of `template`. Lists and tuples count as alike."""
-    if template is None:
-        return []
-    if not isinstance(template, dict | list | tuple):
-        return [value]
-    if isinstance(template, dict):
-        # JAX, which nests the leaves again, sorts the keys of all but an OrderedDict.
-        keys = list(template) if isinstance(template, OrderedDict) else sorted(template)
-        fits = isinstance(value, dict) and template.keys() == value.keys()
-    else:
-        keys = list(range(len(template)))
-        fits = isinstance(value, list | tuple) and len(value) == len(template)
-    if not fits:
-        raise errors.ValueError(f"{what} must be nested like {template!r}, but is {value!r}")
-    return [leaf for key in keys for leaf in _flattened(template[key], value[key], what)]
-
-
-def _nested(template: Any, leaves: Iterable[Tensor]) -> Any:
-    return jax.tree.unflatten(jax.tree.structure(template), leaves)

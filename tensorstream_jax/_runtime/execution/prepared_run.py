@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 
+from tensorstream_jax._compiler.walk.events import result_of
 from tensorstream_jax._compiler.walk.values import Output, fill
 from tensorstream_jax._core.literals import to_host
 from tensorstream_jax._core.registry import Value
@@ -13,7 +14,7 @@ from tensorstream_jax._runtime.compilation.programs import STAGES_PER_PROGRAM
 from tensorstream_jax._runtime.execution.bound_program import BoundProgram
 from tensorstream_jax._runtime.execution.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.execution.randomness import advance
-from tensorstream_jax._runtime.execution.staged import StagedRun, result_of
+from tensorstream_jax._runtime.execution.staged import StagedRun
 
 
 class PreparedRun(BoundProgram):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorstream_jax._compiler.tracing.interpreter import interpret
+from tensorstream_jax._compiler.walk.events import play, result_of
 from tensorstream_jax._compiler.walk.values import is_text
 from tensorstream_jax._core.literals import to_host
 from tensorstream_jax._core.registry import Value
@@ -17,7 +18,6 @@ from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._runtime.execution.bound_program import BoundProgram
 from tensorstream_jax._runtime.execution.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.execution.randomness import advance
-from tensorstream_jax._runtime.execution.staged import play, result_of
 
 
 class Profile:

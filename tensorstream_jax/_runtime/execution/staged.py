@@ -1,13 +1,16 @@
 """The general way through a run: stage by stage, with the host's work in between."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from tensorstream_jax._compiler.tracing.interpreter import Outcome, interpret
 from tensorstream_jax._compiler.tracing.stage import Stage
+from tensorstream_jax._compiler.walk.events import play, result_of
 from tensorstream_jax._compiler.walk.values import (
     Argument,
     Event,
@@ -15,7 +18,7 @@ from tensorstream_jax._compiler.walk.values import (
     InstructionError,
     fill,
 )
-from tensorstream_jax._core.literals import computed, to_host, to_result
+from tensorstream_jax._core.literals import computed, to_host
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.store import Cell
 from tensorstream_jax._core.support import REFUSALS, as_package_error
@@ -24,21 +27,6 @@ from tensorstream_jax._runtime.execution.bound_program import BoundProgram
 from tensorstream_jax._runtime.execution.novelty import RunFacts
 from tensorstream_jax._runtime.storage.donation import DonatingFunction
 from tensorstream_jax._runtime.storage.packing import updater
-
-
-def result_of(value: Value, deliver: Callable[[Value], Any] = to_result) -> Any:
-    if isinstance(value, tuple):
-        return [result_of(item, deliver) for item in value]
-    return None if value is None else deliver(value)
-
-
-def play(events: Iterable[Event]) -> None:
-    """Carry out the effects that happened, up to the first check that failed."""
-    for event in events:
-        if computed(event.happened):
-            outcome = event.action(*map(result_of, event.values))
-            if event.is_check:
-                raise InstructionError(event.instruction, outcome)
 
 
 class FastPath(NamedTuple):
@@ -70,6 +58,7 @@ class StagedRun:
         self._arguments, self._path = bound.arguments(feeds), bound.first_path(signature)
         self._given = tuple(self._arguments)
         self._answers: dict[Hashable, Any] = {}
+        self._played = Counter[int]()  # How many effects of each instruction have had their turn.
         self._may_settle = self._churn.is_calm or not bound.placement.varies_effort
         self._is_novel = False
         self._wears_out: Callable[[], bool] | None = None
@@ -78,6 +67,8 @@ class StagedRun:
     def finish(self, donate: bool) -> list[Any]:
         """Run all stages, commit what the last wrote, and return the fetched values."""
         bound, has_tried_host = self._bound, False
+        if bound.program.spec.plan.calls_out_in_loops:
+            return self._op_by_op()
         while True:
             shapes = self._facts.all_shapes()
             churns = not (self._may_settle or self._churn.has_settled(shapes))
@@ -97,12 +88,34 @@ class StagedRun:
         outcome = host.run(bound.program.spec, self._given, bound.placement.devices[0])
         if outcome is None:
             return None
-        results = result_of(tuple(outcome.results), lambda x: bound.delivery.computed(np.array(x)))
-        play(outcome.events)
-        # Copies, since an initial value may be a feed or another variable's array.
-        bound.commit(outcome.stored, [np.array(value) for value in outcome.stored.values()])
+        results = self._conclude(outcome)
         self._churn.charge(shapes, host.elements_per_op)
+        return results
+
+    def _op_by_op(self) -> list[Any]:
+        """A stage for each pass of a loop would take time in the square of their number."""
+        bound = self._bound
+        with jax.default_device(bound.placement.devices[0]):
+            outcome = interpret(bound.program.spec, self._given, observer=lambda *_: None)
+        return self._conclude(outcome)
+
+    def _conclude(self, outcome: Outcome) -> list[Any]:
+        bound = self._bound
+        # Copies, since a value may be a feed or a variable's array.
+        results = result_of(tuple(outcome.results), lambda x: bound.delivery.computed(_copy(x)))
+        play(outcome.events)
+        bound.commit(outcome.stored, list(map(_copy, outcome.stored.values())))
         return list(results)
+
+    def _play(self, events: Iterable[Event]) -> None:
+        """Every stage reports the effects from the top, but each takes place once."""
+        met = Counter[int]()
+        for event in events:
+            if computed(event.happened):
+                met[event.instruction] += 1
+                if event.is_check or met[event.instruction] > self._played[event.instruction]:
+                    play([event])
+        self._played |= met
 
     def _next_stage(self, shapes: Hashable, churns: bool) -> CompiledStage:
         churn = self._churn
@@ -129,7 +142,7 @@ class StagedRun:
         if outputs is None:
             arguments[: len(bound.cells)] = [cell.value for cell in bound.cells]
             outputs = self._compute(compiled)
-            play(fill(stage.events, outputs, arguments))
+            self._play(fill(stage.events, outputs, arguments))
             bound.commit(stage.written, fill(stage.stored, outputs, arguments))
         results = fill(stage.results, outputs, arguments)
         deliver = bound.delivery.lent if stage.lends_variables else bound.delivery.computed
@@ -168,8 +181,8 @@ class StagedRun:
         stage, arguments = compiled.stage, self._arguments
         outputs = self._compute(compiled)
         events = fill(stage.events, outputs, arguments)
-        if any(event.is_check and event.happened for event in events):
-            play(events)
+        if request.acts or any(event.is_check and event.happened for event in events):
+            self._play(events)
         try:
             answer = request.function(*map(np.asarray, fill(stage.results, outputs, arguments)))
         except REFUSALS as error:
@@ -191,3 +204,7 @@ class StagedRun:
         self._answers[request.key] = jax.tree.unflatten(structure, [Argument(i) for i in positions])
         arguments += map(np.asarray, arrays)
         return tuple(np.shape(array) for array in arrays)
+
+
+def _copy(value: Value) -> Value:
+    return np.array(to_host(value))

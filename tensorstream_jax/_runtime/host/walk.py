@@ -50,6 +50,7 @@ class HostWalk:
         sizes = (element_count(plan[index].dims) or 0 for index in plan.of_kind(Kind.VARIABLE))
         self.is_usable = (
             not any(map(plan.of_kind, barred))
+            and not plan.calls_out  # Giving up half way would call them twice.
             and len(on_xla) <= _MOST_XLA_OPS
             and not (exact and sum(sizes) > _MOST_INITIAL_ELEMENTS)
             # By itself, an op may round otherwise than where XLA can fold or fuse it.

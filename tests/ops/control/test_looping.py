@@ -179,11 +179,51 @@ class TestGradients:
         x = ts.constant(3)
         assert run(ts.gradients(ts.scan(lambda y, _: y * x, [0, 0, 0], 1)[-1], x)) == [27]
 
-    def test_needs_a_bound(self):
+    def test_a_loop_that_counts_is_one_program(self):
+        rows, x = ts.placeholder("float32", [None]), ts.placeholder("float32", [])
+        power = repeat(ts.shape(rows)[0], lambda i, y: y * x + rows[i], 1.0)
+        with ts.session() as sess:
+            assert sess.run(ts.gradients(power, x), {rows: [0, 0, 0], x: 2}) == [12]
+            assert sess.compilation_report().programs == 1
+
+    def test_a_loop_that_the_values_end(self):
+        x = ts.placeholder("float32", [])
+        power = ts.while_loop(lambda y: y < 100, lambda y: y * x, [1.0])
+        (slope,) = ts.gradients(power, x)
+        curve = ts.gradients(slope, x)[0]
+        with ts.session() as sess:
+            assert sess.run([slope, curve], {x: 2}) == [7 * 2**6, 42 * 2**5]
+            assert sess.run([slope, curve], {x: 3}) == [5 * 3**4, 20 * 3**3]
+            assert sess.compilation_report().programs == 2  # Counts below 8 share these.
+            assert sess.run([slope, curve], {x: 200}) == [1, 0]
+
+    @pytest.mark.parametrize("around", ["scan", "while_loop", "cond"])
+    def test_such_a_loop_within_another_construct(self, around):
+        x = ts.placeholder("float32", [])
+        grown = lambda start, end: ts.while_loop(lambda y: y < end, lambda y: y * x, [start])
+        power = {
+            "scan": lambda: ts.scan(grown, [3.0, 20.0], 1.0)[-1],
+            "while_loop": lambda: repeat(2, lambda _, y: grown(y, y * 3 + 8), 0.5) * 0.5,
+            "cond": lambda: ts.cond(x > 0, lambda: grown(1.0, 20.0), lambda: x),
+        }[around]()
+        slope = 7 * 2**6 / 4 if around == "while_loop" else 5 * 2**4
+        assert run(ts.gradients(power, x), feed_dict={x: 2}) == [slope]
+
+    def test_counting_the_passes_repeats_no_effect(self, capsys):
+        x, calls = ts.placeholder("float32", []), ts.variable(0)
+        step = lambda y: after(calls.assign_add(1), ts.print(y * x, y))
+        slope = ts.gradients(ts.while_loop(lambda y: y < 5, step, [1.0]), x)[0]
+        assert run([slope, after(slope, calls)], feed_dict={x: 2}) == [12, 3]
+        assert printed(capsys) == ["1.0", "2.0", "4.0"]
+
+    def test_of_a_function_on_a_tape(self):
+        power = ts.function(lambda x: ts.while_loop(lambda y: y < 5, lambda y: y * x, [1.0]))
+        ts.enable_eager_execution()
         x = ts.constant(2.0)
-        slope = ts.gradients(repeat(3, lambda _, y: y * x, 1.0), x)
-        with pytest.raises(ts.ValueError, match="maximum_iterations"):
-            run(slope)
+        with ts.GradientTape() as tape:
+            tape.watch(x)
+            y = power(x)
+        assert float(tape.gradient(y, x)) == 12
 
     def test_needs_no_bound_on_a_loop_that_it_does_not_pass(self):
         x = ts.constant(2.0)

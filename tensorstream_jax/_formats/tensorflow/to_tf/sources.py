@@ -95,6 +95,11 @@ def _print(w: Writer, node: Operation, x: Ref, *data: Ref, message: str | None =
     return w("Print", x, data, message=message, summarize=_ALL)
 
 
+@spells("print_data")
+def _print_data(w: Writer, node: Operation, x: Ref, *data: Ref, tally: str, **attrs: Any) -> Ref:
+    return w("Print", x, data, **attrs)
+
+
 @spells("assert_equal")
 def _assert_equal(
     w: Writer, node: Operation, x: Ref, y: Ref, *data: Ref, message: Any = None, **attrs: Any
