@@ -4,6 +4,12 @@ TensorFlow's own `compat.v1` is the specification of each name. Tensors of this 
 `tensorstream_jax` mix in one graph.
 """
 
+from tensorstream_jax._v1.control.branching import *
+from tensorstream_jax._v1.control.calling import *
+from tensorstream_jax._v1.control.checks import *
+from tensorstream_jax._v1.control.looping import *
+from tensorstream_jax._v1.control.printing import *
+from tensorstream_jax._v1.control.tensor_array import *
 from tensorstream_jax._v1.core.dtypes import *
 from tensorstream_jax._v1.core.errors import OpError as OpError
 from tensorstream_jax._v1.core.graphs import *
@@ -37,6 +43,7 @@ from tensorstream_jax._v1.utilities.logs import get_logger as get_logger
 from tensorstream_jax.compat.v1 import (
     compat as compat,
     data as data,
+    debugging as debugging,
     dtypes as dtypes,
     errors as errors,
     gfile as gfile,

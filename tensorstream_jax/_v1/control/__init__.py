@@ -1,0 +1,1 @@
+"""Branches, loops, Python functions, printing and checks."""
