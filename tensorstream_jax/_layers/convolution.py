@@ -1,5 +1,6 @@
 """Layers that slide a kernel over sequences or images."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tensorstream_jax import errors
@@ -83,14 +84,20 @@ def conv1d(
     with layer_scope(x, name, "conv1d", reuse):
         options = kernel_initializer, trainable, kernel_regularizer
         kernel = weight("kernel", [window, *channels], x, *options)
-        if mode == "CAUSAL":
-            margins = [[0, 0], [0, 0]]
-            margins.insert(2 if layout == "NCHW" else 1, [(window - 1) * rate, 0])
-            x, mode = pad(x, margins), "VALID"
-        y = sequences.conv1d(x, kernel, step, mode, data_format=layout, dilations=rate)
+        y = convolve_sequences(x, kernel, step, mode, layout, rate)
         if use_bias:
             y = _biased(y, channels[1], layout, bias_initializer, trainable, bias_regularizer)
         return y if activation is None else activation(y)
+
+
+def convolve_sequences(
+    x: Tensor, kernel: Tensor, step: int, padding: str, layout: str, rate: int
+) -> Tensor:
+    if padding == "CAUSAL":
+        margins = [[0, 0], [0, 0]]
+        margins.insert(2 if layout == "NCHW" else 1, [(known_size(kernel, 0) - 1) * rate, 0])
+        x, padding = pad(x, margins), "VALID"
+    return sequences.conv1d(x, kernel, step, padding, data_format=layout, dilations=rate)
 
 
 def conv2d(
@@ -162,18 +169,26 @@ def conv2d_transpose(
     activation, padding = checked_activation(activation), _padding(padding)
     channels = positive(filters, "filters"), known_size(x, channel_axis(layout))
     window, steps = per_axis(kernel_size, "kernel_size")[1:3], per_axis(strides, "strides")[1:3]
-    overhangs = [max(n - step, 0) * (padding == "VALID") for n, step in zip(window, steps)]
     with layer_scope(x, name, "conv2d_transpose", reuse):
         options = kernel_initializer, trainable, kernel_regularizer
         kernel = weight("kernel", [*window, *channels], x, *options)
-
-        def spread(images: Tensor, _: str | None) -> Tensor:
-            sizes = shape(images)
-            area = [sizes[1 + axis] * steps[axis] + overhangs[axis] for axis in (0, 1)]
-            grown = [sizes[0], *area, channels[0]]
-            return convolution.conv2d_transpose(images, kernel, grown, steps, padding)
-
-        y = with_channels_last(spread, x, layout, None)
+        y = spread_images(x, kernel, steps, padding, layout)
         if use_bias:
             y = _biased(y, channels[0], layout, bias_initializer, trainable, bias_regularizer)
         return y if activation is None else activation(y)
+
+
+def spread_images(
+    x: Tensor, kernel: Tensor, steps: Sequence[int], padding: str, layout: str
+) -> Tensor:
+    """A transposed convolution, whose output's size follows from the strides and the padding."""
+    *window, filters, _ = (known_size(kernel, axis) for axis in range(4))
+    overhangs = [max(n - step, 0) * (padding == "VALID") for n, step in zip(window, steps)]
+
+    def spread(images: Tensor, _: str | None) -> Tensor:
+        sizes = shape(images)
+        area = [sizes[1 + axis] * steps[axis] + overhangs[axis] for axis in (0, 1)]
+        grown = [sizes[0], *area, filters]
+        return convolution.conv2d_transpose(images, kernel, grown, steps, padding)
+
+    return with_channels_last(spread, x, layout, None)

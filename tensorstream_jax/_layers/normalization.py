@@ -23,7 +23,7 @@ from tensorstream_jax._ops.math.binary import maximum
 from tensorstream_jax._ops.state.initializers import ones_initializer, zeros_initializer
 
 
-class _Features:
+class Features:
     """An input, and the axes along which a layer has parameters.
 
     Half-precision inputs are normalised in float32, with variables of that type.
@@ -47,7 +47,7 @@ class _Features:
         """`gamma` and `beta`, each None unless `wanted`."""
         kinds = zip(("gamma", "beta"), starts, (ones_initializer(), zeros_initializer()), wanted)
         return [
-            self.spread(self.variable(name, start, default, trainable)) if is_wanted else None
+            self.variable(name, start, default, trainable) if is_wanted else None
             for name, start, default, is_wanted in kinds
         ]
 
@@ -55,10 +55,32 @@ class _Features:
         """A parameter in the shape that broadcasts against the input."""
         return reshape(parameter, self._spread)
 
+    def moments(
+        self, moving: Sequence[Tensor], training: Any, momentum: Any, unbiased: bool
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        """The mean and variance to normalise by, and what to subtract from their `moving` averages.
+
+        The latter is empty if `training` is plainly false. With `unbiased`, the average of the
+        variance moves towards the sample's.
+        """
+        if not (isinstance(training, Tensor) or training):
+            return list(map(self.spread, moving)), []
+        x = self.x
+        if not element_count(dims_of(x)):  # An empty batch has no moments to learn from.
+            training = (size(x) > 0) & training if isinstance(training, Tensor) else size(x) > 0
+        mean, variance = statistics.moments(x, self.others, keepdims=moving[0].rank == x.rank)
+        used = [self.spread(_while(training, *pair)) for pair in zip((mean, variance), moving)]
+        if unbiased:
+            count = cast(size(x) // size(mean), value_dtype(x))
+            variance = variance * (count / maximum(count - 1, 1))
+        share = as_type(1 - momentum, value_dtype(x))
+        pairs = zip(moving, (mean, variance))
+        return used, [_while(training, (average - latest) * share, 0) for average, latest in pairs]
+
     def normalized(
         self, mean: Tensor, variance: Tensor, affine: Sequence[Any], epsilon: Any
     ) -> Tensor:
-        gamma, beta = affine
+        gamma, beta = (None if item is None else self.spread(item) for item in affine)
         y = statistics.batch_normalization(self.x, mean, variance, beta, gamma, epsilon)
         return cast(y, self._dtype)
 
@@ -87,7 +109,7 @@ def batch_normalization(
     `function` they act at once. `center` adds the variable `beta`, and `scale` multiplies by
     `gamma`. Without `trainable`, neither those nor the averages change.
     """
-    features = _Features(inputs, axis)
+    features = Features(inputs, axis)
     x = features.x
     with layer_scope(x, name, "batch_normalization", reuse):
         affine = features.affine((scale, center), (gamma_initializer, beta_initializer), trainable)
@@ -97,22 +119,13 @@ def batch_normalization(
                 "moving_variance", moving_variance_initializer, ones_initializer(), False
             ),
         ]
-        used: Sequence[Tensor] = moving
-        if isinstance(training, Tensor) or training:
-            if not element_count(dims_of(x)):  # An empty batch has no moments to learn from.
-                training = (size(x) > 0) & training if isinstance(training, Tensor) else size(x) > 0
-            mean, variance = statistics.moments(x, features.others)
-            used = [_while(training, *pair) for pair in zip((mean, variance), moving)]
-            if x.rank == 4 and features.axes in ([1], [3]):
-                # For images, and only for them, TensorFlow averages the unbiased variance.
-                count = cast(size(x) // size(mean), value_dtype(x))
-                variance = variance * (count / maximum(count - 1, 1))
-            for average, latest in zip(moving, (mean, variance)) if trainable else ():
-                step = (average - latest) * as_type(1 - momentum, value_dtype(x))
-                update = average.assign_sub(_while(training, step, 0))
-                if not runs_in_order():
-                    add_to_collection(GraphKeys.UPDATE_OPS, update)
-        mean, variance = map(features.spread, used)
+        # For images, and only for them, TensorFlow averages the unbiased variance.
+        unbiased = x.rank == 4 and features.axes in ([1], [3])
+        (mean, variance), steps = features.moments(moving, training, momentum, unbiased)
+        for average, step in zip(moving, steps) if trainable else ():
+            update = average.assign_sub(step)
+            if not runs_in_order():
+                add_to_collection(GraphKeys.UPDATE_OPS, update)
         return features.normalized(mean, variance, affine, epsilon)
 
 
@@ -135,7 +148,7 @@ def layer_normalization(
     reuse: bool | None = None,
 ) -> Tensor:
     """Normalise each example over `axis`. `center` adds `beta`; `scale` multiplies by `gamma`."""
-    features = _Features(inputs, axis)
+    features = Features(inputs, axis)
     with layer_scope(features.x, name, "layer_normalization", reuse):
         affine = features.affine((scale, center), (gamma_initializer, beta_initializer), trainable)
         mean, variance = statistics.moments(features.x, features.axes, keepdims=True)
