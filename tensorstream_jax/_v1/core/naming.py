@@ -20,6 +20,7 @@ class Ledger:
         names: How often each name, in lower case, has been asked for.
         shared: The variables of `get_variable`, by the names under which they were asked for.
         scope_counts: How often each variable scope has been opened.
+        layer_counts: How many layers of each class have been given a default name.
         root_scope: The variable scope outside all blocks.
         iterators: Those of datasets, by their string handles.
     """
@@ -28,6 +29,7 @@ class Ledger:
     names: Counter[str] = field(default_factory=Counter)
     shared: dict[str, Any] = field(default_factory=dict)
     scope_counts: Counter[str] = field(default_factory=Counter)
+    layer_counts: Counter[str] = field(default_factory=Counter)
     root_scope: Any = None
     iterators: dict[bytes, Any] = field(default_factory=dict)
     is_finalized: bool = False

@@ -50,6 +50,7 @@ from tensorstream_jax.compat.v1 import (
     image as image,
     initializers as initializers,
     io as io,
+    layers as layers,
     linalg as linalg,
     logging as logging,
     losses as losses,

@@ -8,6 +8,8 @@ from tensorstream_jax._v1.nn.embedding import *
 from tensorstream_jax._v1.nn.pooling import *
 from tensorstream_jax._v1.nn.statistics import *
 from tensorstream_jax._v1.ops.elementwise import sigmoid as sigmoid, tanh as tanh
+from tensorstream_jax._v1.rnn.loops import *
+from tensorstream_jax.compat.v1.nn import rnn_cell as rnn_cell
 
 __all__ = [name for name in dir() if not name.startswith("_")]
 __getattr__ = _refusal(__name__)

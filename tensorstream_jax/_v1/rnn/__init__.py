@@ -1,0 +1,1 @@
+"""Recurrent cells, and the loops that apply them to sequences."""
