@@ -81,6 +81,18 @@ EXPORTED = {
     ),
     "resize": (lambda m, x: [m.image.resize(x, [3, 8], method) for method in (0, 1)], IMAGES),
     "flips": (lambda m, x: [m.image.flip_left_right(x), m.image.flip_up_down(x[0])], IMAGES),
+    "atrous_conv2d": (
+        lambda m, x, w: m.nn.atrous_conv2d(x, w, 2, "SAME"),
+        IMAGES,
+        normal(3, 2, 3, 4),
+    ),
+    "separable_conv2d": (
+        lambda m, x, w, v: m.nn.separable_conv2d(x, w, v, [1, 2, 2, 1], "SAME"),
+        IMAGES,
+        normal(3, 2, 3, 2),
+        normal(1, 1, 6, 2),
+    ),
+    "lrn": (lambda m, x: m.nn.lrn(x, 1, 2, 0.5, 0.75), IMAGES),
 }
 
 # By name, a function of the module and some tensors, and then the values of those.
@@ -150,7 +162,6 @@ CASES = {
         IMAGES,
         normal(2, 3, 3, 1),
     ),
-    "lrn": (lambda m, x: m.nn.lrn(x, 1, 2, 0.5, 0.75), IMAGES),
     "moments": (lambda m, x: list(m.nn.moments(x, [0, 2])), X),
     "batch_normalization": (
         lambda m, x, p: m.nn.batch_normalization(x, p[0], p[1] ** 2, p[2], p[3], 0.1),
@@ -167,17 +178,6 @@ CASES = {
         lambda m, x, i: m.nn.in_top_k(x, i, 1),
         np.float32([*TIES, *TIES, ODD[:3]]),
         np.int32([2, 2, 3, 1, 2]),
-    ),
-    "atrous_conv2d": (
-        lambda m, x, w: m.nn.atrous_conv2d(x, w, 2, "SAME"),
-        IMAGES,
-        normal(3, 2, 3, 4),
-    ),
-    "separable_conv2d": (
-        lambda m, x, w, v: m.nn.separable_conv2d(x, w, v, [1, 2, 2, 1], "SAME"),
-        IMAGES,
-        normal(3, 2, 3, 2),
-        normal(1, 1, 6, 2),
     ),
     **EXPORTED,
 }
