@@ -135,6 +135,8 @@ def test_cross_entropies(tf):
         nn.softmax_cross_entropy_with_logits_v2(soft, x),
         nn.softmax_cross_entropy_with_logits_v2(np.float64(hot), x, axis=0, name="mine"),
         nn.softmax_cross_entropy_with_logits_v2(tf.constant(hot), x),
+        nn.softmax_cross_entropy_with_logits_v2(soft[:, None], x),
+        nn.softmax_cross_entropy_with_logits_v2(soft, x[None]),
         nn.sparse_softmax_cross_entropy_with_logits(labels=[2, 0], logits=x),
         nn.sigmoid_cross_entropy_with_logits(labels=soft, logits=x),
         nn.weighted_cross_entropy_with_logits(targets=soft, logits=x + 1, pos_weight=3),
@@ -143,6 +145,7 @@ def test_cross_entropies(tf):
     poisson = [nn.log_poisson_loss(soft * 4, x, is_full) for is_full in (False, True)]
     refused = [
         raised(tf, nn.softmax_cross_entropy_with_logits, logits=x),
+        raised(tf, nn.softmax_cross_entropy_with_logits, soft[:, :2], x),
         raised(tf, nn.sparse_softmax_cross_entropy_with_logits, hot, x),
         raised(tf, nn.sparse_softmax_cross_entropy_with_logits, soft[:, 0], x),
         raised(tf, nn.sigmoid_cross_entropy_with_logits, soft[0], x),

@@ -6,10 +6,12 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
-from tensorstream_jax._graph.build import apply, convert_to_tensor, value_dtype
+from tensorstream_jax._graph.build import convert_to_tensor, value_dtype
 from tensorstream_jax._graph.tensor import Tensor, dims_of
+from tensorstream_jax._ops.array.casting import as_type
 from tensorstream_jax._ops.array.gathering import where
-from tensorstream_jax._ops.array.reshaping import transpose
+from tensorstream_jax._ops.array.measuring import shape
+from tensorstream_jax._ops.array.reshaping import reshape, transpose
 from tensorstream_jax._ops.common.options import whole
 from tensorstream_jax._ops.math.unary import exp, log
 from tensorstream_jax._ops.nn import losses
@@ -23,24 +25,30 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _classes_last(x: Any, axis: Any) -> Any:
-    if x is None or whole(axis, "axis") == -1:
+def _require_both(labels: Any, logits: Any) -> None:
+    if labels is None or logits is None:
+        raise errors.ValueError("both labels and logits must be given")
+
+
+def _classes_last(x: Tensor, axis: int) -> Tensor:
+    if axis == -1:
         return x
-    x = convert_to_tensor(x)
     if x.rank is None:
         raise errors.ValueError(f"to take classes along axis {axis}, {x!r} needs a known rank")
     order = list(range(x.rank))
-    order.append(order.pop(shapes.normalize_axis(whole(axis, "axis"), x.rank)))
+    order.append(order.pop(shapes.normalize_axis(axis, x.rank)))
     return transpose(x, order)
 
 
 def _along(axis: Any, loss: Callable[..., Tensor], labels: Any, logits: Any) -> Tensor:
-    """The logits tell the result's shape, even if that of the labels is unknown."""
-    labels, logits = _classes_last(labels, axis), _classes_last(logits, axis)
-    result, dims = loss(labels, logits), dims_of(logits) if isinstance(logits, Tensor) else None
-    if not dims or dims_of(result) == dims[:-1]:
-        return result
-    return apply("ensure_shape", result, shape=dims[:-1])
+    """Examples are paired in order, so labels `[batch, time, classes]` fit flattened logits."""
+    _require_both(labels, logits)
+    x = _classes_last(convert_to_tensor(logits), axis := whole(axis, "axis"))
+    y = _classes_last(as_type(labels, value_dtype(x)), axis)
+    if x.rank is not None and dims_of(x) == dims_of(y):
+        return loss(y, x)
+    labels, logits = (reshape(item, [-1, shape(item)[-1]]) for item in (y, x))
+    return reshape(loss(labels, logits), shape(x)[:-1])
 
 
 @op("softmax_cross_entropy_with_logits_sg", result="Reshape_2")
@@ -79,8 +87,7 @@ def sigmoid_cross_entropy_with_logits(
 
 
 def _of_one_shape(labels: Any, logits: Any) -> list[Tensor]:
-    if labels is None or logits is None:
-        raise errors.ValueError("both labels and logits must be given")
+    _require_both(labels, logits)
     pair = alike(labels, logits)
     shapes.merge(*map(dims_of, pair))
     return pair

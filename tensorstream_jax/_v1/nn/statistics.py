@@ -3,18 +3,16 @@
 from typing import Any, NamedTuple
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.dims import require_rank
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._graph.build import convert_to_tensor, value_dtype
-from tensorstream_jax._graph.tensor import Tensor, dims_of
-from tensorstream_jax._ops.array.casting import as_type, cast
+from tensorstream_jax._formats.tensorflow.from_tf.building import build
+from tensorstream_jax._graph.build import convert_to_tensor
+from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.array.filling import zeros_like
-from tensorstream_jax._ops.array.measuring import size
 from tensorstream_jax._ops.control.plumbing import identity
 from tensorstream_jax._ops.math import norms, ranking, statistics
-from tensorstream_jax._ops.math.binary import equal, maximum
+from tensorstream_jax._ops.math.binary import equal
 from tensorstream_jax._ops.math.reductions import reduce_mean
-from tensorstream_jax._ops.nn.convolution import with_channels_last
 from tensorstream_jax._v1.core.calls import either, op
 from tensorstream_jax._v1.core.dtypes import int32
 
@@ -115,23 +113,16 @@ def fused_batch_norm(
     name: Any = None,
     exponential_avg_factor: float = 1.0,
 ) -> Any:
-    share = exponential_avg_factor if is_training else 0
-    if share != 1 and (mean is None or variance is None):
+    if (mean is None or variance is None) and (not is_training or exponential_avg_factor != 1):
         raise errors.ValueError(
             "without is_training, or with an exponential_avg_factor, give a mean and a variance"
         )
-    x, scale = convert_to_tensor(x), convert_to_tensor(scale)
-    require_rank(dims_of(x), 4, "the images")
-    wide = cast(x, dtype := value_dtype(scale))
-    used = kept = [] if share == 1 else [as_type(mean, dtype), as_type(variance, dtype)]
-    if is_training:
-        used = list(statistics.moments(wide, [0, 2, 3] if data_format == "NCHW" else [0, 1, 2]))
-        count = cast(size(x) // size(scale), dtype)
-        unbiased = [used[0], used[1] * (count / maximum(count - 1, 1))]
-        kept = [old + share * (new - old) for old, new in zip(kept, unbiased)] or unbiased
-
-    def normalize(images: Tensor, _: str | None) -> Tensor:
-        return statistics.batch_normalization(images, used[0], used[1], offset, scale, epsilon)
-
-    y = with_channels_last(normalize, wide, data_format, None)
-    return cast(y, value_dtype(x)), *map(identity, kept)
+    known: list[Any] = [[] if vector is None else vector for vector in (mean, variance)]
+    attrs = {
+        "epsilon": epsilon,
+        "data_format": data_format,
+        "is_training": is_training,
+        "exponential_avg_factor": exponential_avg_factor,
+    }
+    y, *kept = build("FusedBatchNormV3", [x, scale, offset, *known], attrs)[:3]
+    return y, *map(identity, kept)
