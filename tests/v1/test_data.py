@@ -112,7 +112,7 @@ def test_a_saver_leaves_the_data_and_the_iterator_out(tmp_path):
 
 def test_the_engines_session_says_that_it_has_no_iterators():
     x = next_of(Dataset.range(3))
-    with pytest.raises(ts.errors.FailedPreconditionError, match=r"only a tf\.Session"):
+    with pytest.raises(ts.errors.FailedPreconditionError, match=r"only tf\.Session"):
         ts.session().run(x + 1)
     assert ts.session().run(x + 1, feed_dict={x: 4}) == 5
 

@@ -47,7 +47,7 @@ class Feeder:
         self._graph, self._compute = graph, compute
         self._cursors: dict[Resource, Cursor] = {}
         self._needs: RecentlyUsed[Hashable, _Needs] = RecentlyUsed(RUNS_PER_GRAPH)
-        self._lock = threading.RLock()
+        self._locks: dict[Resource, threading.RLock] = {}  # One may be waiting for another.
 
     def run(self, tensors: tuple[Tensor, ...], feed: Feed) -> Sequence[Any]:
         needs = self._needs_of(tensors, feed)
@@ -95,7 +95,7 @@ class Feeder:
             self._supply(self._needs_of((chosen,), feed), feed, starts)
 
     def _next(self, resource: Resource, asker: Operation) -> Sequence[HostArray]:
-        with self._lock:
+        with self._locks.setdefault(resource, threading.RLock()):
             if resource not in self._cursors:
                 if resource.one_shot is None:
                     cause = "the iterator is not initialised; run its initializer in this session"

@@ -47,8 +47,8 @@ class Start:
 
 def _refuse(*_: Any, **__: Any) -> NoReturn:
     raise errors.FailedPreconditionError(
-        "only a tf.Session of tensorstream_jax.compat.v1 advances an iterator; "
-        "use one, or feed this tensor"
+        "only tf.Session.run of tensorstream_jax.compat.v1 advances an iterator; "
+        "use that, or feed this tensor"
     )
 
 

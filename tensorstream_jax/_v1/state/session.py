@@ -92,8 +92,9 @@ class Session(engine.Session):
         """Only a graph with iterators pays for looking after them."""
         if not ledger_of(self._graph).iterators:
             return self._compute
-        with builder_of(self._graph).store.lock:
-            self._feeder = self._feeder or Feeder(self._graph, self._compute)
+        if self._feeder is None:
+            with builder_of(self._graph).store.lock:
+                self._feeder = self._feeder or Feeder(self._graph, self._compute)
         return self._feeder.run
 
     def _compute(self, tensors: tuple[EngineTensor, ...], feed: dict[Any, Any]) -> list[Any]:
