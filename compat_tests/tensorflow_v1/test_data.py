@@ -81,6 +81,14 @@ DATASETS = {
     "map text": lambda tf, D: ragged(tf, D).map(lambda x, s: (s, tf.size(x))).batch(3),
     "map to sizes": lambda tf, D: D.range(3).map(lambda n: tf.fill([n], n)).padded_batch(3),
     "map long": lambda tf, D: D.range(600).map(lambda x: x * x).batch(512),
+    "py_func": lambda tf, D: (
+        ragged(tf, D)
+        .map(lambda x, s: tf.py_func(lambda x, s: (x[::-1], s * 2), [x, s], [tf.int32, tf.string]))
+        .padded_batch(3, ([None], []))
+    ),
+    "map with cond": lambda tf, D: (
+        D.range(5).map(lambda n: tf.cond(n > 2, lambda: n * 2, lambda: -n)).batch(3)
+    ),
     "filter": lambda tf, D: D.range(9).filter(lambda x: tf.equal(x % 4, 1) | (x > 6)).batch(2),
     "filter ragged": lambda tf, D: ragged(tf, D).filter(lambda x, _: tf.size(x) > 1),
     "flat_map": lambda tf, D: D.from_tensor_slices(X[:3]).flat_map(D.from_tensor_slices).batch(4),
@@ -180,6 +188,24 @@ def test_control_dependencies(tf):
     with tf.Session() as sess:
         sess.run(count.initializer)
         return [sess.run(x) for x in (first, following, following, first, count)]
+
+
+@on_both
+def test_branches(tf):
+    a, b, c = (tf.data.Dataset.range(n, 99).make_one_shot_iterator() for n in (0, 30, 60))
+    training, outside = tf.placeholder(tf.bool, []), c.get_next()
+    x = tf.cond(training, lambda: a.get_next() + 100 * outside, b.get_next) + 1
+    with tf.Session() as sess:
+        return [sess.run(x, {training: flag}) for flag in (True, False, False, True)]
+
+
+@on_both
+def test_py_func_is_called_once_for_each_element(tf):
+    seen = []
+    dataset = tf.data.Dataset.range(5).map(
+        lambda n: tf.reshape(tf.py_func(lambda n: seen.append(n) or n, [n], tf.int64), [])
+    )
+    return values(tf, dataset.batch(5)), seen
 
 
 @on_both

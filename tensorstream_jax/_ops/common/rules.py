@@ -88,10 +88,13 @@ def encoded(text: str | bytes) -> bytes:
     return text.encode() if isinstance(text, str) else text
 
 
+all_encoded = np.frompyfunc(encoded, 1, 1)
+
+
 def comparable(ctx: Lowering, x: Value) -> Value:
     """`x`, with text as its bytes, so that `"a"` equals `b"a"`."""
     if x.dtype == object and ctx.xp is np:
-        return np.asarray(np.frompyfunc(encoded, 1, 1)(x), object)
+        return np.asarray(all_encoded(x), object)
     return x
 
 

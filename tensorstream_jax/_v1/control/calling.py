@@ -8,23 +8,13 @@ import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types, as_dtype
-from tensorstream_jax._ops.common.rules import encoded
+from tensorstream_jax._ops.common.rules import all_encoded
 from tensorstream_jax._ops.control import calling
 from tensorstream_jax._ops.control.loop_values import require_callables
-from tensorstream_jax._v1.core import errors as op_errors
 from tensorstream_jax._v1.core.calls import Function, op
+from tensorstream_jax._v1.core.errors import from_users_code
 
 __all__ = ["numpy_function", "py_func"]
-
-_as_bytes = np.frompyfunc(encoded, 1, 1)
-_REPORTED_AS = {
-    ValueError: op_errors.InvalidArgumentError,
-    TypeError: op_errors.InvalidArgumentError,
-    StopIteration: op_errors.OutOfRangeError,
-    MemoryError: op_errors.ResourceExhaustedError,
-    NotImplementedError: op_errors.UnimplementedError,
-    Exception: op_errors.UnknownError,
-}
 
 
 @op("PyFunc")
@@ -48,10 +38,9 @@ def numpy_function(
 
 def _call(func: Function, dtypes: Sequence[Types], *values: Any) -> Any:
     try:
-        returned = func(*(_as_bytes(value) if _is_text(value) else value for value in values))
+        returned = func(*(all_encoded(value) if _is_text(value) else value for value in values))
     except Exception as error:  # A user's function may raise anything.
-        kind = next(new for old, new in _REPORTED_AS.items() if isinstance(error, old))
-        raise kind(f"{type(error).__name__}: {error}") from error
+        raise from_users_code(error, "the function") from error
     if not dtypes:
         return None
     results = list(returned) if isinstance(returned, list | tuple) else [returned]

@@ -95,6 +95,7 @@ def as_op_error(error: errors.TensorStreamError) -> OpError:
 _OF_PYTHON = {
     ValueError: InvalidArgumentError,
     TypeError: InvalidArgumentError,
+    StopIteration: OutOfRangeError,
     NotImplementedError: UnimplementedError,
     MemoryError: ResourceExhaustedError,
 }

@@ -9,7 +9,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dims import show
 from tensorstream_jax._core.literals import HostArray, to_array, to_result
-from tensorstream_jax._ops.common.rules import encoded
+from tensorstream_jax._ops.common.rules import all_encoded
 from tensorstream_jax._v1.core.conversion import unwrap
 from tensorstream_jax._v1.core.errors import InvalidArgumentError, from_users_code
 from tensorstream_jax._v1.data import cursors
@@ -118,4 +118,4 @@ def generated(generator: Callable[..., Any], specs: Any, args: Sequence[Any]) ->
 
 
 def _as_python(array: HostArray) -> Any:
-    return np.frompyfunc(encoded, 1, 1)(array) if array.dtype == object else to_result(array)
+    return all_encoded(array) if array.dtype == object else to_result(array)

@@ -13,7 +13,7 @@ from tensorstream_jax._formats.checkpoint.entries import Checkpoint
 from tensorstream_jax._formats.checkpoint.folder import why_no_checkpoint
 from tensorstream_jax._formats.tensorflow.bundle.files import as_prefix, is_bundle
 from tensorstream_jax._graph.graph import Graph
-from tensorstream_jax._ops.common.rules import encoded
+from tensorstream_jax._ops.common.rules import all_encoded, encoded
 from tensorstream_jax._train import transfer
 from tensorstream_jax._v1.core.conversion import unwrap
 from tensorstream_jax._v1.core.dtypes import DType, as_dtype
@@ -79,7 +79,7 @@ class CheckpointReader:
                 value = self._checkpoint.value(key, dtype, None, None)
             else:
                 value = np.asarray(transfer.load_variable(self._checkpoint.path, key))
-        return np.frompyfunc(encoded, 1, 1)(value) if value.dtype.kind in "OSU" else value[()]
+        return all_encoded(value) if value.dtype.kind in "OSU" else value[()]
 
     def debug_string(self) -> bytes:
         lines = (

@@ -14,7 +14,7 @@ from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._graph.graph import Graph as EngineGraph, builder_of
 from tensorstream_jax._graph.tensor import Tensor as EngineTensor, settled, spec_of
 from tensorstream_jax._graph.variable import OwnCells, Variable
-from tensorstream_jax._ops.common.rules import encoded
+from tensorstream_jax._ops.common.rules import all_encoded
 from tensorstream_jax._runtime import session as engine
 from tensorstream_jax._runtime.planning.feeds import FeedError, is_graph_tensor
 from tensorstream_jax._runtime.planning.fetches import restructure
@@ -29,8 +29,6 @@ from tensorstream_jax._v1.data.pipelines import Run
 from tensorstream_jax._v1.state.config import ConfigProto
 
 __all__ = ["InteractiveSession", "Session", "get_default_session"]
-
-_as_bytes = np.frompyfunc(encoded, 1, 1)
 
 
 class Session(engine.Session):
@@ -207,4 +205,4 @@ def _as_array(key: EngineTensor, value: Any) -> Any:
 def _result(fetch: EngineTensor, value: Any) -> Any:
     if isinstance(fetch, Operation):
         return None
-    return _as_bytes(value) if spec_of(fetch).dtype is Types.string else value
+    return all_encoded(value) if spec_of(fetch).dtype is Types.string else value
