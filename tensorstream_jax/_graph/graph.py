@@ -257,6 +257,7 @@ class GraphBuilder(Builder[Tensor]):
         pretrained_values: The constants that initializers have been given from checkpoints.
         own_initializers: Those initializers as they were before, by name. They are not in `nodes`.
         unfeedable: The nodes that no run may be fed, each with the reason.
+        imported_types: The op types of a GraphDef's nodes; empty for those that they are made of.
         recordings: Lists, by their `id`, to which each new node is added.
         run_caches: By session. Like `programs`, they are here so as to be freed with the graph.
         draws: How far eager random ops have come.
@@ -279,6 +280,7 @@ class GraphBuilder(Builder[Tensor]):
         self.pretrained_values: list[Operation] = []
         self.own_initializers: dict[str, Operation] = {}
         self.unfeedable: dict[Operation, str] = {}
+        self.imported_types: dict[Operation, str] = {}
         self.node_names, self.variable_names = NameCounter(), NameCounter()
         self.scope_names = NameCounter()
         self.variable_scopes: dict[str, Any] = {}  # By full path.

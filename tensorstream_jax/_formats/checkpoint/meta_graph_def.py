@@ -7,7 +7,8 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._formats.checkpoint.meta_graph import MetaGraph, SaverRecord
-from tensorstream_jax._formats.tensorflow.from_tf.importer import VARIABLES, import_into
+from tensorstream_jax._formats.tensorflow.from_tf.bodies import VARIABLES
+from tensorstream_jax._formats.tensorflow.from_tf.importer import import_into
 from tensorstream_jax._formats.tensorflow.graphdef import messages
 from tensorstream_jax._formats.tensorflow.graphdef.messages import Message
 from tensorstream_jax._formats.tensorflow.graphdef.schemas import protobuf

@@ -135,6 +135,7 @@ CheckNumerics=check_numerics Snapshot DeepCopy PreventGradient (T; message)
 EnsureShape (T; shape!)
 Assert (boolean, T...)
 Print (T, U...; message)
+PyFunc (Tin...; token!, Tout)
 Switch (T, boolean)
 Merge (T*)
 

@@ -17,6 +17,7 @@ from tensorstream_jax._graph.nodes import Operation, final_nodes
 from tensorstream_jax._graph.tensor import Tensor, node_def
 from tensorstream_jax._v1.core.conversion import unwrap, wrap
 from tensorstream_jax._v1.core.naming import name_scope_in, unique_name
+from tensorstream_jax._v1.core.op_types import note_type
 
 Function = Callable[..., Any]
 
@@ -47,7 +48,7 @@ def op(default_name: str, result: str | None = None) -> Callable[[Function], Fun
             with entered(builder), name_scope_in(builder.graph, name or default_name):
                 with builder.recording(made):
                     results = unwrap(function(*plain, **options))
-                return wrap(_named(builder, results, made, result, bool(name)))
+                return wrap(_named(builder, results, made, default_name, result, bool(name)))
 
         return call
 
@@ -58,6 +59,7 @@ def _named(
     builder: GraphBuilder,
     results: Any,
     made: Sequence[Operation],
+    default_name: str,
     label: str | None,
     insists: bool,
 ) -> Any:
@@ -75,6 +77,7 @@ def _named(
             builder.rename(node, own)
         elif node.name != f"{path}/{label}":
             builder.rename(node, unique_name(builder.graph, label))
+        note_type(node, (label or default_name).rpartition("/")[2])
     return jax.tree.unflatten(structure, leaves)
 
 

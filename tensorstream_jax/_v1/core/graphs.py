@@ -93,11 +93,14 @@ class Graph:
         ledger_of(self._graph).is_finalized = True
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
-        return hooks.functions["graph_def_of"](self._graph)
+        if from_version is not None:
+            raise errors.NotImplementedError("from_version of as_graph_def is not supported")
+        return hooks.functions["graph_def_of"](self._graph, add_shapes)
 
     def get_operations(self) -> list[Operation]:
-        nodes = self._graph.nodes.items()
-        return [view_of(node, Operation) for name, node in nodes if not re.search(":[1-9]", name)]
+        imported = self._builder.imported_types
+        nodes = (node for node in self._graph.nodes.values() if imported.get(node) != "")
+        return [view_of(node, Operation) for node in nodes if not re.search(":[1-9]", node.name)]
 
     def get_operation_by_name(self, name: str) -> Any:
         if ":" in name:

@@ -23,6 +23,7 @@ class Ledger:
         layer_counts: How many layers of each class have been given a default name.
         root_scope: The variable scope outside all blocks.
         iterators: Those of datasets, by their string handles.
+        op_types: TensorFlow's types, for the nodes whose own op does not tell theirs.
     """
 
     views: dict[tuple[Any, type], Any] = field(default_factory=dict)
@@ -33,6 +34,7 @@ class Ledger:
     root_scope: Any = None
     iterators: dict[bytes, Any] = field(default_factory=dict)
     is_finalized: bool = False
+    op_types: dict[Any, str] = field(default_factory=dict)
 
 
 def ledger_of(graph: Graph) -> Ledger:

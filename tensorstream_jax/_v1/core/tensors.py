@@ -26,6 +26,7 @@ from tensorstream_jax._runtime.session import defaults
 from tensorstream_jax._v1.core.conversion import unwrap, wrap
 from tensorstream_jax._v1.core.dtypes import as_dtype
 from tensorstream_jax._v1.core.naming import ledger_of
+from tensorstream_jax._v1.core.op_types import type_of
 from tensorstream_jax._v1.core.operators import Operators
 from tensorstream_jax._v1.core.shapes import TensorShape, as_dims
 
@@ -169,6 +170,10 @@ class Operation(View):
         return self
 
     @property
+    def type(self) -> str:
+        return type_of(self._tensor.op)
+
+    @property
     def inputs(self) -> list[Any]:
         return [wrap(node) for node in self._tensor.op.inputs if node.dtype is not None]
 
@@ -196,7 +201,7 @@ class Operation(View):
         return True
 
     def __repr__(self) -> str:
-        return f"<tf.Operation {self.name!r}>"
+        return f"<tf.Operation {self.name!r} type={self.type}>"
 
 
 unwrap.register(View, settled)

@@ -17,6 +17,8 @@ from tensorstream_jax._v1.core.missing import refusal as _refusal
 from tensorstream_jax._v1.core.shapes import *
 from tensorstream_jax._v1.core.tensors import *
 from tensorstream_jax._v1.data.specs import *
+from tensorstream_jax._v1.graph_defs.importing import *
+from tensorstream_jax._v1.graph_defs.messages import *
 from tensorstream_jax._v1.ops.casting import *
 from tensorstream_jax._v1.ops.counting import *
 from tensorstream_jax._v1.ops.elementwise import *
@@ -47,6 +49,7 @@ from tensorstream_jax.compat.v1 import (
     dtypes as dtypes,
     errors as errors,
     gfile as gfile,
+    graph_util as graph_util,
     image as image,
     initializers as initializers,
     io as io,

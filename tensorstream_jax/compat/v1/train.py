@@ -1,6 +1,7 @@
 """Optimizers, schedules, moving averages and checkpoints."""
 
 from tensorstream_jax._v1.core.missing import refusal as _refusal
+from tensorstream_jax._v1.graph_defs.writing import *
 from tensorstream_jax._v1.saving.exporting import *
 from tensorstream_jax._v1.saving.folders import *
 from tensorstream_jax._v1.saving.importing import *

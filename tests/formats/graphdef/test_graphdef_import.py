@@ -139,6 +139,41 @@ def test_a_control_edge_from_a_switch_belongs_to_neither_side(taken, expected):
     assert run(ts.Graph.parse_from_string(text)["m"]) == expected
 
 
+def test_an_unsupported_node_can_be_fed_and_spares_the_other_branch():
+    text = (
+        const("c")
+        + node("p", "Placeholder", dtype="type: DT_BOOL")
+        + const("u", "", dtype="UINT32")
+    )
+    text += node("s", "Switch", "c", "p") + node("f", "Fft", "s") + node("t", "Neg", "s:1")
+    with pytest.warns(UserWarning, match="DT_UINT32 is not supported; the op type Fft"):
+        graph = ts.Graph.parse_from_string(text + node("m", "Merge", "f", "t", T="type: DT_FLOAT"))
+    assert run(graph["m"], feed_dict={graph["p"]: True}) == -3
+    assert run(graph["m"], feed_dict={graph["p"]: False, graph["f"]: 7}) == 7
+    with pytest.raises(ts.NotImplementedError, match="cannot run 'f'"):
+        run(graph["m"], feed_dict={graph["p"]: False})
+
+
+def function(name, body):
+    arguments = 'input_arg { name: "x" } output_arg { name: "y" }'
+    result = 'ret { key: "y" value: "n:y:0" }'
+    definition = body.replace("node {", "node_def {")
+    return f'function {{ signature {{ name: "{name}" {arguments} }} {definition} {result} }}'
+
+
+def test_a_function_is_built_where_it_is_called_unless_it_calls_itself():
+    def call(name, argument, callee):
+        return node(name, "PartitionedCall", argument, f=f'func {{ name: "{callee}" }}')
+
+    functions = function("minus", node("n", "Neg", "x")) + function(
+        "again", call("n", "x", "again")
+    )
+    text = const("c") + call("a", "c", "minus") + call("b", "a", "minus") + call("d", "c", "again")
+    with pytest.warns(UserWarning, match="'again' is missing, or calls itself"):
+        graph = ts.Graph.parse_from_string(f"{text} library {{ {functions} }}")
+    assert run([graph["a"], graph["b"]]) == [-3, 3]
+
+
 def test_unsupported_ops_warn_and_fail_only_when_run():
     loop = node("m", "Merge", "c", "next") + node("next", "NextIteration", "m")
     text = const("c") + node("f", "Fft", "c") + node("n", "Neg", "f:3") + loop
@@ -170,7 +205,7 @@ def test_unsupported_ops_warn_and_fail_only_when_run():
         (const("c", "", 2**40, 2**40), "'c': .* limit of 2 GiB"),
         (const("b", "", 2**28) + const("c", "", 2**28), "'c': .* limit of 2 GiB"),
         (const("a", "", 2) + const("b", "", 3) + node("s", "Sub", "a", "b"), "'s': shapes"),
-        (const("c", dtype="UINT32"), "node 'c'.*DT_UINT32"),
+        (const("c", dtype="WHOLE"), "node 'c'.*DT_WHOLE"),
         (SQUARES[:-9], "in or after node 'c'"),
         ("x { " * 5000, "recursion"),
         ("title: 1", "no nodes"),

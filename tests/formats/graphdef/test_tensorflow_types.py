@@ -162,7 +162,7 @@ def test_zero_seeds_mean_unseeded():
 
 def test_every_type_in_the_table_can_be_built():
     wiring = {"Switch", "Merge"}  # Only a whole GraphDef gives these a meaning.
-    assert {name for name in TYPES if not is_supported(name)} == wiring
+    assert {name for name in TYPES if not is_supported(name)} == wiring | {"PyFunc"}
     assert {found.op for found in BY_OP.values()} <= OPS.keys()
 
 

@@ -49,10 +49,10 @@ def _spatial_axes(blocks: Sequence[int]) -> list[int]:
 
 
 def _space_to_batch(x: Tensor, blocks: Sequence[int], paddings: Tensor) -> Tensor:
-    count, rank = len(blocks), len(_sizes(x))
-    padded = pad(x, [[0, 0], *_pairs(paddings, count), *[[0, 0]] * (rank - count - 1)])
-    batch, *sizes = _sizes(padded, rank)
-    rows, rest = [size // block for size, block in zip(sizes, blocks)], sizes[count:]
+    count, (batch, *sizes) = len(blocks), _sizes(x)
+    margins, rest = _pairs(paddings, count), sizes[count:]
+    padded = pad(x, [[0, 0], *margins, *[[0, 0]] * len(rest)])
+    rows = [(size + sum(pair)) // block for size, pair, block in zip(sizes, margins, blocks)]
     split = [batch, *(size for pair in zip(rows, blocks) for size in pair), *rest]
     order = [*_spatial_axes(blocks), *range(2 * count + 1, len(split))]
     return _rearranged(padded, split, order, [batch * math.prod(blocks), *rows, *rest])

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 from tensorstream_jax import errors
-from tensorstream_jax._formats.tensorflow.graphdef.schemas import graph_def_class, protobuf
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import graph_class, protobuf
 
 Message: TypeAlias = Any
 
@@ -22,7 +22,7 @@ def parse(content: str | bytes, source: str) -> Message:
         return _parse_text(content, source)
     content = bytes(content)
     with suppress(protobuf("message").DecodeError):
-        if _has_content(message := graph_def_class().FromString(content)):
+        if _has_content(message := graph_class("GraphDef").FromString(content)):
             return message
     try:
         text = content.decode(json.detect_encoding(content))
@@ -32,7 +32,7 @@ def parse(content: str | bytes, source: str) -> Message:
 
 
 def _parse_text(text: str, source: str) -> Message:
-    message, text_format = graph_def_class()(), protobuf("text_format")
+    message, text_format = graph_class("GraphDef")(), protobuf("text_format")
     try:
         # The classes lack later fields, such as a node's full type.
         text_format.Parse(text.removeprefix("\ufeff"), message, allow_unknown_field=True)

@@ -1,4 +1,8 @@
-"""Message classes made from tables, for what tensorboardX's classes lack."""
+"""Message classes made from tables, and the table of a GraphDef.
+
+tensorboardX has some of these classes, but without functions or the later dtypes, and importing it
+takes seconds where PyTorch is installed.
+"""
 
 import functools
 import importlib
@@ -6,24 +10,87 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
-# By message and field, the field's number and type. `*T` is a list, and `K:V` a map. A type that
-# starts with a dot is another package's.
+# By message and field, the field's number and type. `*T` is a list and `K:V` a map. Of a message's
+# fields of a type `|T`, only one is set: its `value`.
 Table = Mapping[str, Mapping[str, tuple[int, str]]]
 
-_ATTRS = "string:.tensorboardX.AttrValue"
+REFERENCE = 100  # Added to a dtype's number for a reference to a variable.
+_DTYPES = """
+INVALID FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8 QINT32 BFLOAT16
+QINT16 QUINT16 UINT16 COMPLEX128 HALF RESOURCE VARIANT UINT32 UINT64
+"""
+DTYPE_NAMES = {
+    number + offset: f"DT_{name}{suffix}"
+    for offset, suffix in [(0, ""), (REFERENCE, "_REF")]
+    for number, name in enumerate(_DTYPES.split())
+}
+_ATTR_KINDS = {
+    "s": (2, "bytes"),
+    "i": (3, "int64"),
+    "f": (4, "float"),
+    "b": (5, "bool"),
+    "type": (6, "DataType"),
+    "shape": (7, "TensorShapeProto"),
+    "tensor": (8, "TensorProto"),
+}
+_ATTRS = "string:AttrValue"
 _GRAPHS: Table = {
     "GraphDef": {
-        "node": (1, "*.tensorboardX.NodeDef"),
+        "node": (1, "*NodeDef"),
         "library": (2, "FunctionDefLibrary"),
         "version": (3, "int32"),
-        "versions": (4, ".tensorboardX.VersionDef"),
+        "versions": (4, "VersionDef"),
         "debug_info": (5, "GraphDebugInfo"),
     },
+    "VersionDef": {
+        "producer": (1, "int32"),
+        "min_consumer": (2, "int32"),
+        "bad_consumers": (3, "*int32"),
+    },
     "GraphDebugInfo": {},
+    "NodeDef": {
+        "name": (1, "string"),
+        "op": (2, "string"),
+        "input": (3, "*string"),
+        "device": (4, "string"),
+        "attr": (5, _ATTRS),
+        "experimental_debug_info": (6, "Origins"),
+    },
+    "Origins": {"original_node_names": (1, "*string"), "original_func_names": (2, "*string")},
+    "AttrValue": {
+        "list": (1, "|ListValue"),
+        **{name: (number, f"|{kind}") for name, (number, kind) in _ATTR_KINDS.items()},
+        "placeholder": (9, "|string"),
+        "func": (10, "|NameAttrList"),
+    },
+    "ListValue": {
+        **{name: (number, f"*{kind}") for name, (number, kind) in _ATTR_KINDS.items()},
+        "func": (9, "*NameAttrList"),
+    },
+    "NameAttrList": {"name": (1, "string"), "attr": (2, _ATTRS)},
+    "TensorShapeProto": {"dim": (2, "*Dim"), "unknown_rank": (3, "bool")},
+    "Dim": {"size": (1, "int64"), "name": (2, "string")},
+    "TensorProto": {
+        "dtype": (1, "DataType"),
+        "tensor_shape": (2, "TensorShapeProto"),
+        "version_number": (3, "int32"),
+        "tensor_content": (4, "bytes"),
+        "float_val": (5, "*float"),
+        "double_val": (6, "*double"),
+        "int_val": (7, "*int32"),
+        "string_val": (8, "*bytes"),
+        "scomplex_val": (9, "*float"),
+        "int64_val": (10, "*int64"),
+        "bool_val": (11, "*bool"),
+        "dcomplex_val": (12, "*double"),
+        "half_val": (13, "*int32"),
+        "uint32_val": (16, "*uint32"),
+        "uint64_val": (17, "*uint64"),
+    },
     "FunctionDefLibrary": {"function": (1, "*FunctionDef")},
     "FunctionDef": {
         "signature": (1, "OpDef"),
-        "node_def": (3, "*.tensorboardX.NodeDef"),
+        "node_def": (3, "*NodeDef"),
         "ret": (4, "string:string"),
         "attr": (5, _ATTRS),
         "control_ret": (6, "string:string"),
@@ -37,7 +104,7 @@ _GRAPHS: Table = {
         "is_stateful": (17, "bool"),
         "control_output": (20, "*string"),
     },
-    "ArgDef": {"name": (1, "string"), "type": (3, ".tensorboardX.DataType")},
+    "ArgDef": {"name": (1, "string"), "type": (3, "DataType")},
 }
 
 
@@ -46,26 +113,22 @@ def protobuf(module: str) -> ModuleType:
     return importlib.import_module(f"google.protobuf.{module}")
 
 
-def schema(name: str) -> ModuleType:
-    """The module that tensorboardX generated from one of TensorFlow's `.proto` files."""
-    return importlib.import_module(f"tensorboardX.proto.{name}_pb2")
+def graph_class(name: str) -> Any:
+    """The class of a GraphDef, or of one of the messages within it."""
+    return _graph_classes()[name]
 
 
 @functools.cache
-def graph_def_class() -> Any:
-    """Unlike tensorboardX's, it has the library of functions, which frozen text files name."""
-    used = [schema(name) for name in ("attr_value", "node_def", "types", "versions")]
-    return message_classes("graphs", _GRAPHS, *used)["GraphDef"]
+def _graph_classes() -> dict[str, Any]:
+    return message_classes("graphs", _GRAPHS, DataType=DTYPE_NAMES)
 
 
-def message_classes(topic: str, table: Table, *used: ModuleType) -> dict[str, Any]:
-    """The classes of a table's messages, which may hold those of the `used` modules."""
+def message_classes(topic: str, table: Table, **enums: Mapping[int, str]) -> dict[str, Any]:
     file = protobuf("descriptor_pb2").FileDescriptorProto(
-        name=f"tensorstream_jax/{topic}.proto",
-        package=f"tensorstream_jax.{topic}",
-        dependency=[module.DESCRIPTOR.name for module in used],
-        syntax="proto3",
+        name=f"tensorstream_jax/{topic}.proto", package=f"tensorstream_jax.{topic}", syntax="proto3"
     )
+    for name, labels in enums.items():
+        file.enum_type.add(name=name, value=[{"number": n, "name": labels[n]} for n in labels])
     for name, fields in table.items():
         _add_fields(file.message_type.add(name=name), fields)
     added = protobuf("descriptor_pool").Default().AddSerializedFile(file.SerializeToString())
@@ -74,6 +137,8 @@ def message_classes(topic: str, table: Table, *used: ModuleType) -> dict[str, An
 
 
 def _add_fields(message: Any, fields: Mapping[str, tuple[int, str]]) -> None:
+    if any(kind.startswith("|") for _, kind in fields.values()):
+        message.oneof_decl.add(name="value")
     for name, (number, kind) in fields.items():
         if ":" in kind:
             key, value = kind.split(":")
@@ -83,7 +148,9 @@ def _add_fields(message: Any, fields: Mapping[str, tuple[int, str]]) -> None:
             kind = f"*{entry.name}"
         field = message.field.add(name=name, number=number)
         field.label = field.LABEL_REPEATED if kind.startswith("*") else field.LABEL_OPTIONAL
-        if (kind := kind.removeprefix("*")).islower():
+        if kind.startswith("|"):
+            field.oneof_index = 0
+        if (kind := kind.lstrip("*|")).islower():
             field.type = field.Type.Value(f"TYPE_{kind.upper()}")
         else:
             field.type_name = kind

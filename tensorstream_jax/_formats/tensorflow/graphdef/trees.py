@@ -8,7 +8,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import to_result
 from tensorstream_jax._formats.tensorflow.graphdef.messages import Message
-from tensorstream_jax._formats.tensorflow.graphdef.schemas import protobuf, schema
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import graph_class, protobuf
 from tensorstream_jax._formats.tensorflow.graphdef.values import read_tensor
 
 _QUOTED_FIELDS = ("tensor_content", "string_val")
@@ -63,6 +63,6 @@ def tensor_value(value_node: Any) -> Any:
         lines += [f'{key}: "{i}"' if key in _QUOTED_FIELDS else f"{key}: {i}" for i in items]
     text_format = protobuf("text_format")
     try:
-        return to_result(read_tensor(text_format.ParseLines(lines, schema("tensor").TensorProto())))
+        return to_result(read_tensor(text_format.ParseLines(lines, graph_class("TensorProto")())))
     except (text_format.ParseError, OverflowError) as error:
         raise errors.ValueError(f"cannot read the tensor: {error}") from None

@@ -10,7 +10,7 @@ from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.literals import HostArray, fit_to_shape
 from tensorstream_jax._formats.tensorflow.graphdef.messages import MAX_BYTES, Message
-from tensorstream_jax._formats.tensorflow.graphdef.schemas import schema
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import DTYPE_NAMES, REFERENCE
 
 # TensorFlow's number for each dtype, and the field that lists a tensor's elements.
 _DTYPES = {
@@ -28,8 +28,6 @@ _DTYPES = {
     Types.float16: (19, "half_val"),
 }
 _BY_NUMBER = {number: dtype for dtype, (number, _) in _DTYPES.items()}
-_UNNAMED = {21: "DT_VARIANT", 22: "DT_UINT32", 23: "DT_UINT64"}  # In tensorboardX's classes.
-_REFERENCE = 100  # Added to a dtype's number for a reference to a variable.
 RESOURCE = 20
 
 
@@ -72,10 +70,10 @@ def _text(content: bytes) -> str | bytes:
 def read_dtype(number: int) -> Types:
     if not number:
         raise errors.ValueError("a dtype is missing")
-    if number % _REFERENCE not in _BY_NUMBER:
-        names = {value: name for name, value in schema("types").DataType.items()} | _UNNAMED
-        raise errors.NotImplementedError(f"the dtype {names.get(number, number)} is not supported")
-    return _BY_NUMBER[number % _REFERENCE]
+    if number % REFERENCE not in _BY_NUMBER:
+        name = DTYPE_NAMES.get(number, number)
+        raise errors.NotImplementedError(f"the dtype {name} is not supported")
+    return _BY_NUMBER[number % REFERENCE]
 
 
 def read_shape(shape: Message) -> Dims:
@@ -86,7 +84,7 @@ def read_shape(shape: Message) -> Dims:
 
 def tensor_bytes(tensor: Message) -> int:
     """How much memory `read_tensor` would take."""
-    dtype = _BY_NUMBER.get(tensor.dtype % _REFERENCE, Types.uint8)
+    dtype = _BY_NUMBER.get(tensor.dtype % REFERENCE, Types.uint8)
     sizes = (max(dim.size, 0) for dim in tensor.tensor_shape.dim)
     return math.prod(sizes) * dtype.as_numpy_dtype.itemsize
 
@@ -121,7 +119,7 @@ def write_attr(attr: Message, value: Any) -> None:
         case Shape():
             _write_shape(attr.shape, value.dims)
         case np.ndarray():
-            _write_tensor(attr.tensor, value)
+            write_tensor(attr.tensor, value)
         case bool():
             attr.b = value
         case int():
@@ -132,9 +130,16 @@ def write_attr(attr: Message, value: Any) -> None:
             attr.s = value.encode()
         case [Types(), *_]:
             attr.list.type.extend(map(_dtype_number, value))
+        case [Shape(), *_]:
+            for shape in value:
+                _write_shape(attr.list.shape.add(), shape.dims)
         case _:
             attr.list.SetInParent()
             attr.list.i.extend(value)
+
+
+def can_write(dtype: Types | None) -> bool:
+    return dtype in _DTYPES
 
 
 def _dtype_number(dtype: Types) -> int:
@@ -150,7 +155,7 @@ def _write_shape(shape: Message, dims: Dims) -> None:
         shape.dim.add(size=-1 if size is None else size)
 
 
-def _write_tensor(tensor: Message, array: HostArray) -> None:
+def write_tensor(tensor: Message, array: HostArray) -> None:
     dtype = as_dtype(array.dtype)
     tensor.dtype, field = _dtype_number(dtype), _DTYPES[dtype][1]
     _write_shape(tensor.tensor_shape, array.shape)

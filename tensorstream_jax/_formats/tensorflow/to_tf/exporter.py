@@ -41,16 +41,20 @@ def export_graph(graph: Graph, roots: Iterable[Operation], asked: Sequence[Opera
     while not set(initializers) <= set(nodes):
         nodes = list(post_order([*nodes, *initializers]))
         initializers = [*_initializers(nodes)]
-    exporter = _Exporter(nodes)
+    left_out: dict[Operation, str] = {}
+    for node in nodes:
+        if not _inherits_cause(node, left_out) and (cause := why_lacking(node)):
+            left_out[node] = cause
+    exporter = Exporter(nodes, left_out)
     exporter.write_all(initializers)
     for node in asked:
-        if cause := exporter.left_out.get(node):
+        if cause := left_out.get(node, ""):
             raise errors.NotImplementedError(f"cannot write {node.name!r} as a GraphDef: {cause}")
-    if exporter.left_out:
-        causes = list(dict.fromkeys(exporter.left_out.values()))
+    if left_out:
+        causes = list(dict.fromkeys(left_out.values()))
         more = [f"and {len(causes) - _LISTED} more"] * (len(causes) > _LISTED)
         listed = "; ".join(causes[:_LISTED] + more)
-        warn(f"the GraphDef leaves out {len(exporter.left_out)} nodes, because {listed}")
+        warn(f"the GraphDef leaves out {len(left_out)} nodes, because {listed}")
     return exporter.writer.message
 
 
@@ -62,35 +66,38 @@ def _initializers(nodes: Iterable[Operation]) -> Iterator[Operation]:
             yield initializer.op
 
 
-class _Exporter:
+def why_lacking(node: Operation) -> str:
+    """If TensorFlow has no op for the node, the cause to give; else nothing."""
+    if node_def(node).op.kind in (Kind.VARIABLE, Kind.BRANCH) or is_spelled(node.operation):
+        return ""
+    cause = f"{node.name!r} is a {node.operation} op, which TensorFlow lacks"
+    return str(node_def(node).attrs.get("cause", cause))
+
+
+def _inherits_cause(node: Operation, left_out: dict[Operation, str]) -> bool:
+    for needed in dependencies(node):
+        if needed in left_out:
+            left_out[node] = left_out[needed]
+            return True
+    return False
+
+
+class Exporter:
     """Attributes: left_out: Why each node that could not be written could not."""
 
-    def __init__(self, nodes: Sequence[Operation]) -> None:
-        self.writer = Writer()
-        self.left_out: dict[Operation, str] = {}
-        for node in nodes:
-            structural = node_def(node).op.kind in (Kind.VARIABLE, Kind.BRANCH)
-            if not self._inherits_cause(node) and not (structural or is_spelled(node.operation)):
-                cause = f"{node.name!r} is a {node.operation} op, which TensorFlow lacks"
-                self.left_out[node] = node_def(node).attrs.get("cause", cause)
-        self._nodes = [node for node in nodes if node not in self.left_out]
+    def __init__(self, nodes: Sequence[Operation], left_out: dict[Operation, str]) -> None:
+        self.writer, self.left_out = Writer(), left_out
+        self._nodes = [node for node in nodes if node not in left_out]
         self._structure = Structure(self._nodes)
         self._refs: ChainMap[Operation, Ref] = ChainMap()  # Of a variable, its value as first read.
         self._handles: dict[Operation, Ref] = {}
-
-    def _inherits_cause(self, node: Operation) -> bool:
-        for needed in dependencies(node):
-            if needed in self.left_out:
-                self.left_out[node] = self.left_out[needed]
-                return True
-        return False
 
     def write_all(self, initializers: Sequence[Operation]) -> None:
         writer, names = self.writer, self._names(set(initializers))
         for node in self._nodes:
             count = len(writer.message.node)
             try:
-                if not self._inherits_cause(node):
+                if not _inherits_cause(node, self.left_out):
                     self._refs[node] = self._write(node, names[node])
             except errors.NotImplementedError as error:
                 self.left_out[node] = f"in {node.name!r}, {error}"

@@ -13,7 +13,7 @@ from tensorstream_jax._core.literals import HostArray, to_array
 from tensorstream_jax._core.names import FreeNames
 from tensorstream_jax._core.registry import Spec
 from tensorstream_jax._formats.tensorflow.graphdef.messages import Message
-from tensorstream_jax._formats.tensorflow.graphdef.schemas import graph_def_class
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import graph_class
 from tensorstream_jax._formats.tensorflow.graphdef.values import write_attr
 from tensorstream_jax._formats.tensorflow.op_types import TYPES
 from tensorstream_jax._formats.tensorflow.to_tf.kernels import working_dtype
@@ -60,7 +60,7 @@ class Writer:
     """
 
     def __init__(self) -> None:
-        self.message = graph_def_class()(versions={"producer": _PRODUCER})
+        self.message = graph_class("GraphDef")(versions={"producer": _PRODUCER})
         self.names = FreeNames()
         self._unused = ""  # The latest node, while it is free to be renamed.
         self.scope = ""

@@ -1,0 +1,1 @@
+"""GraphDefs: their messages, and importing, writing, cutting and freezing them."""
