@@ -18,6 +18,7 @@ from tensorstream_jax._formats.disk import PathLike
 from tensorstream_jax._formats.tensorflow.bundle.files import as_prefix, is_bundle, why_no_prefix
 from tensorstream_jax._formats.tensorflow.bundle.reader import Bundle
 from tensorstream_jax._formats.tensorflow.bundle.state import read_state
+from tensorstream_jax._formats.tensorflow.graphdef.values import as_text
 
 
 class BundleCheckpoint(Checkpoint):
@@ -35,12 +36,6 @@ class BundleCheckpoint(Checkpoint):
         if dtype != Types.string:
             return array
         return np.array(list(map(as_text, array.flat)), object).reshape(array.shape)
-
-
-def as_text(content: bytes) -> str | bytes:
-    with suppress(UnicodeError):
-        return content.decode()
-    return content
 
 
 def saver_file(path: str) -> Path | None:

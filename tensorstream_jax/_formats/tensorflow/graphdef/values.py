@@ -9,25 +9,21 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.dims import Dims, show
 from tensorstream_jax._core.dtypes import Types, as_dtype
 from tensorstream_jax._core.literals import HostArray, fit_to_shape
+from tensorstream_jax._formats.tensorflow.dtypes import DTYPE_NUMBERS
 from tensorstream_jax._formats.tensorflow.graphdef.messages import MAX_BYTES, Message
 from tensorstream_jax._formats.tensorflow.graphdef.schemas import DTYPE_NAMES, REFERENCE
 
-# TensorFlow's number for each dtype, and the field that lists a tensor's elements.
-_DTYPES = {
-    Types.float32: (1, "float_val"),
-    Types.float64: (2, "double_val"),
-    Types.int32: (3, "int_val"),
-    Types.uint8: (4, "int_val"),
-    Types.int16: (5, "int_val"),
-    Types.int8: (6, "int_val"),
-    Types.string: (7, "string_val"),
-    Types.int64: (9, "int64_val"),
-    Types.boolean: (10, "bool_val"),
-    Types.bfloat16: (14, "half_val"),
-    Types.uint16: (17, "int_val"),
-    Types.float16: (19, "half_val"),
+# The field that lists a tensor's elements, for each dtype that a GraphDef can have here.
+_FIELDS = {
+    Types.float32: "float_val",
+    Types.float64: "double_val",
+    Types.string: "string_val",
+    Types.int64: "int64_val",
+    Types.boolean: "bool_val",
+    **dict.fromkeys([Types.float16, Types.bfloat16], "half_val"),
+    **dict.fromkeys([Types.int8, Types.int16, Types.int32, Types.uint8, Types.uint16], "int_val"),
 }
-_BY_NUMBER = {number: dtype for dtype, (number, _) in _DTYPES.items()}
+_BY_NUMBER = {DTYPE_NUMBERS[dtype]: dtype for dtype in _FIELDS}
 RESOURCE = 20
 
 
@@ -48,7 +44,7 @@ def read_attr(attr: Message) -> Any:
 def _read(kind: str, value: Any) -> Any:
     match kind:
         case "s":
-            return _text(value)
+            return as_text(value)
         case "type":
             return None if value == RESOURCE else read_dtype(value)
         case "shape":
@@ -60,7 +56,7 @@ def _read(kind: str, value: Any) -> Any:
     return value
 
 
-def _text(content: bytes) -> str | bytes:
+def as_text(content: bytes) -> str | bytes:
     try:
         return content.decode()
     except UnicodeError:
@@ -100,7 +96,7 @@ def read_tensor(tensor: Message) -> HostArray:
         if dtype == Types.string or len(content) != tensor_bytes(tensor):
             raise errors.ValueError(f"{len(content)} bytes are not {dtype} of shape {show(dims)}")
         return np.frombuffer(content, numpy).reshape(dims)
-    field = _DTYPES[dtype][1]
+    field = _FIELDS[dtype]
     if misplaced := [f.name for f, _ in tensor.ListFields() if f.name.endswith("_val")]:
         if misplaced != [field]:
             raise errors.ValueError(f"a {dtype} constant lists its values in {misplaced[-1]}")
@@ -109,7 +105,7 @@ def read_tensor(tensor: Message) -> HostArray:
         return np.full(dims, "" if dtype == Types.string else 0, numpy)
     if field == "half_val":
         return fit_to_shape(np.array(items).astype(np.uint16).view(numpy), dims)
-    return fit_to_shape(np.array([*map(_text, items)] if numpy.hasobject else items, numpy), dims)
+    return fit_to_shape(np.array([*map(as_text, items)] if numpy.hasobject else items, numpy), dims)
 
 
 def write_attr(attr: Message, value: Any) -> None:
@@ -139,13 +135,13 @@ def write_attr(attr: Message, value: Any) -> None:
 
 
 def can_write(dtype: Types | None) -> bool:
-    return dtype in _DTYPES
+    return dtype in _FIELDS
 
 
 def _dtype_number(dtype: Types) -> int:
-    if dtype not in _DTYPES:
+    if dtype not in _FIELDS:
         raise errors.NotImplementedError(f"the dtype {dtype} is not supported in a GraphDef")
-    return _DTYPES[dtype][0]
+    return DTYPE_NUMBERS[dtype]
 
 
 def _write_shape(shape: Message, dims: Dims) -> None:
@@ -157,7 +153,7 @@ def _write_shape(shape: Message, dims: Dims) -> None:
 
 def write_tensor(tensor: Message, array: HostArray) -> None:
     dtype = as_dtype(array.dtype)
-    tensor.dtype, field = _dtype_number(dtype), _DTYPES[dtype][1]
+    tensor.dtype, field = _dtype_number(dtype), _FIELDS[dtype]
     _write_shape(tensor.tensor_shape, array.shape)
     if dtype == Types.string:
         tensor.string_val.extend(s.encode() if isinstance(s, str) else s for s in array.flat)
