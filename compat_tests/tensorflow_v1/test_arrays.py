@@ -62,6 +62,7 @@ def test_rearranging(tf):
             tf.pad(x, [[0, 0], [1, 1], [0, 0]], constant_values=-1),
             tf.pad(["a"], [[1, 0]], constant_values="b"),
         ],
+        *[tf.depth_to_space(X[None], 2), tf.space_to_depth(X.reshape(1, 2, 4, 3), 2)],
         tf.reverse_sequence(x, [3, 1], seq_dim=1),
         tf.reverse_sequence(x, np.int64([2, 0, 1, 2]), seq_axis=0, batch_axis=2),
         Unnamed([tf.repeat(MATRIX, 2, 1), tf.repeat(x, [0, 2], 0), tf.repeat([[1, 2]], 2)]),

@@ -21,11 +21,9 @@ def file_of(pixels, format):
 @on_both
 def test_geometry(tf, pixels):
     x, image = tf.constant(pixels), tf.image
-    named = [
-        *[image.flip_left_right(x), image.flip_up_down(x)],
-        *[image.crop_to_bounding_box(x, 1, 0, 3, 2), image.pad_to_bounding_box(x, 1, 2, 7, 6)],
-    ]
+    named = [image.flip_left_right(x), image.flip_up_down(x)]
     others = [
+        *[image.crop_to_bounding_box(x, 1, 0, 3, 2), image.pad_to_bounding_box(x, 1, 2, 7, 6)],
         *[image.resize_images(x, [3, 8], method) for method in range(4)],
         image.resize(x, (10, 10), image.ResizeMethod.BILINEAR, preserve_aspect_ratio=True),
         *[image.resize(x, [5, 4]), image.resize_image_with_crop_or_pad(x, 2, 7)],

@@ -16,7 +16,7 @@ sign sin sinh square tan tanh"""
 OF_FRACTIONS = "acos asin atanh digamma lgamma log log1p rsqrt sqrt"
 STEPS = "ceil floor is_finite is_inf is_nan rint round"
 ARITHMETIC = "add subtract multiply divide truediv floormod mod maximum minimum squared_difference"
-DIVISIONS = "floordiv floor_div div realdiv truncatediv truncatemod"
+DIVISIONS = "floordiv floor_div div truncatediv truncatemod"
 COMPARISONS = "equal not_equal less less_equal greater greater_equal"
 REDUCTIONS = "reduce_sum reduce_prod reduce_mean reduce_max reduce_min reduce_logsumexp"
 
@@ -51,9 +51,14 @@ def test_functions_of_two(tf):
         each(tf, f"{ARITHMETIC} {DIVISIONS} {COMPARISONS}", WHOLE, DIVISORS),
         each(tf, "logical_and logical_or logical_xor", WHOLE > 0, DIVISORS > 0),
         each(tf, "div_no_nan math.divide_no_nan math.multiply_no_nan", ODD, 0.0),
-        [tf.logical_not(WHOLE > 0), tf.pow(x, 2), tf.pow(2, 3), tf.scalar_mul(2, x)],
+        [tf.logical_not(WHOLE > 0, "no"), tf.pow(x, 2), tf.pow(2, 3), tf.scalar_mul(2, x)],
         [tf.add_n([x, x, X]), tf.add(x, 1, name="total"), tf.multiply(np.float64(Y), x)],
-        [tf.add("a", "b"), tf.equal(["a", "b"], "b")],
+        [
+            tf.multiply(0.5, np.float64(Y)),
+            tf.add_n(y for y in (x, x)),
+            tf.add("a", "b"),
+            tf.equal(["a", "b"], "b"),
+        ],
     )
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from compat_tests.tensorflow_v1.twins import Static, Unnamed, on_both, raised
+from compat_tests.tensorflow_v1.twins import Static, on_both, raised
 
-SHAPE = [5, 5, 40, 60]
+SHAPE, KERNEL = [50000], [5, 5, 40, 60]
 
 
-def statistics(tf, draws, scale=1.0):
-    values = np.float64(tf.Session().run(draws)) / scale
+def statistics(values):
+    values = np.float64(values)
     return np.array([values.mean(), values.std(), *np.quantile(values, [0.01, 0.25, 0.99])])
 
 
@@ -28,7 +28,7 @@ def test_distributions(tf):
         tf.multinomial(logits, 50000),
         tf.random.categorical(logits, 50000, tf.int32),
     ]
-    return Static(draws), [statistics(tf, x) for x in draws]
+    return Static(draws), list(map(statistics, tf.Session().run(draws)))
 
 
 @on_both
@@ -64,9 +64,11 @@ def test_random_initializers(tf):
         *[tf.initializers.he_normal(), tf.initializers.he_uniform()],
         *[tf.initializers.lecun_normal(), tf.initializers.lecun_uniform()],
     ]
-    draws = [recipe(SHAPE) for recipe in recipes]
-    seen = [statistics(tf, x, 0.03) for x in draws]
-    return Static(Unnamed(draws)), seen, [type(recipe).__name__ for recipe in recipes]
+    weights = [tf.get_variable(f"w{i}", KERNEL, initializer=x) for i, x in enumerate(recipes)]
+    with tf.Session() as sess:
+        sess.run(tf.global_variables_initializer())
+        seen = [statistics(values / 0.03) for values in sess.run(weights)]
+    return Static(weights), seen, [type(recipe).__name__ for recipe in recipes]
 
 
 @on_both

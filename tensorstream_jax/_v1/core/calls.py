@@ -9,8 +9,15 @@ from typing import Any
 import jax
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.registry import Kind
-from tensorstream_jax._graph.build import apply, builder_for, operands, tensors_in
+from tensorstream_jax._graph.build import (
+    apply,
+    builder_for,
+    convert_to_tensor,
+    operands,
+    tensors_in,
+)
 from tensorstream_jax._graph.builders import entered
 from tensorstream_jax._graph.graph import GraphBuilder
 from tensorstream_jax._graph.nodes import Operation, final_nodes
@@ -99,6 +106,8 @@ def alike(*values: Any) -> list[Tensor]:
         listed = " and ".join(f"{tensor.name!r} is {tensor.dtype}" for tensor in tensors)
         raise errors.TypeError(f"the operands must have one dtype, but {listed}; use tf.cast")
     with as_type_error():
+        if values and not tensors and Tensor.detect_type(values[0]) == Types.float32:
+            return operands(convert_to_tensor(values[0]), *values[1:])  # The first one decides.
         return operands(*values)
 
 

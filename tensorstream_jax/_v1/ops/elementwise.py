@@ -7,7 +7,8 @@ from typing import Any
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._formats.tensorflow.from_tf.building import build
-from tensorstream_jax._graph.tensor import dims_of
+from tensorstream_jax._graph.tensor import Tensor, dims_of
+from tensorstream_jax._ops.common.options import listed
 from tensorstream_jax._ops.math import binary, special, unary
 from tensorstream_jax._ops.nn.activations import softplus
 from tensorstream_jax._v1.core.calls import Function, alike, as_type_error, op
@@ -119,9 +120,9 @@ multiply_no_nan = of_two("multiply_no_nan", like_op_type("MulNoNan"))
 
 @op("AddN")
 def add_n(inputs: Any, name: Any = None) -> Any:
-    if not isinstance(inputs, list | tuple) or not inputs:
+    if isinstance(inputs, Tensor) or not (given := listed(inputs, "inputs")):
         raise errors.ValueError(f"add_n takes a list of at least one tensor, not {inputs!r}")
-    terms = alike(*inputs)
+    terms = alike(*given)
     functools.reduce(shapes.merge, map(dims_of, terms))  # The engine's would broadcast.
     return binary.add_n(terms)
 

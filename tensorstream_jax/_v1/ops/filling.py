@@ -4,7 +4,6 @@ import functools
 from typing import Any
 
 from tensorstream_jax._core.dtypes import Types, promote
-from tensorstream_jax._core.literals import natural_dtype
 from tensorstream_jax._graph.build import apply, convert_to_tensor, integers, value_dtype
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.array import filling
@@ -55,17 +54,13 @@ def fill(dims: Any, value: Any, name: Any = None, layout: Any = None) -> Any:
     return filling.fill(dims, value)
 
 
-def _own_dtype(value: Any) -> Types:
-    return value_dtype(value) if isinstance(value, Tensor) else natural_dtype(value)
-
-
 @op("range")
 def range(
     start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: Any = "range"
 ) -> Any:
     bounds = (0, start, delta) if limit is None else (start, limit, delta)
     if dtype is None:
-        dtype = functools.reduce(promote, map(_own_dtype, bounds))
+        dtype = functools.reduce(promote, (Tensor.detect_type(x) or Types.int32 for x in bounds))
     inputs = [as_type(bound, dtype) for bound in bounds]
     return apply("range", *inputs, dtype=value_dtype(inputs[0]), literal=True)
 

@@ -54,7 +54,7 @@ def random_uniform(
     label = None  # TensorFlow leaves out the steps that change nothing, and so their names.
     if as_dtype(dtype).is_floating and type(minval) is int and minval == 0:
         is_plain = maxval is None or (type(maxval) is int and maxval == 1)
-        label = "RandomUniform" if is_plain else "mul"
+        label = "RandomUniform" if is_plain else "Mul"
     named = op("random_uniform", label)(random.random_uniform)
     return named(shape, name, dtype, minval, maxval, seed)
 

@@ -15,8 +15,9 @@ from tensorstream_jax._v1.core.shapes import as_dims
 from tensorstream_jax._v1.ops.elementwise import like_op_type
 
 __all__ = [
-    "broadcast_to", "ensure_shape", "expand_dims", "identity", "pad", "rank", "reshape", "reverse",
-    "reverse_v2", "shape", "shape_n", "size", "squeeze", "tile", "transpose",
+    "broadcast_to", "depth_to_space", "ensure_shape", "expand_dims", "identity", "pad", "rank",
+    "reshape", "reverse", "reverse_v2", "shape", "shape_n", "size", "space_to_depth", "squeeze",
+    "tile", "transpose",
 ]  # fmt: skip
 
 
@@ -82,6 +83,16 @@ def tile(input: Any, multiples: Any, name: Any = None) -> Any:
 @op("BroadcastTo")
 def broadcast_to(input: Any, shape: Any, name: Any = None) -> Any:
     return reshaping.broadcast_to(input, shape)
+
+
+@op("DepthToSpace")
+def depth_to_space(input: Any, block_size: int, name: Any = None, data_format: str = "NHWC") -> Any:
+    return like_op_type("DepthToSpace")(input, block_size=block_size, data_format=data_format)
+
+
+@op("SpaceToDepth")
+def space_to_depth(input: Any, block_size: int, name: Any = None, data_format: str = "NHWC") -> Any:
+    return like_op_type("SpaceToDepth")(input, block_size=block_size, data_format=data_format)
 
 
 @op("ReverseV2")

@@ -1,6 +1,7 @@
 """Matrices, under their newer names."""
 
 from tensorstream_jax._v1.core.missing import refusal as _refusal
+from tensorstream_jax._v1.nn.statistics import l2_normalize as l2_normalize
 from tensorstream_jax._v1.ops.filling import eye as eye
 from tensorstream_jax._v1.ops.linalg import (
     cholesky as cholesky,
