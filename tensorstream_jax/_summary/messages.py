@@ -49,20 +49,21 @@ def merge_into(message: Any, serialized: bytes | str) -> None:
 
 
 def add_histogram(summary: Any, tag: str, values: HostArray) -> None:
-    flat = values.astype(np.float64).ravel()
-    if not np.isfinite(flat).all():
+    # Sorting and finding the limits is several times as fast as finding each value's bucket.
+    flat = np.sort(values if values.dtype == np.float32 else values.astype(np.float64), None)
+    flat = flat.astype(np.float64)
+    if not np.isfinite([flat[:1], flat[-1:]]).all():
         raise errors.InvalidArgumentError(f"the histogram {tag!r} is given NaN or infinity")
-    buckets = np.searchsorted(_BUCKET_LIMITS[:-1], flat, side="right")
-    counts = np.bincount(buckets, minlength=len(_BUCKET_LIMITS))
+    counts = np.diff(np.searchsorted(flat, _BUCKET_LIMITS[:-1]), prepend=0, append=flat.size)
     # A run of empty buckets is written as one.
     kept = (counts > 0) | np.append(counts[1:] > 0, True)
     histogram = summary.value.add(tag=tag).histo
     histogram.bucket_limit.extend(_BUCKET_LIMITS[kept])
     histogram.bucket.extend(counts[kept])
     if flat.size:
-        histogram.min, histogram.max, histogram.num = flat.min(), flat.max(), flat.size
+        histogram.min, histogram.max, histogram.num = flat[0], flat[-1], flat.size
         with np.errstate(over="ignore"):
-            histogram.sum, histogram.sum_squares = flat.sum(), flat @ flat
+            histogram.sum, histogram.sum_squares = flat.sum(), np.einsum("i,i", flat, flat)
 
 
 def add_image(summary: Any, tag: str, image: HostArray) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -11,9 +11,15 @@ from tensorstream_jax._core.dims import Dims, element_count, require_rank, show
 from tensorstream_jax._core.dtypes import Types
 from tensorstream_jax._core.names import NameCounter, join
 from tensorstream_jax._core.registry import Kind, Lowering, Spec, Value, define
-from tensorstream_jax._graph.build import apply, builder_for, composite, convert_to_tensor
+from tensorstream_jax._graph.build import (
+    apply,
+    builder_for,
+    composite,
+    convert_to_tensor,
+    value_dtype,
+)
 from tensorstream_jax._graph.graph import Graph, GraphBuilder, GraphKeys, scopes_of
-from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._graph.nodes import Operation, blame
 from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
 from tensorstream_jax._ops.common.options import whole
 from tensorstream_jax._ops.common.rules import always, numeric
@@ -67,6 +73,24 @@ def _summary(ctx: Lowering, *values: Value, kinds: Sequence[str], tags: Sequence
 
 # One op for any number of values, since each op on the host ends a compiled stage.
 _SUMMARY = define("summary", _summary, kind=Kind.HOST, dtype=always(Types.string), shape=_shape)
+
+
+def is_plain_summary(value: Any) -> TypeGuard[Operation]:
+    """Whether this is a summary that needs nothing but its inputs' values."""
+    is_summary = isinstance(value, Operation) and node_def(value).op is _SUMMARY
+    return is_summary and not value.control_inputs
+
+
+def summarize(node: Operation, values: Sequence[Any]) -> bytes:
+    """A summary's value, given those that a run gave for its inputs."""
+    pairs = zip(node.inputs, values)
+    arrays = [np.asarray(value, value_dtype(item).as_numpy_dtype) for item, value in pairs]
+    attrs = node_def(node).attrs
+    try:
+        _shape(*(Spec(i.dtype, array.shape) for i, array in zip(node.inputs, arrays)), **attrs)
+        return bytes(_SUMMARY.lower_on_host(object, arrays, attrs))
+    except errors.TensorStreamError as error:
+        raise blame(node, error) from None
 
 
 def scalar(
@@ -145,11 +169,7 @@ def merge(
     """One summary with the values of all the summaries in `inputs`. It joins `collections`."""
     parts: list[tuple[Tensor, str, str]] = []
     for item in [inputs] if isinstance(inputs, Tensor) else inputs:
-        if (
-            isinstance(item, Operation)
-            and node_def(item).op is _SUMMARY
-            and not item.control_inputs
-        ):
+        if is_plain_summary(item):
             parts += zip(item.inputs, node_def(item).attrs["kinds"], node_def(item).attrs["tags"])
         else:
             parts.append((item, _SERIALIZED, ""))

@@ -13,6 +13,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._formats import disk
 from tensorstream_jax._formats.disk import PathLike
+from tensorstream_jax._formats.tensorflow.bundle.encoding import checksum
 from tensorstream_jax._graph.graph import Graph, unviewed
 from tensorstream_jax._summary import messages
 
@@ -40,7 +41,6 @@ class FileWriter:
         filename_suffix: str | None = None,
     ) -> None:
         self._event_class = messages.tensorboardx("proto.event_pb2").Event
-        self._checksum = messages.tensorboardx("record_writer").masked_crc32c
         self._folder, self._suffix = disk.as_path(logdir), filename_suffix or ""
         self._lock = threading.Lock()
         self._path: Path | None = None
@@ -111,6 +111,6 @@ class FileWriter:
         if path is None:
             raise errors.FailedPreconditionError("the writer is closed")
         parts = struct.pack("<Q", len(data)), data
-        record = b"".join(part + struct.pack("<I", self._checksum(part)) for part in parts)
+        record = b"".join(part + struct.pack("<I", checksum([part])) for part in parts)
         with self._lock, disk.reporting("write", path), path.open("ab") as stream:
             stream.write(record)

@@ -19,6 +19,7 @@ from tensorstream_jax._runtime import session as engine
 from tensorstream_jax._runtime.planning.feeds import FeedError, is_graph_tensor
 from tensorstream_jax._runtime.planning.fetches import restructure
 from tensorstream_jax._runtime.session import defaults, prepare_run
+from tensorstream_jax._summary.ops import is_plain_summary, summarize
 from tensorstream_jax._v1.core.conversion import unwrap, wrap
 from tensorstream_jax._v1.core.errors import StateError, as_op_error
 from tensorstream_jax._v1.core.graphs import Graph
@@ -99,8 +100,7 @@ class Session(engine.Session):
         if tensors[0].graph is not self._graph:
             raise errors.ValueError(f"{wrap(tensors[0])!r} is not of this session's graph")
         try:
-            prepared = prepare_run(self, tensors, list(feed))
-            values = prepared.run(feed.values())
+            values = self._values(tensors, feed)
         except FeedError:
             raise
         except errors.TensorStreamError as error:
@@ -111,6 +111,18 @@ class Session(engine.Session):
                     values[position] = self._cells(tensor).read()
             return values
         raise failure
+
+    def _values(self, tensors: tuple[EngineTensor, ...], feed: dict[Any, Any]) -> list[Any]:
+        """Summaries are written afterwards. Within the run they would cut it into two stages."""
+        parts: dict[Any, Any] = {
+            t: t.inputs for t in tensors if is_plain_summary(t) and t not in feed
+        }
+        if not parts:
+            return prepare_run(self, tensors, list(feed)).run(feed.values())
+        wanted = tuple(dict.fromkeys(part for t in tensors for part in parts.get(t, [t])))
+        found = dict(zip(wanted, self._values(wanted, feed)))
+        found |= {t: summarize(t, [found[part] for part in parts[t]]) for t in parts}
+        return [found[tensor] for tensor in tensors]
 
     def _leaves(self, fetches: Any) -> Iterator[EngineTensor]:
         if isinstance(fetches, EngineTensor):
