@@ -16,9 +16,9 @@ def seconds_taken(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def take_turns(samplers: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+def take_turns(samplers: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
     """Draw one sample from each sampler per round."""
-    samples: dict[str, list[float]] = {name: [] for name in samplers}
+    samples: dict[str, list[T]] = {name: [] for name in samplers}
     order = list(samplers)
     for _ in range(rounds):
         for name in order:

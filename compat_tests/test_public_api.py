@@ -17,7 +17,10 @@ def test_nothing_that_was_promised_is_gone_or_changed():
 def test_nothing_is_public_by_accident():
     assert public_api.listing() == public_api.LISTING.read_text(encoding="utf-8"), REWRITE
     modules = {module.name for module in pkgutil.iter_modules(ts.__path__)}
-    assert {name for name in {*modules, *dir(ts)} if not name.startswith("_")} <= {*ts.__all__}
+    assert {name for name in {*modules, *dir(ts)} if not name.startswith("_")} <= {
+        *ts.__all__,
+        "compat",
+    }
 
 
 def test_every_public_name_has_a_docstring():

@@ -16,11 +16,12 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
         "logistic_regression",
         "nearest_neighbor",
         "rnn_echo",
+        "tensorflow_lstm",
         "word_embeddings",
     ],
 )
 def test_example(name, capsys):
-    if name == "iris_mlp":
+    if name in ("iris_mlp", "tensorflow_lstm"):
         pytest.importorskip("mlxtend")
     runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
     assert capsys.readouterr().out

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import tensorstream_jax as ts
+import tensorstream_jax.compat.v1 as tf
 
 ROOT = Path(__file__).parent.parent
 LISTING, REFERENCE = ROOT / "compat_tests/public_api.txt", ROOT / "docs/api.md"
@@ -81,8 +82,17 @@ def _is_private(cls: type) -> bool:
     return cls.__name__.startswith("_")
 
 
+def tensorflow_names(module: ModuleType = tf, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """What `compat.v1` offers, by its path under `tf`. TensorFlow's own manual describes it."""
+    for name in module.__all__:
+        yield prefix + name, (value := getattr(module, name))
+        if isinstance(value, ModuleType) and value.__name__.startswith(f"{module.__name__}."):
+            yield from tensorflow_names(value, f"{prefix}{name}.")
+
+
 def listing() -> str:
-    lines = (f"{e.name} = {e.original}" if e.original else e.declaration for e in entries())
+    lines = [f"{e.name} = {e.original}" if e.original else e.declaration for e in entries()]
+    lines += [f"tf.{name}" for name, _ in tensorflow_names()]
     return "".join(f"{line}\n" for line in sorted(lines))
 
 

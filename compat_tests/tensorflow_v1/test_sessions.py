@@ -84,9 +84,15 @@ def test_errors(tf):
             *(raised(tf, sess.run, x, {key: 1}) for key in ("absent:0", 3, x.op)),
             raised(tf, sess.run, x + y, {x: [1, 2], y: [1, 2, 3]}),
             raised(tf, sess.run, x[5], {x: [1]}),
-            tf.errors.OutOfRangeError(None, None, "the end").message,
-            issubclass(tf.errors.NotFoundError, tf.OpError),
         ]
+
+
+@on_both
+def test_errors_that_programs_raise_and_catch(tf):
+    kinds = """AlreadyExistsError CancelledError DataLossError FailedPreconditionError InternalError
+        OutOfRangeError PermissionDeniedError ResourceExhaustedError UnknownError"""
+    made = [getattr(tf.errors, kind)(None, None, "why") for kind in kinds.split()]
+    return [(error.message, str(error), isinstance(error, tf.OpError)) for error in made]
 
 
 @on_both

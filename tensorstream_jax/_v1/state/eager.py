@@ -62,11 +62,13 @@ class GradientTape(tape.GradientTape):
         return wrap(found)
 
 
-def function(func: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """Compiles `func` under eager execution. Python's own `if` and `for` are not converted."""
-    unsupported("function", input_signature=options.get("input_signature"))
+def function(func: Callable[..., Any] | None = None, *hints: Any, **options: Any) -> Any:
+    """Compiles `func` under eager execution. Python's own `if` and `for` are not converted.
+
+    TensorFlow's other parameters only say when to trace and how to compile.
+    """
     if func is None:
-        return functools.partial(function, **options)
+        return function
     compiled = decorator.function(callback(func))
 
     @functools.wraps(func)
