@@ -14,7 +14,7 @@ from tensorstream_jax._ops.math.binary import maximum, minimum, not_equal
 from tensorstream_jax._ops.math.reductions import reduce_max, reduce_sum
 from tensorstream_jax._v1.core.calls import either, op
 from tensorstream_jax._v1.core.dtypes import int32, int64
-from tensorstream_jax._v1.ops.elementwise import like_op_type
+from tensorstream_jax._v1.ops.op_types import like_op_type
 
 __all__ = [
     "bincount", "confusion_matrix", "count_nonzero", "invert_permutation", "segment_mean",

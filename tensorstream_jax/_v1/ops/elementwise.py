@@ -6,13 +6,13 @@ from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
-from tensorstream_jax._formats.tensorflow.from_tf.building import build
 from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._ops.common.options import listed
 from tensorstream_jax._ops.math import binary, special, unary
 from tensorstream_jax._ops.nn.activations import softplus
 from tensorstream_jax._v1.core.calls import Function, alike, as_type_error, op
 from tensorstream_jax._v1.core.operators import true_divide
+from tensorstream_jax._v1.ops.op_types import like_op_type
 
 __all__ = [
     "abs", "acos", "acosh", "add", "add_n", "asin", "asinh", "atan", "atan2", "atanh", "ceil",
@@ -40,16 +40,6 @@ def of_two(default_name: str, function: Callable[..., Any]) -> Function:
 
     public.__name__ = public.__qualname__ = function.__name__.lstrip("_")
     return op(default_name)(public)
-
-
-def like_op_type(op_type: str) -> Callable[..., Any]:
-    """The function of some tensors by which an imported graph builds that type of op."""
-
-    def function(*inputs: Any, **attrs: Any) -> Any:
-        return build(op_type, inputs, attrs)[0]
-
-    function.__name__ = op_type
-    return function
 
 
 def _log_sigmoid(x: Any) -> Any:

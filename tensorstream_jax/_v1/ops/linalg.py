@@ -16,7 +16,7 @@ from tensorstream_jax._ops.math import contractions, factors, linalg, masking
 from tensorstream_jax._ops.math.binary import minimum
 from tensorstream_jax._ops.math.reductions import reduce_prod, reduce_sum
 from tensorstream_jax._v1.core.calls import alike, op, unsupported
-from tensorstream_jax._v1.ops.elementwise import like_op_type
+from tensorstream_jax._v1.ops.op_types import like_op_type
 
 __all__ = [
     "cholesky", "cholesky_solve", "diag", "diag_part", "einsum", "matmul", "matrix_band_part",

@@ -4,7 +4,8 @@ from typing import Any
 
 from tensorstream_jax._ops.math import binary
 from tensorstream_jax._v1.core.dtypes import int64
-from tensorstream_jax._v1.ops.elementwise import divide_no_nan, like_op_type, of_two
+from tensorstream_jax._v1.ops.elementwise import divide_no_nan, of_two
+from tensorstream_jax._v1.ops.op_types import like_op_type
 from tensorstream_jax._v1.ops.reductions import argmax, argmin
 
 __all__ = [

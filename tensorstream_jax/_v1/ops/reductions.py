@@ -11,7 +11,7 @@ from tensorstream_jax._ops.math import reductions, statistics
 from tensorstream_jax._ops.math.unary import sqrt
 from tensorstream_jax._v1.core.calls import Function, as_type_error, either, op
 from tensorstream_jax._v1.core.dtypes import int64
-from tensorstream_jax._v1.ops.elementwise import like_op_type
+from tensorstream_jax._v1.ops.op_types import like_op_type
 
 __all__ = [
     "argmax", "argmin", "cumprod", "cumsum", "reduce_all", "reduce_any", "reduce_logsumexp",

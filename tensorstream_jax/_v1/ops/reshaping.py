@@ -12,7 +12,7 @@ from tensorstream_jax._ops.state.sources import constant
 from tensorstream_jax._v1.core.calls import alike, either, op
 from tensorstream_jax._v1.core.dtypes import int32
 from tensorstream_jax._v1.core.shapes import as_dims
-from tensorstream_jax._v1.ops.elementwise import like_op_type
+from tensorstream_jax._v1.ops.op_types import like_op_type
 
 __all__ = [
     "broadcast_to", "depth_to_space", "ensure_shape", "expand_dims", "identity", "pad", "rank",

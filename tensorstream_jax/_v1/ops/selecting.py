@@ -13,7 +13,7 @@ from tensorstream_jax._ops.common.options import whole
 from tensorstream_jax._ops.math import masking
 from tensorstream_jax._v1.core import dtypes
 from tensorstream_jax._v1.core.calls import alike, op, unsupported
-from tensorstream_jax._v1.ops.elementwise import like_op_type
+from tensorstream_jax._v1.ops.op_types import like_op_type
 
 __all__ = [
     "batch_gather", "boolean_mask", "gather", "gather_nd", "newaxis", "scatter_nd", "sequence_mask",
