@@ -81,6 +81,27 @@ def test_image_models(model):
     assert_runs_alike(frozen(model))
 
 
+def test_an_image_of_any_size_climbs_the_gradient_of_an_inner_layer():
+    def model(x):
+        y = tf.nn.lrn(tf.layers.conv2d(x, 3, 3, 2, "same", activation=tf.nn.relu), 1)
+        towers = [tf.layers.conv2d(y, 2, 1), tf.layers.max_pooling2d(y, 3, 1, "same")]
+        return tf.reshape(tf.concat(towers, 3, "mixed"), [-1, 5])
+
+    graph_def = frozen(model, [1, 8, 8, 4])
+
+    def program(side):
+        image, graph = side.placeholder(np.float32), side.get_default_graph()
+        load(side, graph_def, input_map={"x": side.expand_dims(image - 1, 0)})
+        layers = [op.name for op in graph.get_operations() if op.type == "Conv2D"]
+        widths = [int(graph.get_tensor_by_name(f"{name}:0").get_shape()[-1]) for name in layers]
+        mixed = graph.get_tensor_by_name("import/mixed:0")
+        (slope,) = side.gradients(side.reduce_mean(mixed[:, :, :, 1]), image)
+        slopes = [side.Session().run(slope, {image: IMAGES[0, :size]}) for size in (4, 7)]
+        return layers, widths, mixed.shape.as_list(), slopes
+
+    assert_same_program(program)
+
+
 def test_blocks_of_an_image_whose_size_is_unknown():
     def model(x):
         y = tf.nn.atrous_conv2d(x, weight(2, 2, 4, 3), 3, "SAME")
@@ -209,11 +230,14 @@ def test_rarer_forms():
     assert_same_program(program, 1e-4)
 
 
+def jpeg():
+    pixels = np.uint8(7 * np.indices((16, 16, 3)).sum(0))
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG")
+    return file.getvalue()
+
+
 def test_the_ops_of_the_first_inception_models():
     """They are from before TensorFlow numbered its files, and only such files may hold them."""
-    Image.fromarray(np.uint8(np.indices((3, 16, 16))[1:].sum(0).T * 7)).save(
-        jpeg := io.BytesIO(), "JPEG"
-    )
     with tf.Graph().as_default() as graph:
         pixels = tf.raw_ops.DecodeJpeg(contents=b"to be fed", channels=3)
         x = tf.image.resize_bilinear(tf.cast(pixels, tf.float32)[None], [4, 4]) / 128
@@ -228,9 +252,44 @@ def test_the_ops_of_the_first_inception_models():
 
     def program(side):
         ys = load(side, graph_def, return_elements=["y0:0", "y1:0"], name="")
-        return side.Session().run(ys, {"DecodeJpeg/contents:0": jpeg.getvalue()})
+        return side.Session().run(ys, {"DecodeJpeg/contents:0": jpeg()})
 
     assert_same_program(program, 0.03)  # Decoders round differently.
+
+
+def run_on_both(graph_def, name, feed):
+    for side in (ours, tf):
+        with side.Graph().as_default():
+            load(side, graph_def, name="")
+            yield side.Session().run(name, feed)
+
+
+def test_an_imported_model_is_frozen_again_with_a_new_head():
+    def model(_):
+        pixels = tf.raw_ops.DecodeJpeg(contents=b"to be fed", channels=3)
+        return with_training_flag(tf.cast(pixels, tf.float32)[None] / 128)
+
+    body, feed = frozen(model), {"DecodeJpeg/contents:0": jpeg()}
+    with ours.Graph().as_default(), ours.Session() as sess:
+        (y,) = load(ours, body, return_elements=["y:0"], name="")
+        ours.multiply(y, ours.Variable(numbers(3)), "result")
+        equal_weights(ours, sess)
+        expected = sess.run("result:0", feed)
+        again = ours.graph_util.convert_variables_to_constants(sess, sess.graph_def, ["result"])
+    assert_same(list(run_on_both(again, "result:0", feed)), [expected] * 2, 0.01)
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_a_graph_def_of_tensorflows_is_frozen_with_our_values(use_resource):
+    with tf.Graph().as_default() as graph:
+        table = tf.Variable(numbers(3, 2), use_resource=use_resource)
+        tf.add(tf.nn.embedding_lookup(table, [2, 0, 1]), table, "y")
+    with ours.Graph().as_default(), ours.Session() as sess:
+        load(ours, graph.as_graph_def(), name="")
+        sess.run("Variable/Assign")
+        expected = sess.run("y:0")
+        result = ours.graph_util.convert_variables_to_constants(sess, graph.as_graph_def(), ["y"])
+    assert_same(list(run_on_both(result, "y:0", {})), [expected] * 2)
 
 
 def test_what_follows_a_loop_or_an_iterator_runs_if_that_is_fed():

@@ -33,6 +33,7 @@ def test_the_message_classes_are_loaded_only_when_used():
 def test_every_operation_is_listed_and_what_cannot_be_written_fails_only_if_run():
     w = tf.Variable(3.0, name="w")
     tf.train.AdamOptimizer().minimize(tf.square(w))
+    tf.train.FtrlOptimizer(0.1).minimize(tf.square(w))
     tf.identity(tf.gradients(w * w, w)[0], "slope")
     tf.cast(tf.cast(tf.constant(2, name="two"), tf.uint32), tf.int32, "again")
     graph = tf.get_default_graph()

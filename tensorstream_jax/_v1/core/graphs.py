@@ -92,7 +92,12 @@ class Graph:
     def finalize(self) -> None:
         ledger_of(self._graph).is_finalized = True
 
-    def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
+    def as_graph_def(
+        self,
+        from_version: int | None = None,
+        add_shapes: bool = False,
+        use_pybind11_proto: bool = False,
+    ) -> Any:
         if from_version is not None:
             raise errors.NotImplementedError("from_version of as_graph_def is not supported")
         return hooks.functions["graph_def_of"](self._graph, add_shapes)

@@ -1,11 +1,11 @@
-"""Activations, losses, convolutions, resizing and the optimizers' updates."""
+"""Activations, losses, convolutions, images and the optimizers' updates."""
 
 from typing import Any
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
-from tensorstream_jax._core.registry import OPS
 from tensorstream_jax._formats.tensorflow.graphdef.values import Shape
+from tensorstream_jax._formats.tensorflow.op_types import BY_OP
 from tensorstream_jax._formats.tensorflow.to_tf.table import (
     broadcast_like,
     declared,
@@ -17,7 +17,6 @@ from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref, Writer
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import node_def
 from tensorstream_jax._ops.nn.resampling import METHODS
-from tensorstream_jax._ops.state import updates  # noqa: F401
 
 
 @spells("softmax", "log_softmax")
@@ -69,6 +68,12 @@ def _resize(w: Writer, node: Operation, images: Ref, size: Ref, **attrs: Any) ->
     return declared(w, node, images, w.integers(size), **attrs)
 
 
+@spells("decode_image")
+def _decode(w: Writer, node: Operation, contents: Ref, channels: int = 0) -> Ref:
+    """This op reads PNG too, and unlike `DecodeImage` it gives a known rank."""
+    return w("DecodeJpeg", contents, channels=channels, dct_method="INTEGER_ACCURATE")
+
+
 @spells("assign")
 def _assign(w: Writer, node: Operation, variable: Ref, value: Ref) -> Ref:
     return w("Assign", variable, value, validate_shape=same_shape(variable))
@@ -79,7 +84,7 @@ def _accumulate(w: Writer, node: Operation, variable: Ref, value: Ref) -> Ref:
     return declared(w, node, variable, broadcast_like(w, value, variable))
 
 
-@spells(*(name for name in OPS if name.startswith("apply_")))
+@spells(*(name for name in BY_OP if name.startswith("apply_")))
 def _update(w: Writer, node: Operation, variable: Ref, *others: Ref, **attrs: Any) -> Ref:
     if not variable.dtype.is_floating:
         raise errors.NotImplementedError("TensorFlow's optimizers update only floats")

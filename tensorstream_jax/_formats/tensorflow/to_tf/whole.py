@@ -16,7 +16,7 @@ from tensorstream_jax._formats.tensorflow.to_tf.writer import Ref
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation, ancestry, dependencies, post_order
 from tensorstream_jax._graph.tensor import dims_of, node_def, spec_of
-from tensorstream_jax._graph.variable import initializers_of, variable_of
+from tensorstream_jax._graph.variable import variable_of
 
 _CAUSE, _VARIABLE = "_unwritten", "_var_name"
 
@@ -25,7 +25,7 @@ def export_whole(graph: Graph, add_shapes: bool = False, unrolled: Sequence[str]
     """The GraphDef. The scans that the nodes named in `unrolled` need are written pass by pass."""
     wanted = ancestry(graph.nodes[name] for name in unrolled if name in graph.nodes)
     exporter = _WholeExporter(list(post_order(graph.nodes.values())), wanted)
-    return exporter.export(set(initializers_of(graph)), add_shapes)
+    return exporter.export(add_shapes)
 
 
 def why_unwritten(node: Message) -> str:
@@ -44,8 +44,8 @@ class _WholeExporter(Exporter):
         self._unrolled = unrolled
         self._causes: dict[str, str] = {}  # By the names of stand-ins.
 
-    def export(self, initializers: set[Operation], add_shapes: bool) -> Message:
-        writer, names = self.writer, self._names(initializers)
+    def export(self, add_shapes: bool) -> Message:
+        writer, names = self.writer, self._names(set())
         families = {}
         for family in _families(self._nodes):
             name = names[family[0]]
