@@ -14,7 +14,11 @@ def test_fetches_nest(tf):
     x, v = tf.constant([1, 2], name="x"), tf.Variable(1.0)
     with tf.Session() as sess:
         nested = {"b": [x, (x[0], v.initializer)], "a": State(x.op, "x:0"), "c": "x", "d": []}
-        return sess.run(nested), sess.run([]), sess.run(tf.constant([["a"], ["é"]]))
+        return (
+            sess.run(nested),
+            sess.run([[], tf.constant(b"a\0")]),
+            sess.run(tf.constant([["a"], ["é"]])),
+        )
 
 
 @on_both
@@ -90,7 +94,7 @@ def test_errors(tf):
 @on_both
 def test_errors_that_programs_raise_and_catch(tf):
     kinds = """AlreadyExistsError CancelledError DataLossError FailedPreconditionError InternalError
-        OutOfRangeError PermissionDeniedError ResourceExhaustedError UnknownError"""
+        NotFoundError OutOfRangeError PermissionDeniedError ResourceExhaustedError UnknownError"""
     made = [getattr(tf.errors, kind)(None, None, "why") for kind in kinds.split()]
     return [(error.message, str(error), isinstance(error, tf.OpError)) for error in made]
 

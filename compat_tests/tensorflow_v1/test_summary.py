@@ -27,6 +27,10 @@ def test_summaries(tf):
         writer = tf.summary.FileWriter(f"{folder}/logs", sess.graph)
         for step, summary in enumerate(sess.run(merged, {x: numbers(3, 4, 4, 1)})):
             writer.add_summary(summary, step)
+        own = tf.Summary(value=[tf.Summary.Value(tag="own", simple_value=0)])
+        own.value.add(tag="counts", histo=tf.HistogramProto(bucket=[2], bucket_limit=[1]))
+        own.value.add(tag="picture", image=tf.Summary.Image(height=3))
+        writer.add_summary(own, 7)
         writer.close()
         (path,) = Path(writer.get_logdir()).iterdir()
         events = list(theirs.train.summary_iterator(str(path)))

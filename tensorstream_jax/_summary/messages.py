@@ -1,10 +1,9 @@
-"""TensorBoard's protocol buffers, through the classes that tensorboardX ships."""
+"""TensorBoard's protocol buffers, with just the fields that we write."""
 
 from __future__ import annotations
 
-import importlib
+import functools
 import re
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,12 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.names import FreeNames
-from tensorstream_jax._formats.tensorflow.graphdef.schemas import protobuf
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import (
+    Table,
+    graph_class,
+    message_classes,
+    protobuf,
+)
 from tensorstream_jax._formats.tensorflow.op_types import tensorflow_type
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation
@@ -26,9 +30,46 @@ _POSITIVE_LIMITS = np.append(1e-12 * 1.1 ** np.arange(774), np.finfo(np.float64)
 _BUCKET_LIMITS = np.concatenate([-_POSITIVE_LIMITS[::-1], [0.0], _POSITIVE_LIMITS])
 _NOT_IN_NAMES = re.compile(r"[^-/\w.]")
 
+_MESSAGES: Table = {
+    "Event": {
+        "wall_time": (1, "double"),
+        "step": (2, "int64"),
+        "file_version": (3, "|string"),
+        "graph_def": (4, "|bytes"),
+        "summary": (5, "|Summary"),
+    },
+    "Summary": {"value": (1, "*Value")},
+    "Value": {
+        "tag": (1, "string"),
+        "simple_value": (2, "|float"),
+        "image": (4, "|Image"),
+        "histo": (5, "|HistogramProto"),
+    },
+    "Image": {
+        "height": (1, "int32"),
+        "width": (2, "int32"),
+        "colorspace": (3, "int32"),
+        "encoded_image_string": (4, "bytes"),
+    },
+    "HistogramProto": {
+        "min": (1, "double"),
+        "max": (2, "double"),
+        "num": (3, "double"),
+        "sum": (4, "double"),
+        "sum_squares": (5, "double"),
+        "bucket_limit": (6, "*double"),
+        "bucket": (7, "*double"),
+    },
+}
 
-def tensorboardx(module: str) -> ModuleType:
-    return importlib.import_module(f"tensorboardX.{module}")
+
+def summary_class(name: str) -> Any:
+    return _classes()[name]
+
+
+@functools.cache
+def _classes() -> dict[str, Any]:
+    return message_classes("summaries", _MESSAGES)
 
 
 def clean_name(name: str) -> str:
@@ -37,7 +78,7 @@ def clean_name(name: str) -> str:
 
 
 def new_summary() -> Any:
-    return tensorboardx("proto.summary_pb2").Summary()
+    return summary_class("Summary")()
 
 
 def merge_into(message: Any, serialized: bytes | str) -> None:
@@ -74,7 +115,7 @@ def add_image(summary: Any, tag: str, image: HostArray) -> None:
 
 def graph_outline(graph: Graph) -> Any:
     """A GraphDef to look at, not to run: it has every node, whatever its op, and no values."""
-    outline = tensorboardx("proto.graph_pb2").GraphDef()
+    outline = graph_class("GraphDef")()
     free = FreeNames()
     names = {node: free.new(clean_name(node.name)) for node in graph.nodes.values()}
     for node, name in names.items():

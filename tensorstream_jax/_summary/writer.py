@@ -40,7 +40,7 @@ class FileWriter:
         *,
         filename_suffix: str | None = None,
     ) -> None:
-        self._event_class = messages.tensorboardx("proto.event_pb2").Event
+        self._event_class = messages.summary_class("Event")
         self._folder, self._suffix = disk.as_path(logdir), filename_suffix or ""
         self._lock = threading.Lock()
         self._path: Path | None = None
@@ -106,7 +106,6 @@ class FileWriter:
             raise errors.ValueError(cause) from None
 
     def _append(self, event: Any) -> None:
-        # tensorboardX's own writer queues events for a thread, and its `flush` does not wait.
         path, data = self._path, event.SerializeToString()
         if path is None:
             raise errors.FailedPreconditionError("the writer is closed")

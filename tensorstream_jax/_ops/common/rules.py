@@ -88,7 +88,9 @@ def encoded(text: str | bytes) -> bytes:
     return text.encode() if isinstance(text, str) else text
 
 
-all_encoded = np.frompyfunc(encoded, 1, 1)
+def all_encoded(texts: Any) -> Any:
+    # Left to itself, NumPy would drop the final zeros of a lone `bytes`.
+    return np.frompyfunc(encoded, 1, 1)(np.asarray(texts, object))
 
 
 def comparable(ctx: Lowering, x: Value) -> Value:

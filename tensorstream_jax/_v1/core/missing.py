@@ -3,9 +3,13 @@
 import difflib
 import importlib
 import sys
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
+from tensorstream_jax import errors
+
+_OWN_OP = "write it in JAX with tensorstream_jax.from_jax, or in NumPy with tf.py_func"
+_OWN_PIPELINE = "make the elements in Python, for tf.data.Dataset.from_generator"
 _DATA = "queues and file readers are left out; use tf.data.Dataset.from_generator, or feed arrays"
 _LOOP = "use tf.Session with tf.train.Saver, or tensorstream_jax.train.fit"
 _INSTEAD = {
@@ -33,6 +37,24 @@ _INSTEAD = {
 _ADVICE = {name: advice for names, advice in _INSTEAD.items() for name in names.split()}
 
 
+def _message(path: str, known: Iterable[str]) -> str:
+    advice = _ADVICE.get(path)
+    if advice is None:
+        near = difflib.get_close_matches(path.rpartition(".")[2], known, cutoff=0.7)
+        advice = f"the nearest names are {', '.join(near)}; or " if near else ""
+        advice += _OWN_PIPELINE if path.startswith("data.") else _OWN_OP
+    return f"tf.{path} is not in tensorstream_jax.compat.v1: {advice}"
+
+
+def attribute_error(path: str, known: Iterable[str]) -> AttributeError:
+    """For a name under `tf`, beside which there are the `known` ones."""
+    return AttributeError(_message(path, known))
+
+
+def import_error(path: str) -> Exception:
+    return errors.ImportError(_message(path, ()))
+
+
 def refusal(module: str, deferred: Container[str] = ()) -> Callable[[str], Any]:
     """The `__getattr__` of one of the public modules. It imports the `deferred` submodules."""
 
@@ -42,11 +64,6 @@ def refusal(module: str, deferred: Container[str] = ()) -> Callable[[str], Any]:
         if name.startswith("_"):
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
         path = f"{module}.{name}".partition(".compat.v1.")[2]
-        advice = _ADVICE.get(path)
-        if advice is None:
-            near = difflib.get_close_matches(name, sys.modules[module].__all__, cutoff=0.7)
-            advice = f"the nearest names are {', '.join(near)}; or " if near else ""
-            advice += "write it in JAX with tensorstream_jax.from_jax, or in NumPy with tf.py_func"
-        raise AttributeError(f"tf.{path} is not in tensorstream_jax.compat.v1: {advice}")
+        raise attribute_error(path, sys.modules[module].__all__)
 
     return refuse

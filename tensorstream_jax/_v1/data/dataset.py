@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph.graph import runs_in_order
@@ -15,6 +15,7 @@ from tensorstream_jax._v1.core.calls import unsupported
 from tensorstream_jax._v1.core.conversion import unwrap
 from tensorstream_jax._v1.core.dtypes import int64
 from tensorstream_jax._v1.core.errors import StateError
+from tensorstream_jax._v1.core.missing import attribute_error
 from tensorstream_jax._v1.data import batching, iterators, sources, steps
 from tensorstream_jax._v1.data.eager import EagerIterator
 from tensorstream_jax._v1.data.pipelines import Pipeline, pipeline_of
@@ -30,6 +31,9 @@ class Dataset(Described):
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline, self.element_spec = pipeline, pipeline.specs
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise attribute_error(f"data.Dataset.{name}", dir(Dataset))
 
     @staticmethod
     def from_tensor_slices(tensors: Any, name: Any = None) -> Dataset:

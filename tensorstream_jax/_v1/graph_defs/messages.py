@@ -10,31 +10,17 @@ from tensorstream_jax._core.literals import fit_to_shape, to_array
 from tensorstream_jax._formats.tensorflow.graphdef.messages import Message
 from tensorstream_jax._formats.tensorflow.graphdef.schemas import graph_class
 from tensorstream_jax._formats.tensorflow.graphdef.values import read_tensor, write_tensor
-from tensorstream_jax._ops.common.rules import encoded
+from tensorstream_jax._ops.common.rules import all_encoded
 from tensorstream_jax._v1.core.conversion import unwrap
+from tensorstream_jax._v1.core.deferred import deferred
 from tensorstream_jax._v1.core.shapes import as_dims
 
 __all__ = ["AttrValue", "GraphDef", "NodeDef", "make_ndarray", "make_tensor_proto"]
 
 
-class _Deferred(type):
-    """Stands for a message class, whose library would slow down importing this namespace."""
-
-    def __call__(cls, **fields: Any) -> Message:
-        return graph_class(cls.__name__)(**fields)
-
-    def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, graph_class(cls.__name__))
-
-    def __getattr__(cls, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(graph_class(cls.__name__), name)
-
-
-GraphDef: Any = _Deferred("GraphDef", (), {})
-NodeDef: Any = _Deferred("NodeDef", (), {})
-AttrValue: Any = _Deferred("AttrValue", (), {})
+GraphDef = deferred("GraphDef", graph_class)
+NodeDef = deferred("NodeDef", graph_class)
+AttrValue = deferred("AttrValue", graph_class)
 
 
 def as_graph_def(message: Any, what: str) -> Message:
@@ -66,4 +52,4 @@ def make_tensor_proto(
 
 def make_ndarray(tensor: Message) -> Any:
     array = read_tensor(tensor).copy()
-    return np.vectorize(encoded, [object])(array) if array.dtype == object else array
+    return np.asarray(all_encoded(array), object) if array.dtype == object else array

@@ -8,11 +8,16 @@ from tensorstream_jax._core.names import join
 from tensorstream_jax._graph.graph import Graph, GraphKeys, scopes_of
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._summary import ops, writer
-from tensorstream_jax._summary.messages import clean_name
+from tensorstream_jax._summary.messages import clean_name, summary_class
 from tensorstream_jax._v1.core.calls import op
+from tensorstream_jax._v1.core.deferred import deferred
 from tensorstream_jax._v1.core.graphs import get_collection
 
-__all__ = ["FileWriter", "histogram", "image", "merge", "merge_all", "scalar"]
+__all__ = ["FileWriter", "Summary", "histogram", "image", "merge", "merge_all", "scalar"]
+
+HistogramProto = deferred("HistogramProto", summary_class)
+Summary = deferred("Summary", summary_class)
+Summary.Value, Summary.Image = deferred("Value", summary_class), deferred("Image", summary_class)
 
 
 def _tagged(make: Callable[..., Tensor], name: Any, family: str | None, *arguments: Any) -> Any:

@@ -41,6 +41,10 @@ from tensorstream_jax._v1.state.eager import *
 from tensorstream_jax._v1.state.scopes import *
 from tensorstream_jax._v1.state.session import *
 from tensorstream_jax._v1.state.variables import *
+from tensorstream_jax._v1.train.summaries import (
+    HistogramProto as HistogramProto,
+    Summary as Summary,
+)
 from tensorstream_jax._v1.utilities.logs import get_logger as get_logger
 from tensorstream_jax.compat.v1 import (
     compat as compat,
@@ -66,6 +70,8 @@ from tensorstream_jax.compat.v1 import (
     test as test,
     train as train,
 )
+
+__version__ = VERSION = "1.15.0"  # TensorFlow 1's last, for programs that ask which API this is.
 
 _DEFERRED = ["app", "flags"]  # Importing Abseil takes time, and changes Python's logging.
 __all__ = [name for name in dir() if not name.startswith("_")] + _DEFERRED

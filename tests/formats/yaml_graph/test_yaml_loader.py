@@ -17,7 +17,7 @@ def test_every_op_of_the_gem_is_defined():
 
 
 def test_no_attr_that_an_op_takes_is_dropped():
-    ours_alone = {"case.total", "split.num", "range.literal"}
+    ours_alone = {"case.total", "split.num", "range.literal", "conv2d.dilations"}
     ours_alone |= {"save_ts.keys", "restore_ts.keys", "restore_ts.dtypes", "restore_ts.shapes"}
     ours_alone |= {"save_ts.slots", "restore_ts.slots"}
     dropped = set()

@@ -1,7 +1,6 @@
 """Message classes made from tables, and the table of a GraphDef.
 
-tensorboardX has some of these classes, but without functions or the later dtypes, and importing it
-takes seconds where PyTorch is installed.
+TensorBoard's packages have such classes, but are large, or take seconds to import.
 """
 
 import functools
