@@ -114,3 +114,20 @@ def test_placement(tf):
     options = tf.RunOptions(trace_level=tf.RunOptions.NO_TRACE)
     soft = tf.Session(config=config).run(far, options=options, run_metadata=tf.RunMetadata())
     return soft, near.eval(session=tf.Session(config=config)), raised(tf, plain.run, far)
+
+
+@on_both
+def test_a_function_chooses_devices(tf):
+    def beside_its_kind(op):
+        return "//cpu:0" if op.node_def.op == "VariableV2" else "/gpu:1"
+
+    with tf.device("CPU:0"):
+        x = tf.constant([[1.0, 2.0]])
+        with tf.device(beside_its_kind):
+            w = tf.get_variable("w", initializer=[[3.0], [4.0]])
+            y = tf.matmul(x, w)
+        with tf.device(lambda op: op.device):
+            z = tf.square(y)
+    with tf.Session(config=tf.ConfigProto(allow_soft_placement=True)) as sess:
+        w.initializer.run()
+        return w.device, [str(t) for t in (x, y)], list(z.op.node_def.input), sess.run(z)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, MutableSequence
+from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -11,7 +11,8 @@ from tensorstream_jax import errors
 from tensorstream_jax._graph import builders, graph as engine, hooks
 from tensorstream_jax._graph.build import graph_of
 from tensorstream_jax._graph.graph import builder_of
-from tensorstream_jax._graph.tensor import Tensor as EngineTensor
+from tensorstream_jax._graph.nodes import Operation as Node
+from tensorstream_jax._graph.tensor import Tensor as EngineTensor, node_def, redefine
 from tensorstream_jax._v1.core.conversion import unwrap, wrap
 from tensorstream_jax._v1.core.errors import StateError
 from tensorstream_jax._v1.core.naming import ledger_of, name_scope_in, unique_name
@@ -147,10 +148,20 @@ class Graph:
     def control_dependencies(self, control_inputs: Any) -> AbstractContextManager[None]:
         return self._graph.control_dependencies(control_inputs)
 
-    def device(self, device_name_or_function: str | None) -> AbstractContextManager[None]:
-        if not isinstance(device_name_or_function, str | None):
-            raise errors.NotImplementedError("a device is a name such as '/gpu:0', not a function")
-        return self._graph.device(device_name_or_function)
+    def device(self, device_name_or_function: Any) -> AbstractContextManager[None]:
+        """A function is asked for the device of each of the block's operations when it ends."""
+        if callable(device_name_or_function):
+            return self._placed_by(device_name_or_function)
+        return self._graph.device(_device_name(device_name_or_function))
+
+    @contextmanager
+    def _placed_by(self, choose: Callable[[Operation], Any]) -> Iterator[None]:
+        made: list[Node] = []
+        with self._builder.recording(made):
+            yield
+        for node in made:
+            if chosen := _device_name(choose(view_of(node, Operation))):
+                redefine(node, node_def(node)._replace(device=chosen))
 
     def get_all_collection_keys(self) -> list[str]:
         return [key for key in self._graph.collections if not str(key).startswith("_")]
@@ -183,6 +194,12 @@ class Graph:
 
     def __hash__(self) -> int:
         return hash(self._graph)
+
+
+def _device_name(name: Any) -> str | None:
+    if not isinstance(name, str | None):
+        raise errors.TypeError(f"a device is a name such as '/gpu:0', not {name!r}")
+    return name
 
 
 @wrap.register
@@ -227,7 +244,7 @@ def control_dependencies(control_inputs: Any) -> AbstractContextManager[None]:
     return get_default_graph().control_dependencies(control_inputs)
 
 
-def device(device_name_or_function: str | None) -> AbstractContextManager[None]:
+def device(device_name_or_function: Any) -> AbstractContextManager[None]:
     return get_default_graph().device(device_name_or_function)
 
 

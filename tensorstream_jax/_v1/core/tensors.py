@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from tensorstream_jax import errors
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.registry import Kind
+from tensorstream_jax._formats.tensorflow.graphdef.schemas import graph_class
 from tensorstream_jax._graph import nodes, tensor as engine
 from tensorstream_jax._graph.graph import GraphBuilder
 from tensorstream_jax._graph.handle import TensorHandle
@@ -33,6 +35,7 @@ from tensorstream_jax._v1.core.shapes import TensorShape, as_dims
 __all__ = ["Operation", "Tensor"]
 
 V = TypeVar("V", bound="View")
+_DEVICE = re.compile(r"(?:/+|^)(?:device:)?([cgt]pu)\b", re.IGNORECASE)
 
 
 class View(engine.Tensor):
@@ -58,7 +61,8 @@ class View(engine.Tensor):
 
     @property
     def device(self) -> str:
-        return "" if self._tensor.device == "default" else self._tensor.device
+        given = self._tensor.device
+        return "" if given == "default" else _DEVICE.sub(lambda m: f"/device:{m[1].upper()}", given)
 
     def _run(self, feed_dict: Mapping[Any, Any] | None, session: Any) -> Any:
         if session is None and not defaults.sessions:
@@ -149,7 +153,8 @@ class Tensor(Operators, View):
         if isinstance(self._tensor, TensorHandle):
             return f"tf.Tensor({self.numpy()}, shape={self.shape}, dtype={self.dtype.name})"
         shape = "" if self._spec.dims is None else f", shape={self.shape}"
-        return f'Tensor("{self.name}"{shape}, dtype={self.dtype.name})'
+        device = self.device and f", device={self.device}"
+        return f'Tensor("{self.name}"{shape}, dtype={self.dtype.name}{device})'
 
     def __repr__(self) -> str:
         if isinstance(self._tensor, TensorHandle):
@@ -172,6 +177,14 @@ class Operation(View):
     @property
     def type(self) -> str:
         return type_of(self._tensor.op)
+
+    @property
+    def node_def(self) -> Any:
+        """A `NodeDef` without attributes, which `Graph.as_graph_def` has."""
+        inputs = [tensor.name.removesuffix(":0") for tensor in self.inputs]
+        inputs += [f"^{operation.name}" for operation in self.control_inputs]
+        fields = {"name": self.name, "op": self.type, "input": inputs, "device": self.device}
+        return graph_class("NodeDef")(**fields)
 
     @property
     def inputs(self) -> list[Any]:
