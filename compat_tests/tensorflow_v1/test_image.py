@@ -21,7 +21,7 @@ def file_of(pixels, format):
 @on_both
 def test_geometry(tf, pixels):
     x, image = tf.constant(pixels), tf.image
-    named = [image.flip_left_right(x), image.flip_up_down(x)]
+    named = [image.flip_left_right(x), image.flip_up_down(x), image.central_crop(x, 0.5)]
     others = [
         *[image.crop_to_bounding_box(x, 1, 0, 3, 2), image.pad_to_bounding_box(x, 1, 2, 7, 6)],
         *[image.resize_images(x, [3, 8], method) for method in range(4)],
@@ -39,6 +39,7 @@ def test_resizing_batches(tf):
         tf.image.resize_bilinear(PHOTOS, [2, 6], align_corners=True),
         tf.image.resize_nearest_neighbor(PHOTOS, [2, 6]),
         Static(tf.image.resize_images(free, [2, 6])),
+        tf.Session().run(tf.image.central_crop(free, 0.5), {free: FLOATS}),
         Static(Unnamed(tf.image.resize_with_crop_or_pad(free, 2, 6))),
     ]
 
@@ -53,6 +54,14 @@ def test_colours(tf, pixels):
         Unnamed([tf.image.convert_image_dtype(pixels, dtype) for dtype in dtypes]),
         Unnamed([tf.image.adjust_brightness(pixels, 0.3), tf.image.adjust_contrast(pixels, 1.7)]),
     ]
+
+
+@on_both
+def test_hue_and_saturation(tf):
+    x, image = np.concatenate([FLOATS[0, 0], np.float32([[0] * 3, [0.5] * 3])])[None], tf.image
+    changed = [image.adjust_hue(x, -0.3), image.adjust_saturation(x, 1.7)]
+    drawn = [image.random_hue(PHOTOS, 0.2), image.random_saturation(PHOTOS, 0.5, 2)]
+    return changed, image.rgb_to_hsv(x), image.hsv_to_rgb(x), Static(Unnamed(drawn))
 
 
 @on_both(tolerance=0.05)
@@ -81,6 +90,19 @@ def test_files(tf):
     ]
 
 
+@on_both
+def test_a_dataset_reads_pictures_by_their_paths(tf, tmp_path):
+    paths = [tmp_path / "a.png", tmp_path / "b.png"]
+    for path, photo in zip(paths, PHOTOS):
+        path.write_bytes(file_of(photo, "PNG"))
+    names = tf.data.Dataset.from_tensor_slices(list(map(str, paths)))
+    pictures = names.map(lambda name: tf.image.decode_png(tf.read_file(name), 3)).batch(2)
+    with tf.Session() as sess:
+        missing = raised(tf, sess.run, tf.io.read_file(str(tmp_path / "c.png")))
+        batch = sess.run(pictures.make_one_shot_iterator().get_next())
+    return batch, missing, tf.read_file(str(paths[0]))
+
+
 @pytest.mark.parametrize(
     "mistake",
     [
@@ -90,6 +112,8 @@ def test_files(tf):
         lambda tf: tf.image.per_image_standardization(FLOATS[0, 0]),
         lambda tf: tf.image.random_brightness(FLOATS, -1),
         lambda tf: tf.image.random_contrast(FLOATS, 2, 1),
+        lambda tf: tf.image.random_hue(FLOATS, 0.6),
+        lambda tf: tf.image.central_crop(FLOATS, 0),
         lambda tf: tf.Session().run(tf.image.decode_png(b"no picture")),
     ],
 )

@@ -6,6 +6,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._graph.build import apply, convert_to_tensor, integers
 from tensorstream_jax._graph.tensor import Tensor, dims_of, spec_of
 from tensorstream_jax._ops.array import reshaping, slicing
+from tensorstream_jax._ops.array.casting import cast
 from tensorstream_jax._ops.array.measuring import shape
 from tensorstream_jax._ops.common.options import whole
 from tensorstream_jax._ops.math.binary import maximum, minimum
@@ -14,7 +15,7 @@ from tensorstream_jax._ops.nn.resizing import ResizeMethod
 from tensorstream_jax._v1.core.calls import op
 
 __all__ = [
-    "ResizeMethod", "crop_to_bounding_box", "flip_left_right", "flip_up_down",
+    "ResizeMethod", "central_crop", "crop_to_bounding_box", "flip_left_right", "flip_up_down",
     "pad_to_bounding_box", "random_flip_left_right", "random_flip_up_down", "resize",
     "resize_bilinear", "resize_image_with_crop_or_pad", "resize_images", "resize_nearest_neighbor",
     "resize_with_crop_or_pad", "rot90", "transpose", "transpose_image",
@@ -85,6 +86,26 @@ def crop_to_bounding_box(
 ) -> Any:
     x, box = _images(image), (offset_height, offset_width, target_height, target_width)
     return _sized(_cropped(x, *box), x, target_height, target_width)
+
+
+def _middle(x: Tensor, axis: int, fraction: float) -> tuple[Any, Any]:
+    """The start and the length of the middle of an axis: numbers, if its size is known."""
+    size: Any = (dims_of(x) or ())[axis] or cast(shape(x)[axis], "float64")
+    margin = (size - size * fraction) // 2
+    bounds = margin, size - 2 * margin
+    start, length = (cast(n, "int32") if isinstance(n, Tensor) else int(n) for n in bounds)
+    return start, length
+
+
+@op("central_crop", result="Slice")
+def central_crop(image: Any, central_fraction: float) -> Any:
+    if not 0 < central_fraction <= 1:
+        raise errors.ValueError(
+            f"central_fraction is above 0 and at most 1, not {central_fraction}"
+        )
+    x = _images(image)
+    (top, height), (left, width) = (_middle(x, axis, central_fraction) for axis in (-3, -2))
+    return _sized(_cropped(x, top, left, height, width), x, height, width)
 
 
 @op("pad_to_bounding_box", result="Pad")

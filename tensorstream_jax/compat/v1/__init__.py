@@ -46,6 +46,7 @@ from tensorstream_jax._v1.train.summaries import (
     Summary as Summary,
 )
 from tensorstream_jax._v1.utilities.logs import get_logger as get_logger
+from tensorstream_jax._v1.utilities.reading import *
 from tensorstream_jax.compat.v1 import (
     compat as compat,
     data as data,
