@@ -235,3 +235,9 @@ def test_compat(tf):
 def test_gpus(tf):
     has_gpu = tf.test.is_gpu_available()
     return has_gpu == bool(tf.test.gpu_device_name()), tf.test.is_gpu_available(True, (99, 0))
+
+
+@on_both
+def test_programs_that_ask_for_the_version_take_their_newest_way(tf):
+    major, minor, _ = tf.__version__.split(".", 2)
+    return (int(major), int(minor)) >= (1, 15), tf.__version__ == tf.VERSION
