@@ -31,6 +31,7 @@ def test_feeds(tf):
             [sess.run(x + 1, {x: value}) for value in values],
             sess.run(-n, feed_dict={n: [1.0, 2.7]}),
             sess.run(-x, {"x:0": 2}),
+            sess.run([x, -x], {x: 2}),
             sess.run(state.c + state.h, {state: State(*np.ones((2, 1)))}),
             sess.run(state, {(state, x): (State(*np.eye(2)[:, :1]), 0)}),
             sess.make_callable(x * 2, [x])(4),
@@ -81,8 +82,12 @@ def test_the_default_session(tf):
 @on_both
 def test_errors(tf):
     x, y = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32)
+    with tf.Graph().as_default():
+        foreign = tf.constant(1.0)
     with tf.Session() as sess:
         return [
+            raised(tf, sess.run, [y, foreign], {y: 1}),
+            raised(tf, sess.run, y, {y: 1, foreign: 1}),
             *(raised(tf, sess.run, fetch) for fetch in (x, None, 1.0, "absent:0", [x, None])),
             *(raised(tf, sess.run, x, {x: value}) for value in (1.0, ["a"], y, [[1], [2, 3]])),
             *(raised(tf, sess.run, x, {key: 1}) for key in ("absent:0", 3, x.op)),

@@ -85,7 +85,7 @@ class Session(engine.Session):
         wanted = list(self._leaves(fetches))
         feed = dict(pair for item in (feed_dict or {}).items() for pair in self._fed(*item))
         values = self._runner()(tuple(map(settled, wanted)), feed) if wanted else ()
-        return restructure(fetches, map(_result, wanted, values))
+        return restructure(fetches, (_result(*pair, feed) for pair in zip(wanted, values)))
 
     def _runner(self) -> Run:
         """Only a graph with iterators pays for looking after them."""
@@ -97,8 +97,6 @@ class Session(engine.Session):
         return self._feeder.run
 
     def _compute(self, tensors: tuple[EngineTensor, ...], feed: dict[Any, Any]) -> list[Any]:
-        if tensors[0].graph is not self._graph:
-            raise errors.ValueError(f"{wrap(tensors[0])!r} is not of this session's graph")
         try:
             values = self._values(tensors, feed)
         except FeedError:
@@ -126,7 +124,7 @@ class Session(engine.Session):
 
     def _leaves(self, fetches: Any) -> Iterator[EngineTensor]:
         if isinstance(fetches, EngineTensor):
-            yield fetches
+            yield self._own(fetches, errors.ValueError)
         elif isinstance(fetches, list | tuple | Mapping):
             for item in fetches.values() if isinstance(fetches, Mapping) else fetches:
                 yield from self._leaves(item)
@@ -156,7 +154,12 @@ class Session(engine.Session):
                 raise errors.TypeError(f"cannot feed {key!r}: {error}") from None
         if not isinstance(key, EngineTensor) or isinstance(key, Operation) or key.dtype is None:
             raise errors.TypeError(f"a key of the feed is a tensor or its name, not {key!r}")
-        yield settled(key), _as_array(key, value)
+        yield settled(self._own(key, errors.TypeError)), _as_array(key, value)
+
+    def _own(self, tensor: EngineTensor, error: type[Exception]) -> EngineTensor:
+        if settled(tensor).graph is not self._graph:
+            raise error(f"{wrap(tensor)!r} is not of this session's graph")
+        return tensor
 
     @contextmanager
     def as_default(self) -> Iterator[Self]:
@@ -214,7 +217,10 @@ def _as_array(key: EngineTensor, value: Any) -> Any:
         raise kind(f"cannot feed this value to {key!r}: {error}") from None
 
 
-def _result(fetch: EngineTensor, value: Any) -> Any:
+def _result(fetch: EngineTensor, value: Any, feed: Mapping[Any, Any]) -> Any:
     if isinstance(fetch, Operation):
         return None
-    return all_encoded(value) if spec_of(fetch).dtype is Types.string else value
+    if spec_of(fetch).dtype is Types.string:
+        return all_encoded(value)
+    # What was fed comes back as an array, even without axes.
+    return np.asarray(value) if settled(fetch) in feed else value
