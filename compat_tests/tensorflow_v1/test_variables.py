@@ -18,7 +18,7 @@ def test_making_variables(tf):
     ]
     lists = [tf.global_variables(), tf.trainable_variables("w"), tf.local_variables()]
     lists += [tf.model_variables(), tf.moving_average_variables(), tf.all_variables()]
-    facts = first.op.name, first.initializer, first.initial_value, first.trainable
+    facts = first.op.name, first.initializer, first.initial_value, first.trainable, bool(first)
     return made, lists, facts, raised(tf, tf.Variable, tf.placeholder(tf.float32, [None]))
 
 

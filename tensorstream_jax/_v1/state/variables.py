@@ -8,6 +8,7 @@ from typing import Any
 from tensorstream_jax import errors
 from tensorstream_jax._graph import variable as engine
 from tensorstream_jax._graph.build import apply, convert_to_tensor, graph_of
+from tensorstream_jax._graph.defaults import executing_eagerly
 from tensorstream_jax._graph.nodes import Operation as Node
 from tensorstream_jax._graph.tensor import Tensor as EngineTensor, node_def
 from tensorstream_jax._graph.variable import as_variable, exact_variable, initializer_of
@@ -131,6 +132,10 @@ class Variable(Tensor):
     def load(self, value: Any, session: Any = None) -> None:
         """Set the value in a session, without adding to the graph."""
         self.initializer.run({self.initial_value: value}, session)
+
+    def __bool__(self) -> bool:
+        """In a graph, `if bias:` asks whether there is one."""
+        return super().__bool__() if executing_eagerly() else True
 
     def __repr__(self) -> str:
         return f"<tf.Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
