@@ -116,6 +116,8 @@ def test_while_loop_keeps_structures(tf):
         tf.while_loop(lambda i: i < 3, lambda i: i + 1, [0]),
         tf.while_loop(lambda i: i < 3, lambda i: [i + 1], [0], return_same_structure=True),
         tf.while_loop(lambda i, _: i < 5, step, (0, Pair(0.0, 1.0)), name="fibonacci"),
+        tf.while_loop(lambda i, _: i < 3, lambda i, x: (i + 1, x), [0, 1.0], name="as_tuple"),
+        tf.while_loop(lambda i, _: i < 3, lambda i, x: [i + 1, x], (0, 1.0), name="as_list"),
         Unnamed(tf.while_loop(lambda i: True, lambda i: i + 2, [0], maximum_iterations=4)),
     ]
 

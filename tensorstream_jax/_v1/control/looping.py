@@ -31,15 +31,26 @@ def while_loop(
     maximum_iterations: Any = None,
     return_same_structure: bool = False,
 ) -> Any:
-    return looping.while_loop(
+    require_callables(body=body)
+    given = []
+
+    def advance(*values: Any) -> Any:
+        given.append(callback(body)(*values))
+        return given[-1]
+
+    final = looping.while_loop(
         callback(cond),
-        callback(body),
+        advance,
         loop_vars,
         shape_invariants,
         back_prop=back_prop,
         maximum_iterations=maximum_iterations,
-        return_same_structure=return_same_structure,
+        return_same_structure=True,
     )
+    if len(final) == 1 and not return_same_structure:
+        return final[0]
+    # The body decides between a list and a tuple.
+    return type(given[-1])(final) if given and type(given[-1]) in (list, tuple) else final
 
 
 @op("scan", result=_STACKED)
