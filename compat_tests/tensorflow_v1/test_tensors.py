@@ -89,6 +89,12 @@ def test_operators(tf, dtype):
 
 
 @on_both
+def test_plain_booleans_count_as_numbers(tf):
+    x, mask = tf.constant([1.0, 2.0]), np.array([True, False])
+    return x * True, x * mask, tf.constant(3) - mask, tf.add(x, np.True_), tf.equal(x > 1, mask)
+
+
+@on_both
 def test_logic_and_indexing(tf):
     x, p, q = tf.constant(numbers(3, 4, 2)), tf.constant([True, False]), tf.constant([True, True])
     i = tf.constant(1)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import jax
+import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.dtypes import Types
@@ -105,10 +106,18 @@ def alike(*values: Any) -> list[Tensor]:
     if len({tensor.dtype for tensor in tensors}) > 1:
         listed = " and ".join(f"{tensor.name!r} is {tensor.dtype}" for tensor in tensors)
         raise errors.TypeError(f"the operands must have one dtype, but {listed}; use tf.cast")
+    if tensors and tensors[0].dtype not in (Types.boolean, Types.string):
+        values = tuple(map(_counted, values))
     with as_type_error():
         if values and not tensors and Tensor.detect_type(values[0]) == Types.float32:
             return operands(convert_to_tensor(values[0]), *values[1:])  # The first one decides.
         return operands(*values)
+
+
+def _counted(value: Any) -> Any:
+    """Python's and NumPy's booleans as 0 and 1, which fit any numbers."""
+    is_mask = isinstance(value, np.ndarray | np.generic) and value.dtype == np.bool_
+    return np.asarray(value, np.uint8) if is_mask or isinstance(value, bool) else value
 
 
 @contextmanager
