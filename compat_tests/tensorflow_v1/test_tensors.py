@@ -159,3 +159,11 @@ def test_collections(tf):
     keys = [getattr(tf.GraphKeys, key) for key in ("GLOBAL_VARIABLES", "UPDATE_OPS", "WEIGHTS")]
     found = [tf.get_collection(key) for key in ("things", "more", "losses", "none")]
     return found, tf.get_collection("things", "a/"), keys
+
+
+@on_both
+def test_a_collection_itself_serves_as_a_list(tf):
+    v = tf.Variable(2.0)
+    own = tf.get_collection_ref(tf.GraphKeys.TRAINABLE_VARIABLES)
+    sums = own + tf.global_variables(), tf.global_variables() + own
+    return sums, own == [v], str(own)[:13], Unnamed(tf.gradients(v * v, own))

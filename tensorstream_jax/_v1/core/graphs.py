@@ -59,6 +59,21 @@ class _Collection(MutableSequence[Any]):
     def insert(self, index: int, value: Any) -> None:
         self._members.insert(index, unwrap(value))
 
+    def __add__(self, other: Iterable[Any]) -> list[Any]:
+        return [*self, *other]
+
+    def __radd__(self, other: Iterable[Any]) -> list[Any]:
+        return [*other, *self]
+
+    def __eq__(self, other: object) -> bool:
+        return list(self) == other
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+
+unwrap.register(_Collection, lambda collection: unwrap(list(collection)))
+
 
 class Graph:
     """A set of operations. The values of its variables belong to sessions."""
