@@ -126,3 +126,12 @@ def test_moving_averages(tf):
         values = sess.run(averages)
     found = average.average_name(w), debiased.average_name(w), average.average(step)
     return values, updates, names, found, tf.moving_average_variables()
+
+
+@on_both
+def test_var_list_is_any_nesting(tf):
+    a, b = tf.Variable(1.0), tf.Variable(2.0)
+    named, own = {"b": b, "a": a}, tf.get_collection_ref(tf.GraphKeys.TRAINABLE_VARIABLES)
+    optimizer = tf.train.GradientDescentOptimizer(0.1)
+    spellings = [a, [[b], (a,)], named, named.values(), own]
+    return Unnamed([optimizer.compute_gradients(a * b, given) for given in spellings])

@@ -66,3 +66,12 @@ def test_an_option_that_is_not_honoured_is_refused(call, cause):
 def test_errors_name_the_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_an_optimizer_that_is_written_by_its_private_methods_is_refused():
+    class Own(tf.train.Optimizer):
+        def _apply_dense(self, grad, var):
+            return var.assign_sub(grad)
+
+    with pytest.raises(NotImplementedError, match="override apply_gradients"):
+        Own(False, "Own").minimize(tf.Variable(1.0) * 2)

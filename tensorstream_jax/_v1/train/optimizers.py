@@ -1,9 +1,7 @@
 """The engine's optimizers with TensorFlow's parameters, names and `None` gradients."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
-
-import jax
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.registry import OPS
@@ -16,6 +14,7 @@ from tensorstream_jax._train import optimizer, optimizers, regularizing
 from tensorstream_jax._v1.core.calls import op, unsupported
 from tensorstream_jax._v1.core.conversion import callback, wrap
 from tensorstream_jax._v1.core.graphs import GraphKeys, get_collection
+from tensorstream_jax._v1.core.nest import flatten
 from tensorstream_jax._v1.ops.gradients import gradients
 from tensorstream_jax._v1.train.slots import slot_variable, state_variable
 
@@ -63,7 +62,7 @@ class Optimizer(optimizer.Optimizer):
         colocate_gradients_with_ops: bool = False,
         grad_loss: Any = None,
     ) -> Any:
-        variables = None if var_list is None else jax.tree.leaves(var_list)
+        variables = None if var_list is None else _listed(var_list)
         if callable(loss) or executing_eagerly():
             return wrap(super().compute_gradients(callback(loss), variables, grad_loss))
         if not (isinstance(loss, Tensor) and loss.dtype and loss.dtype.is_floating):
@@ -78,6 +77,10 @@ class Optimizer(optimizer.Optimizer):
     def apply_gradients(
         self, grads_and_vars: Iterable[Any], global_step: Any = None, name: str | None = None
     ) -> Any:
+        if hasattr(self, "_apply_dense"):
+            raise errors.NotImplementedError(
+                f"_apply_dense of {type(self).__name__} is not supported; override apply_gradients"
+            )
         given = [(gradient, as_variable(variable)) for gradient, variable in grads_and_vars]
         pairs = [pair for pair in given if pair[0] is not None]
         if not pairs:
@@ -116,6 +119,14 @@ class Optimizer(optimizer.Optimizer):
 
     def _op_for(self, op: str, gradient: Tensor) -> str:
         return f"sparse_{op}" if f"sparse_{op}" in OPS and _is_of_lookups(gradient) else op
+
+
+def _listed(variables: Any) -> list[Any]:
+    """One variable, or those in any nesting of iterables."""
+    if isinstance(variables, Tensor | str) or not isinstance(variables, Iterable):
+        return [variables]
+    members = flatten(variables) if isinstance(variables, Mapping) else variables
+    return [variable for member in members for variable in _listed(member)]
 
 
 def _is_of_lookups(gradient: Tensor) -> bool:
