@@ -168,3 +168,23 @@ def test_static_shapes_of_what_is_partly_known(tf):
 @on_both
 def test_mistakes(tf, mistake):
     return raised(tf, mistake, tf)
+
+
+@on_both
+def test_sparse_to_dense(tf):
+    labels = tf.constant([[2], [0]])
+    places = tf.concat([tf.expand_dims(tf.range(2), 1), labels], 1)
+    return (
+        tf.sparse_to_dense(places, tf.stack([2, 3]), 1.0, 0.0),
+        tf.sparse_to_dense([1, 3], [4], [5, 6], -1),
+        tf.sparse_to_dense(1, [3], True, False),
+        raised(tf, lambda: tf.Session().run(tf.sparse_to_dense([1, 1], [3], 1))),
+    )
+
+
+@on_both
+def test_indexed_slices(tf):
+    x = tf.constant([[1.0], [2.0], [4.0]])
+    rows = tf.IndexedSlices(x, tf.constant([0, 2, 0]), tf.constant([4, 1]))
+    is_sparse = isinstance(tf.gradients(x * x, x)[0], tf.IndexedSlices)
+    return Unnamed([tf.reduce_sum(rows, 1), tf.convert_to_tensor(rows)]), rows.values, is_sparse

@@ -66,3 +66,9 @@ def test_factors_but_for_their_signs(tf):
 @on_both
 def test_mistakes(tf, mistake):
     return raised(tf, mistake, tf)
+
+
+@on_both
+def test_cross(tf):
+    a, b = numbers(2, 3), numbers(2, 3, seed=1)
+    return tf.cross(a, b), tf.linalg.cross([1, 0, 0], [0, 1, 0]), raised(tf, tf.cross, a.T, b.T)

@@ -9,7 +9,7 @@ from tensorstream_jax._graph.build import convert_to_tensor
 from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._ops.array import filling
 from tensorstream_jax._ops.array.gathering import gather
-from tensorstream_jax._ops.array.joining import concat
+from tensorstream_jax._ops.array.joining import concat, stack, unstack
 from tensorstream_jax._ops.array.measuring import rank, shape
 from tensorstream_jax._ops.array.reshaping import expand_dims, reshape, squeeze, transpose
 from tensorstream_jax._ops.math import contractions, factors, linalg, masking
@@ -19,10 +19,10 @@ from tensorstream_jax._v1.core.calls import alike, op, unsupported
 from tensorstream_jax._v1.ops.op_types import like_op_type
 
 __all__ = [
-    "cholesky", "cholesky_solve", "diag", "diag_part", "einsum", "matmul", "matrix_band_part",
-    "matrix_determinant", "matrix_diag", "matrix_diag_part", "matrix_inverse", "matrix_solve",
-    "matrix_transpose", "matrix_triangular_solve", "qr", "self_adjoint_eig", "svd", "tensordot",
-    "trace",
+    "cholesky", "cholesky_solve", "cross", "diag", "diag_part", "einsum", "matmul",
+    "matrix_band_part", "matrix_determinant", "matrix_diag", "matrix_diag_part", "matrix_inverse",
+    "matrix_solve", "matrix_transpose", "matrix_triangular_solve", "qr", "self_adjoint_eig", "svd",
+    "tensordot", "trace",
 ]  # fmt: skip
 
 Qr = namedtuple("Qr", "q r")
@@ -37,6 +37,16 @@ matrix_triangular_solve = op("triangular_solve", result="MatrixTriangularSolve")
     factors.matrix_triangular_solve
 )
 tensordot = op("Tensordot")(contractions.tensordot)
+
+
+@op("Cross")
+def cross(a: Any, b: Any, name: Any = None) -> Any:
+    a, b = alike(a, b)
+    dims = shapes.merge(dims_of(a), dims_of(b))
+    if dims is not None and not shapes.compatible(dims[-1:], (3,)):
+        raise errors.ValueError(f"cross needs vectors of 3, not the shape {shapes.show(dims)}")
+    (ax, ay, az), (bx, by, bz) = (unstack(side, 3, -1) for side in (a, b))
+    return stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], -1)
 
 
 @op("MatMul")

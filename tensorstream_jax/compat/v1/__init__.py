@@ -34,6 +34,7 @@ from tensorstream_jax._v1.ops.permuting import *
 from tensorstream_jax._v1.ops.random import *
 from tensorstream_jax._v1.ops.reductions import *
 from tensorstream_jax._v1.ops.reshaping import *
+from tensorstream_jax._v1.ops.scattering import *
 from tensorstream_jax._v1.ops.selecting import *
 from tensorstream_jax._v1.ops.sources import *
 from tensorstream_jax._v1.state.config import *

@@ -6,6 +6,7 @@ from tensorstream_jax._v1.ops.filling import eye as eye
 from tensorstream_jax._v1.ops.linalg import (
     cholesky as cholesky,
     cholesky_solve as cholesky_solve,
+    cross as cross,
     diag as tensor_diag,
     diag_part as tensor_diag_part,
     einsum as einsum,
