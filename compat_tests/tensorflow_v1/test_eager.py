@@ -18,6 +18,8 @@ optimizer = tf.train.MomentumOptimizer(0.25, 0.5)
 optimizer.apply_gradients(zip(slopes, [w, unused]))
 optimizer.minimize(lambda: tf.reduce_sum(w), var_list=[w])
 print(tf.function(lambda x: x * w)(tf.constant(2.0)))
+print(tf.eye(2), [tf.eye(2), tf.constant(0.1)], tf.constant(0.1), w, unused)
+print(tf.data.Dataset.range(2).make_one_shot_iterator().next())
 """
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from tensorstream_jax import errors
@@ -151,15 +151,22 @@ class Tensor(Operators, View):
 
     def __str__(self) -> str:
         if isinstance(self._tensor, TensorHandle):
-            return f"tf.Tensor({self.numpy()}, shape={self.shape}, dtype={self.dtype.name})"
+            return f"tf.Tensor({self._shown(str)}, shape={self.shape}, dtype={self.dtype.name})"
         shape = "" if self._spec.dims is None else f", shape={self.shape}"
         device = self.device and f", device={self.device}"
         return f'Tensor("{self.name}"{shape}, dtype={self.dtype.name}{device})'
 
     def __repr__(self) -> str:
         if isinstance(self._tensor, TensorHandle):
-            return str(self)
+            kind = f"shape={self.shape}, dtype={self.dtype.name}"
+            return f"<tf.Tensor: {kind}, numpy={self._shown(repr)}>"
         return f"<tf.Tensor {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
+
+    def _shown(self, spell: Callable[[Any], str]) -> str:
+        """An eager value as text. Several lines start on a new one, so that they align."""
+        array = self.__array__()
+        text = spell(array.item() if spell is repr and not array.ndim else array[()])
+        return f"\n{text}" if "\n" in text else text
 
 
 class Operation(View):

@@ -24,6 +24,8 @@ class EagerIterator(Described):
     def __next__(self) -> Any:
         return packed(self.element_spec, [wrap(constant(x)) for x in next(self._elements)])
 
+    next = __next__
+
     def get_next(self) -> Any:
         if (element := next(self, None)) is None:
             raise OutOfRangeError("End of sequence")

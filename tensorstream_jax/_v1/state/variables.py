@@ -138,7 +138,10 @@ class Variable(Tensor):
         return super().__bool__() if executing_eagerly() else True
 
     def __repr__(self) -> str:
-        return f"<tf.Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
+        variable = as_variable(self)
+        is_lazy = isinstance(initializer_of(variable), Node) or variable.value is None
+        value = "" if is_lazy else f", numpy={self._shown(repr)}"
+        return f"<tf.Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}{value}>"
 
     __str__ = __repr__
 
