@@ -48,6 +48,16 @@ def test_gradients_go_on_through_a_fed_tensor(tf):
 
 
 @on_both
+def test_a_gradient_above_a_fed_tensor_needs_nothing_below_it(tf):
+    x, below, above = tf.placeholder(tf.float32), tf.Variable(3.0), tf.Variable(2.0)
+    h = x * below
+    _, gradient = tf.gradients(tf.square(h * above), [below, above])
+    with tf.Session() as sess:
+        sess.run(tf.global_variables_initializer())
+        return sess.run(gradient, {h: 5})
+
+
+@on_both
 def test_each_session_has_its_own_values(tf):
     v = tf.Variable(1.0)
     step = v.assign_add(1.0)

@@ -1,5 +1,6 @@
 """Pruning a graph to what some fetches need."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tensorstream_jax import errors
@@ -79,12 +80,15 @@ def make_plan(
 
 def _differentiated(nodes: Iterable[Operation]) -> set[Operation]:
     """The nodes through which the derivatives among `nodes` pass on their way to a source."""
-    found: set[Operation] = set()
+    wanted: defaultdict[Operation, list[int]] = defaultdict(list)
     for node in nodes:
-        if node_def(node).op.kind is Kind.GRADIENT:
-            count, sources = node.options["targets"], node.options["sources"]
-            paths = gradient_paths(node.inputs[:count])
-            found.update(dependants(node.inputs[count : count + sources], paths))
+        if node.operation == "output" and node_def(node.inputs[0]).op.kind is Kind.GRADIENT:
+            wanted[node.inputs[0]].append(node.options["index"])
+    found: set[Operation] = set()
+    for derivative, indices in wanted.items():
+        inputs, count = derivative.inputs, derivative.options["targets"]
+        sources = [inputs[count + index] for index in indices]
+        found.update(dependants(sources, gradient_paths(inputs[:count])))
     return {node for node in found if node.dtype is not None and node.dtype.is_floating}
 
 
