@@ -258,3 +258,12 @@ def test_bad_input(tf):
         raised(tf, layers.batch_normalization, rows, 2),
         raised(tf, layers.batch_normalization, tf.placeholder(tf.float32)),
     ]
+
+
+@on_both
+def test_a_constant_that_decided_what_was_built_cannot_be_fed(tf):
+    training, size = tf.constant(True), tf.constant(2)
+    dropped = tf.layers.dropout(tf.ones([2]), training=training)
+    known = int(tf.get_static_value(size))
+    with tf.Session() as sess:
+        return known, [raised(tf, sess.run, dropped, {key: 0}) for key in (training, size)]

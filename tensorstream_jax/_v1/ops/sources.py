@@ -5,6 +5,7 @@ from typing import Any
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import nested_shape
 from tensorstream_jax._graph import build
+from tensorstream_jax._graph.nodes import Operation, rely_on_value
 from tensorstream_jax._graph.tensor import Tensor, known_value
 from tensorstream_jax._ops.state import sources
 from tensorstream_jax._v1.core.calls import op
@@ -74,5 +75,8 @@ def is_tensor(x: Any) -> bool:
 def get_static_value(tensor: Any, partial: bool = False) -> Any:
     if not isinstance(tensor, Tensor):
         return tensor
-    known = known_value(unwrap(tensor))
-    return None if known is None else known.copy()[()]
+    if (known := known_value(node := unwrap(tensor))) is None:
+        return None
+    if isinstance(node, Operation):
+        rely_on_value(node)
+    return known.copy()[()]
