@@ -23,7 +23,7 @@ class TensorFed(Exception):
 
 
 class FeedError(errors.ValueError):
-    """A fed value does not fit its tensor."""
+    """A tensor cannot be fed, or its value does not fit it."""
 
 
 def is_graph_tensor(value: object) -> bool:
@@ -38,7 +38,7 @@ def fed_node(graph: Graph, key: object) -> Operation:
         raise errors.ValueError(f"a key of the feed is a graph's tensor or its name, not {key!r}")
     node = builder_of(graph).own(tensor)
     if cause := _why_not_fed(node):
-        raise blame(node, errors.ValueError(f"cannot feed this, since {cause}"))
+        raise blame(node, FeedError(f"cannot feed this, since {cause}"))
     return node
 
 
