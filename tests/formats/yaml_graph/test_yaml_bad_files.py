@@ -47,7 +47,7 @@ def _header(**fields):
         (_with(node("abs", "bad", "nope")), ts.KeyError, "'bad'.*'nope' is neither"),
         (_with(node("abs", "bad", "bad")), ts.ValueError, "'bad'.*circular"),
         (_with(node("abs", "a", "b"), node("abs", "b", "a")), ts.ValueError, "'b'.*circular.*'a'"),
-        (_with(node("fft", "a"), node("dct", "b")), ts.NotImplementedError, "fft.*'a'.*dct.*'b'"),
+        (_with(node("fft", "a"), node("dct", "b")), ts.NotImplementedError, "dct.*'b'.*fft.*'a'"),
         (_with(node("cast", "bad", "c")), ts.ValueError, "'bad'.*data_type"),
         (_with(node("softmax", "bad", "c", axis="x")), ts.ValueError, "'bad'.*do not fit"),
         (_with(node("unstack", "bad", "c", num=10**10)), ts.ValueError, "'bad'.*outputs"),
