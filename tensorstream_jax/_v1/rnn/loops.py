@@ -31,13 +31,9 @@ def _scan(
     Beyond its length, an example gives zeros and keeps its state. Going `backward`, it therefore
     starts at its own end, and nothing needs reversing.
     """
-    require_cell(cell)
     sequences = jax.tree.leaves(inputs)
     steps, batch_size = (_size(sequences[0], axis) for axis in (0, 1))
-    if state is None:
-        if dtype is None:
-            raise errors.ValueError("an RNN needs an initial_state, or the dtype of a zero one")
-        state = cell.zero_state(batch_size, dtype)
+    state = _first_state(cell, state, dtype, batch_size)
     if lengths is not None:
         sequences.append(filling.range(steps)[:, None] < _checked(lengths, batch_size))
     results: list[Any] = []
@@ -57,6 +53,13 @@ def _scan(
     with name_scope("while"):
         last, outputs = wrap(scan_rows(callback(step), unwrap(sequences), initial, backward))
     return _nested_like(results[0], outputs), _nested_like(results[1], last)
+
+
+def _first_state(cell: Any, state: Any, dtype: Any, batch_size: Any) -> Any:
+    require_cell(cell)
+    if state is None and dtype is None:
+        raise errors.ValueError("an RNN needs an initial_state, or the dtype of a zero one")
+    return cell.zero_state(batch_size, dtype) if state is None else state
 
 
 def _nested_like(template: Any, leaves: Sequence[Any]) -> Any:
@@ -123,11 +126,18 @@ def _static(
         raise errors.TypeError(f"inputs is a list with a tensor for each step, not {inputs!r}")
     if not inputs:
         raise errors.ValueError("inputs must have at least one step")
-    with variable_scope(scope, values=jax.tree.leaves(inputs)):
+    with variable_scope(scope, values=jax.tree.leaves(inputs)) as own:
+        apart = []
+        if backward and lengths is None and len(inputs) > 1:
+            # Classifiers take only `outputs[-1]`, which then needs no backward loop at all.
+            *inputs, last = jax.tree.map(convert_to_tensor, inputs)
+            state = _first_state(cell, state, dtype, _size(jax.tree.leaves(last)[0], 0))
+            *apart, state = cell(last, state)
+            own.reuse_variables()
         stacked = jax.tree.map(lambda *steps: stack(steps), *inputs)
         outputs, state = _scan(cell, stacked, state, dtype, lengths, backward)
         steps = zip(*map(unstack, jax.tree.leaves(outputs)))
-        return [_nested_like(outputs, step) for step in steps], state
+        return [_nested_like(outputs, step) for step in steps] + apart, state
 
 
 def dynamic_rnn(
