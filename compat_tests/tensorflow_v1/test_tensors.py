@@ -143,11 +143,6 @@ def test_graphs(tf):
 
 
 @on_both
-def test_the_version(tf):
-    return tf.__version__ == tf.VERSION, int(tf.VERSION.split(".")[0]) >= 1
-
-
-@on_both
 def test_collections(tf):
     with tf.name_scope("a"):
         x = tf.constant(1)

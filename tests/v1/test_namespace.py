@@ -26,7 +26,11 @@ def test_a_missing_name_says_what_to_use(name, advice):
         attrgetter(name)(tf)
 
 
-def test_so_does_a_missing_step_of_a_dataset():
+def test_so_does_a_missing_method():
+    with pytest.raises(AttributeError, match=r"Session\.partial_run is not in .*a second run"):
+        tf.Session().partial_run()
+    with pytest.raises(AttributeError, match=r"gradient_override_map is not in .*from_jax"):
+        tf.Graph().gradient_override_map({})
     with pytest.raises(AttributeError, match=r"Dataset\.window is not in .*from_generator"):
         tf.data.Dataset.range(3).window(2)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import Any, NoReturn
 
 from tensorstream_jax import errors
 from tensorstream_jax._graph import builders, graph as engine, hooks
@@ -15,6 +15,7 @@ from tensorstream_jax._graph.nodes import Operation as Node
 from tensorstream_jax._graph.tensor import Tensor as EngineTensor, node_def, redefine
 from tensorstream_jax._v1.core.conversion import unwrap, wrap
 from tensorstream_jax._v1.core.errors import StateError
+from tensorstream_jax._v1.core.missing import attribute_error
 from tensorstream_jax._v1.core.naming import ledger_of, name_scope_in, unique_name
 from tensorstream_jax._v1.core.tensors import Operation, view_of
 
@@ -203,6 +204,9 @@ class Graph:
 
     def clear_collection(self, name: str) -> None:
         self._graph.collections.pop(name, None)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise attribute_error(f"Graph.{name}", dir(Graph))
 
     def __eq__(self, other: object) -> bool:
         return self._graph is unwrap(other)

@@ -27,6 +27,8 @@ _INSTEAD = {
     "train.SingularMonitoredSession train.SessionRunHook train.Scaffold": _LOOP,
     "distribute train.Server train.ClusterSpec train.replica_device_setter "
     "train.SyncReplicasOptimizer": "use tensorstream_jax.session(devices='all')",
+    "Session.partial_run Session.partial_run_setup": "fetch the intermediate tensors, and feed "
+    "them to a second run",
     "saved_model train.Checkpoint train.CheckpointManager": "use tf.train.Saver, or freeze the "
     "graph with tf.graph_util.convert_variables_to_constants",
     "sparse SparseTensor sparse_placeholder ragged RaggedTensor": "all tensors are dense; use "

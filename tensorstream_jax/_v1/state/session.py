@@ -23,6 +23,7 @@ from tensorstream_jax._summary.ops import is_plain_summary, summarize
 from tensorstream_jax._v1.core.conversion import unwrap, wrap
 from tensorstream_jax._v1.core.errors import StateError, as_op_error
 from tensorstream_jax._v1.core.graphs import Graph
+from tensorstream_jax._v1.core.missing import attribute_error
 from tensorstream_jax._v1.core.naming import ledger_of
 from tensorstream_jax._v1.core.tensors import Operation
 from tensorstream_jax._v1.data.feeding import Feeder
@@ -179,6 +180,9 @@ class Session(engine.Session):
         """Refuse further runs, and free the variables' values and the iterators' data."""
         super().close()
         self._cells, self._feeder = OwnCells(), None
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise attribute_error(f"Session.{name}", dir(Session))
 
     def __reduce__(self) -> NoReturn:
         raise errors.TypeError("a tf.Session cannot be copied; save its values with a Saver")

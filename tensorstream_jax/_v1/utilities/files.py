@@ -4,6 +4,7 @@ import io
 import os
 import re
 import shutil
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from glob import iglob
@@ -46,6 +47,7 @@ class GFile:
         if not re.fullmatch(r"[rwa]\+?", plain := mode.replace("b", "")):
             raise errors.InvalidArgumentError(f"a mode is r, w or a, with + or b; not {mode!r}")
         self._file: Any = open(_local(name), f"{plain}b")  # noqa: SIM115
+        weakref.finalize(self, self._file.close)  # Programs leave these open, unwarned.
 
     def _decoded(self, data: bytes) -> Any:
         return data if "b" in self.mode else data.decode()

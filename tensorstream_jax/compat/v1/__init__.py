@@ -75,7 +75,6 @@ from tensorstream_jax.compat.v1 import (
 
 __version__ = VERSION = "1.15.0"  # TensorFlow 1's last, for programs that ask which API this is.
 
-VERSION = __version__ = "1.15.0"  # The API that this follows, for programs that ask.
 _DEFERRED = ["app", "flags"]  # Importing Abseil takes time, and changes Python's logging.
 __all__ = [name for name in dir() if not name.startswith("_")] + _DEFERRED
 __getattr__ = _refusal(__name__, _DEFERRED)
