@@ -13,7 +13,7 @@ import numpy as np
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.plan import Instruction, Plan
 from tensorstream_jax._compiler.walk.events import play
-from tensorstream_jax._compiler.walk.journal import for_callback
+from tensorstream_jax._compiler.walk.journal import call_back
 from tensorstream_jax._compiler.walk.state import Walk
 from tensorstream_jax._compiler.walk.values import (
     Event,
@@ -80,8 +80,7 @@ class OpLowering:
             return
         walk.order.note_effect(self._index)
         if walk.given.options.embedded:
-            act, traced = for_callback(action, values)
-            jax.debug.callback(act, *traced, ordered=True)
+            call_back(action, values)
         elif walk.journal is not None:
             walk.journal.record(self._index, action, values, any_check_failed(walk.events))
         else:

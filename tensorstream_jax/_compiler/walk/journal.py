@@ -37,6 +37,12 @@ def for_callback(
     return act, [packed(value) for value in values if isinstance(value, jax.Array)]
 
 
+def call_back(action: Callable[..., object], values: Sequence[Value]) -> None:
+    """Have a user's JAX program act at once, as no runtime of ours will do so after it."""
+    act, traced = for_callback(action, values)
+    jax.debug.callback(act, *traced, ordered=True)
+
+
 class Journal(NamedTuple):
     """Collects effects while the program runs, to be played in turn with those outside the loop.
 
