@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import jax
 
 DEVICE_TAG = "tensorstream_device_"
+PRECISIONS = ("float32", "tf32", "bfloat16")
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from weakref import WeakSet
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._compiler.options import PRECISIONS
 from tensorstream_jax._graph import hooks
 from tensorstream_jax._graph.graph import Graph, builder_of, unviewed
 from tensorstream_jax._graph.nodes import Operation
@@ -33,7 +34,6 @@ from tensorstream_jax._runtime.planning.feeds import TensorFed, is_graph_tensor
 from tensorstream_jax._runtime.steps.step_feeds import plan_steps
 from tensorstream_jax._runtime.steps.stepping import stacked
 
-_PRECISIONS = ("float32", "tf32", "bfloat16")
 _NO_FEED: Mapping[Any, Any] = {}
 
 
@@ -68,8 +68,8 @@ class Session:
         allow_soft_placement: bool = False,
         precision: str = "float32",
     ) -> None:
-        if precision not in _PRECISIONS:
-            raise errors.ValueError(f"precision must be one of {_PRECISIONS}, not {precision!r}")
+        if precision not in PRECISIONS:
+            raise errors.ValueError(f"precision must be one of {PRECISIONS}, not {precision!r}")
         self.closed = False
         self._graph = graph if isinstance(graph := unviewed(evaluator), Graph) else None
         self._blocks = ExitStack()
