@@ -189,6 +189,9 @@ class OpDef:
         draws: Unless it draws integers, the lowering takes its key only by `Lowering.draw`.
         widens: Half precision reaches the lowering as float32, and the result is rounded once.
             For ops whose value or gradient is a sum, or takes several steps.
+        is_product: The lowering calls `Lowering.product`. Mixed precision starts from these.
+        narrows: Between products the op may work in bfloat16, as it sums little and magnifies
+            no error.
         elementwise: Each element of the result is made of the inputs' elements at its place.
         packs: The op only arranges its inputs, so to know its value is to know theirs.
         selects: The op only picks elements of its first input, or one of its outputs.
@@ -219,6 +222,8 @@ class OpDef:
     approximates: bool = False
     draws: bool = False
     widens: bool = False
+    is_product: bool = False
+    narrows: bool = False
     elementwise: bool = False
     packs: bool = False
     selects: bool = False
