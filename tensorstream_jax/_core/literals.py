@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tensorstream_jax import errors
 from tensorstream_jax._core.dims import show
 from tensorstream_jax._core.dtypes import Types, as_dtype
+from tensorstream_jax._core.shards import download
 from tensorstream_jax._core.support import as_package_error, traced_error
 
 HostArray: TypeAlias = NDArray[Any]
@@ -63,7 +64,7 @@ def fit_to_shape(array: HostArray, shape: tuple[int, ...]) -> HostArray:
 
 def computed(value: Any) -> Any:
     """`value`, once a device has finished with it. NumPy aborts on reading one that has failed."""
-    if isinstance(value, np.ndarray) or not hasattr(value, "block_until_ready"):
+    if not hasattr(value, "block_until_ready"):
         return value
     try:
         return value.block_until_ready()
@@ -74,13 +75,13 @@ def computed(value: Any) -> Any:
 
 def to_host(value: Any) -> HostArray:
     """`np.asarray` for what may be on a device."""
-    return np.asarray(computed(value))
+    return download(computed(value)) if hasattr(value, "block_until_ready") else np.asarray(value)
 
 
 def to_result(array: HostArray) -> Any:
     """What users get for an array: a scalar at rank 0, else a copy of their own."""
-    array = computed(array)
-    return np.array(array) if array.ndim else np.asarray(array)[()]
+    array = to_host(array)
+    return np.array(array) if array.ndim else array[()]
 
 
 def _dense(value: Any) -> HostArray:

@@ -96,6 +96,7 @@ class Routines:
         key = (
             call.plan,
             device,
+            jax.default_device.value,
             *map(array_signature, arguments),
             *map(fingerprint, literals.values()),
         )
@@ -107,9 +108,11 @@ class Routines:
         return routine, routine.run(arguments)
 
 
-@functools.cache
 def placement_on(device: JaxDevice | None) -> Placement:
-    return Placement((device or default_device(),))
+    return _placement((device or default_device(),))
+
+
+_placement = functools.cache(Placement)
 
 
 def _first_device(arguments: Sequence[Value]) -> Any:

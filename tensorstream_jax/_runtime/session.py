@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import Any, Self
 from weakref import WeakSet
 
+import jax
 import numpy as np
 
 from tensorstream_jax import errors
@@ -23,7 +24,7 @@ from tensorstream_jax._graph.tensor import Tensor, node_def
 from tensorstream_jax._graph.variable import Cells, cell_of
 from tensorstream_jax._runtime.compilation.log import CompilationLog, CompilationReport
 from tensorstream_jax._runtime.devices import hosts
-from tensorstream_jax._runtime.devices.lookup import Device, describe, local_devices, select
+from tensorstream_jax._runtime.devices.lookup import Device, describe, local_devices
 from tensorstream_jax._runtime.devices.placement import Placement
 from tensorstream_jax._runtime.execution.bound_program import Delivery
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
@@ -46,12 +47,20 @@ class Session:
         thread_pool_class: Accepted for the gem's sake; changes nothing.
         log_device_placement: Print each node's device when a run is first planned.
         profile_enabled: Run op by op, keeping each node's value and time. This is slow.
-        devices: A device string, a list of them, or `"all"`. By default the first accelerator,
-            else the CPU. Several devices share the rows of each feed whose placeholder leaves
-            its leading size open, and give the results that one would.
+        devices: A device string, a list of them, or `"all"`. By default JAX's default device:
+            the first accelerator, else the CPU. Several devices share the rows of each feed whose
+            placeholder leaves its leading size open, and give the results that one would.
         allow_soft_placement: Run ops that are meant for an absent device on the default one.
         precision: `"float32"`, or the faster `"tf32"` or `"bfloat16"`, for the products and
-            convolutions of float32 tensors.
+            convolutions of float32 tensors. `"mixed_bfloat16"` also keeps the activations
+            between products in bfloat16. Variables and results stay float32.
+        mesh: Arranges the devices along named axes, as in `{"batch": 2, "model": 4}`. Batches
+            are split along the first. By default there is one axis, `"batch"`.
+        shard_variables: Splits variables of over 1,024 elements, and their optimizers' slots,
+            over the devices. `True` splits each over all of them, and the name of an axis of the
+            mesh over that one. A dict maps variables, or patterns of names such as `"dense/*"`,
+            to one of those, to `False`, to the number of the variable's axis that is split, or
+            to a `jax.sharding.PartitionSpec`. With this or `mesh`, `devices` defaults to `"all"`.
 
     Attributes:
         closed: Whether `close` has been called.
@@ -67,6 +76,8 @@ class Session:
         devices: str | Sequence[str] | None = None,
         allow_soft_placement: bool = False,
         precision: str = "float32",
+        mesh: Mapping[str, int] | None = None,
+        shard_variables: bool | str | Mapping[Any, Any] = False,
     ) -> None:
         if precision not in PRECISIONS:
             raise errors.ValueError(f"precision must be one of {PRECISIONS}, not {precision!r}")
@@ -74,7 +85,7 @@ class Session:
         self._graph = graph if isinstance(graph := unviewed(evaluator), Graph) else None
         self._blocks = ExitStack()
         soft = bool(allow_soft_placement)
-        self._placement = Placement(select(devices, soft=soft), precision, soft)
+        self._placement = Placement.of_session(devices, precision, soft, mesh, shard_variables)
         self._entropy = secrets.randbits(63)
         if self._placement.spans_hosts:
             self._entropy = int(hosts.from_first(np.int64(self._entropy)))
@@ -211,6 +222,8 @@ class Session:
             "devices": "all" if placement.spans_hosts else list(map(describe, placement.devices)),
             "allow_soft_placement": placement.soft,
             "precision": placement.precision,
+            "mesh": dict(placement.axes),
+            "shard_variables": {pattern: rule for pattern, rule, _ in placement.rules},
         }
         return (
             functools.partial(Session, **settings),
@@ -257,9 +270,10 @@ class Session:
     @staticmethod
     def default_session() -> Session:
         """The session that `Tensor.eval` uses."""
-        if _shared_session().closed:
+        chosen = jax.default_device.value
+        if _shared_session(chosen).closed:
             _shared_session.cache_clear()
-        return _shared_session()
+        return _shared_session(chosen)
 
 
 graph_of_names: Callable[[Session], Graph | None] = attrgetter("_graph")
@@ -269,6 +283,12 @@ placement_of: Callable[[Session], Placement] = attrgetter("_placement")
 def cells_of(session: Session | None) -> Cells:
     """Where a session's variables keep their values: in their graph, but for `compat.v1`."""
     return cell_of if session is None else session._cells
+
+
+def wait_for_other_hosts(session: Session | None) -> None:
+    """Before reading a checkpoint, which process 0 may still be writing."""
+    if session is not None and session._placement.spans_hosts:
+        hosts.wait_for_all()
 
 
 def require_open(session: Session) -> None:
@@ -329,7 +349,7 @@ class ReportTool:
 
 
 @functools.cache
-def _shared_session() -> Session:
+def _shared_session(_default_device: object) -> Session:
     return Session()
 
 
@@ -342,6 +362,8 @@ def session(
     devices: str | Sequence[str] | None = None,
     allow_soft_placement: bool = False,
     precision: str = "float32",
+    mesh: Mapping[str, int] | None = None,
+    shard_variables: bool | str | Mapping[Any, Any] = False,
 ) -> Session:
     """A new `Session`, which see. Leaving `with ts.session()` closes it."""
     return Session(
@@ -352,6 +374,8 @@ def session(
         devices=devices,
         allow_soft_placement=allow_soft_placement,
         precision=precision,
+        mesh=mesh,
+        shard_variables=shard_variables,
     )
 
 

@@ -21,7 +21,12 @@ from tensorstream_jax._graph.graph import Graph, GraphKeys, builder_of
 from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._graph.variable import Variable, as_variable, node_of, variables_of
 from tensorstream_jax._runtime.planning.feeds import is_graph_tensor
-from tensorstream_jax._runtime.session import Session, cells_of, require_session
+from tensorstream_jax._runtime.session import (
+    Session,
+    cells_of,
+    require_session,
+    wait_for_other_hosts,
+)
 from tensorstream_jax._train.positions import progress_of, resume
 
 P = TypeVar("P", bound=PathLike)
@@ -71,7 +76,7 @@ class Saver:
         """Write a checkpoint, and make it the folder's current one. Returns `outputdir`.
 
         If this raises or is killed, the folder's last checkpoint still restores. Of several
-        hosts, only process 0 writes.
+        hosts, only process 0 writes; with sharded variables, all must call this.
 
         Args:
             session: Computes `global_step`, if need be. Under eager execution, `None` will do.
@@ -120,6 +125,7 @@ class Saver:
             `True`; or `False`, with a warning, where there is no checkpoint yet.
         """
         self._require_usable(session)
+        wait_for_other_hosts(session)
         checkpoint = any_checkpoint(modelpath)
         if checkpoint is None:
             warnings.warn(f"nothing restored: {folder.why_no_checkpoint(modelpath)}", stacklevel=2)

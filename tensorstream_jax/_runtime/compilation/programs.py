@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from tensorstream_jax._compiler.plan import Plan
 from tensorstream_jax._compiler.tracing.program import ProgramSpec
 from tensorstream_jax._compiler.tracing.stage import Stage, trace_stage
+from tensorstream_jax._compiler.walk.values import Output
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.registry import SMALL, Value
 from tensorstream_jax._core.support import RecentlyUsed
@@ -56,7 +57,11 @@ class CompiledStage:
         if self.placement.spread:
             return SpreadFunction(self.stage, [device for _, device in self.placement.spread])
         everything = self._sharing_rows(self.stage.everything)
-        return jit(everything, self.placement.sharding, compiler_options=self.options)
+        shardings = [self.placement.sharding] * self.stage.output_count
+        for position, stored in zip(self.stage.written, self.stage.stored):
+            if isinstance(stored, Output):
+                shardings[stored.position] = self.placement.variable_sharding(position)
+        return jit(everything, shardings, compiler_options=self.options)
 
     @property
     def in_place(self) -> Callable[..., Any]:
@@ -71,7 +76,9 @@ class CompiledStage:
     def _sharing_rows(self, function: Callable[..., Any]) -> Callable[..., Any]:
         spec, placement = self.stage.spec, self.placement
         fed = enumerate(spec.fed, spec.first_feed)
-        split = {position for position, index in fed if placement.splits(spec.plan[index].dims)}
+        split = {
+            position for position, index in fed if placement.shares_rows(spec.plan[index].dims)
+        }
 
         def run(*arguments: Value) -> Any:
             share = placement.share_rows

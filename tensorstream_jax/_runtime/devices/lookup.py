@@ -41,8 +41,10 @@ def local_devices() -> list[JaxDevice]:
 
 
 def default_device() -> JaxDevice:
+    """JAX's own, which `jax.default_device` gives as a device or as the name of a platform."""
     process.note_start()
-    return jax.local_devices()[0]
+    chosen = jax.default_device.value
+    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
 def _number(device: JaxDevice) -> int:
@@ -97,7 +99,7 @@ def select(devices: Any, *, soft: bool) -> tuple[JaxDevice, ...]:
     if devices is None:
         return (default,)
     if devices == "all":
-        return tuple(jax.devices())
+        return tuple(jax.devices(default.platform))
     chosen = []
     for item in [devices] if isinstance(devices, str | Device) else devices:
         spelling = item.name if isinstance(item, Device) else str(item)

@@ -4,18 +4,17 @@ import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from tensorstream_jax._compiler.plan import Plan
 from tensorstream_jax._compiler.tracing.program import lay_out
 from tensorstream_jax._compiler.walk.values import is_text
 from tensorstream_jax._core.dims import Dims
 from tensorstream_jax._core.literals import to_host, to_result
 from tensorstream_jax._core.registry import Kind, Value
-from tensorstream_jax._core.store import Cell
 from tensorstream_jax._graph.graph import builder_of
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.variable import Cells, as_variable, initializer_of
@@ -24,11 +23,9 @@ from tensorstream_jax._runtime.compilation.log import CompilationLog
 from tensorstream_jax._runtime.compilation.programs import Program
 from tensorstream_jax._runtime.devices import process
 from tensorstream_jax._runtime.execution.novelty import RunFacts, cause_of
-from tensorstream_jax._runtime.execution.randomness import Stream, next_keys
+from tensorstream_jax._runtime.execution.randomness import ResidentKeys, Stream, next_keys
 from tensorstream_jax._runtime.host.walk import HostWalk
 from tensorstream_jax._runtime.planning import feeds as feeding
-
-_VALUE = attrgetter("value")
 
 
 class Delivery(NamedTuple):
@@ -59,6 +56,17 @@ class History:
     has_new_ops: bool = False
 
 
+def only_initialises(plan: Plan, nodes: Sequence[Operation]) -> bool:
+    """Whether the plan writes variables, and only by their initializers."""
+    return 0 < len(plan.of_kind(Kind.STATEFUL)) == _initializer_count(plan, nodes)
+
+
+def _initializer_count(plan: Plan, nodes: Sequence[Operation]) -> int:
+    variables = (as_variable(nodes[index]) for index in plan.of_kind(Kind.VARIABLE))
+    writes = {nodes[index] for index in plan.of_kind(Kind.STATEFUL)}
+    return len(writes.intersection(map(initializer_of, variables)))
+
+
 class BoundProgram:
     """Gathers a program's arguments, and stores what it writes.
 
@@ -66,8 +74,8 @@ class BoundProgram:
         nodes: The node behind each instruction.
         feeds: For each key of the feed, its placeholder; None if the run does not need it.
         cells: Those of the plan's `variables`.
+        constants: On their devices, but for initial values, which would take room there for ever.
         may_donate: Whether stages that can update the variables in place may do so.
-        only_initialises: Whether the plan writes variables, and only by their initializers.
     """
 
     def __init__(
@@ -87,11 +95,10 @@ class BoundProgram:
         self.store = builder_of(nodes[0].graph).store
         self.variables = [nodes[index] for index in program.spec.plan.of_kind(Kind.VARIABLE)]
         self.cells = list(map(cell_of, self.variables))
-        writes = {nodes[index] for index in program.spec.plan.of_kind(Kind.STATEFUL)}
-        initializers = writes & {initializer_of(as_variable(node)) for node in self.variables}
-        self.only_initialises = bool(writes) and writes == initializers
+        self.resident_keys = ResidentKeys(streams, self.placement.place) if streams else None
+        self.only_initialises = only_initialises(program.spec.plan, nodes)
         # Hosts may disagree on initial values, which only `commit` settles.
-        disagree = self.placement.spans_hosts and bool(initializers)
+        disagree = self.placement.spans_hosts and _initializer_count(program.spec.plan, nodes)
         self.may_donate = not (self.placement.spread or disagree)
         self._conversions = [self._conversion(placeholder) for placeholder in feeds]
         self._copies_feeds = False
@@ -131,11 +138,22 @@ class BoundProgram:
             return placeholder, None, False
         return placeholder, dtype, placeholder.dtype.is_floating
 
-    def arguments(self, feeds: Sequence[Value], cells: Sequence[Cell] = ()) -> list[Value]:
-        keys = next_keys(self.streams) if self.streams else None
+    def upload(self, position: int, value: Any) -> Any:
+        """The value for one of `feeds`, on its way to the devices if it has to go there."""
+        placeholder = self.feeds[position]
+        if placeholder is None or feeding.is_graph_tensor(value) or not self.placement.uploads:
+            return value
+        return self.placement.upload(feeding.convert(placeholder, value), placeholder)
+
+    def arguments(self, feeds: Sequence[Value]) -> list[Value]:
+        keys, constants = next_keys(self.streams) if self.streams else None, self.constants
         if keys is not None and self.placement.spans_hosts:
             keys = self.placement.place(keys)
-        return lay_out(map(_VALUE, cells or self.cells), feeds, self.constants, keys)
+        if self.only_initialises and self.placement.is_parallel:
+            nodes = [self.nodes[index] for index in self.program.spec.constants]
+            shardings = map(self.placement.constant_sharding, nodes)
+            constants = list(map(self._placed, constants, nodes, shardings))
+        return lay_out((cell.value for cell in self.cells), feeds, constants, keys)
 
     def prepare(self, feeds: Sequence[Value]) -> None:
         """Check the feeds' shapes, and see that the variables are on their devices."""
@@ -146,7 +164,7 @@ class BoundProgram:
             return
         self._fast_paths.clear()
         values = [cell.value for cell in self.cells]
-        placed = [self._placed(value, node) for value, node in zip(values, self.variables)]
+        placed = [self._at_home(value, position) for position, value in enumerate(values)]
         if any(new is not old for new, old in zip(placed, values)):
             self.store.write(self.cells, placed)
         self._variable_shapes = tuple(None if value is None else value.shape for value in placed)
@@ -182,14 +200,21 @@ class BoundProgram:
         """Store new values, which may be of any shape, in the variables at those positions."""
         cells, placed = [], []
         for position, value in zip(written, values):
-            if is_text(value) or self.placement.spans_hosts:
+            is_split = not self.placement.variable_sharding(position).is_fully_replicated
+            if is_text(value) or (
+                self.placement.spans_hosts and not (is_split and self.may_donate)
+            ):
                 value = to_host(value).copy()
             cells.append(self.cells[position])
-            placed.append(self._placed(value, self.variables[position]))
+            placed.append(self._at_home(value, position))
         if cells:
             self.store.write(cells, placed)
 
-    def _placed(self, value: Value, variable: Operation) -> Value:
+    def _at_home(self, value: Value, position: int) -> Value:
+        sharding = self.placement.variable_sharding(position)
+        return self._placed(value, self.variables[position], sharding)
+
+    def _placed(self, value: Value, node: Operation, sharding: Any) -> Value:
         if value is None or is_text(value):
             return value
-        return self.placement.place_variable(value, variable)
+        return self.placement.place_agreed(value, node, sharding)

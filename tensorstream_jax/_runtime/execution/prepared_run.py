@@ -1,10 +1,12 @@
 """One kind of `run`, made ready to be repeated."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import jax
 
+from tensorstream_jax._compiler.tracing.program import lay_out
 from tensorstream_jax._compiler.walk.events import result_of
 from tensorstream_jax._compiler.walk.values import Output, fill
 from tensorstream_jax._core.literals import to_host
@@ -16,13 +18,19 @@ from tensorstream_jax._runtime.execution.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.execution.randomness import advance
 from tensorstream_jax._runtime.execution.staged import StagedRun
 
+_VALUE = attrgetter("value")
+_GUARD = jax.transfer_guard_host_to_device
+
 
 class PreparedRun(BoundProgram):
     """The first run of each feed signature goes stage by stage, and the rest take its fast path."""
 
-    def run(self, fed: Iterable[Any]) -> list[Any]:
-        """The fetched values, given one value for each of `feeds`."""
-        store = self.store
+    def run(self, fed: Iterable[Any], meanwhile: Callable[[], object] | None = None) -> list[Any]:
+        """The fetched values, given one value for each of `feeds`.
+
+        A run that takes the fast path calls `meanwhile` while the devices are at work.
+        """
+        store, keys = self.store, self.resident_keys
         try:
             feeds, signature = self.convert(fed)
             with store.lock:
@@ -32,16 +40,25 @@ class PreparedRun(BoundProgram):
                 stage, function, cells, written, needs_x64, wears_out = path
                 if wears_out is not None and wears_out():
                     return self._run_by_stages(feeds, signature, self.may_donate)
-                arguments = self.arguments(feeds, cells)
+                given = self.placement.past_guard(feeds) if _GUARD.value else feeds
+                arguments = lay_out(map(_VALUE, cells), given, self.constants, keys and keys.take())
                 if needs_x64:
                     with x64_restored(), jax.enable_x64(True):
                         outputs = function.call(arguments, written)
                 else:
                     outputs = function.call(arguments, written)
-                if stage.has_checks and to_host(outputs[-1]):
+                if keys is not None:
+                    keys.keep(outputs.pop())
+                if meanwhile is None and stage.has_checks and to_host(outputs[-1]):
                     return self._run_by_stages(feeds, signature, donate=False)
-                if self.streams:
+                if keys is not None:
                     advance(self.streams)
+            if meanwhile is not None:
+                meanwhile()  # Without the lock, as a loader's threads may run the graph too.
+                if stage.has_checks and to_host(outputs[-1]):
+                    with store.lock:
+                        advance(self.streams, -1)
+                        return self._run_by_stages(feeds, signature, donate=False)
             results = []
             for item in stage.results:
                 if type(item) is Output:
@@ -65,7 +82,7 @@ class PreparedRun(BoundProgram):
             run = StagedRun(self, feeds, signature, facts)
             results = run.finish(donate)
         advance(self.streams)
-        if run.fast_path is not None:
+        if run.fast_path is not None and not self.only_initialises:
             if len(self._fast_paths) >= STAGES_PER_PROGRAM:
                 self._fast_paths.clear()
             self._fast_paths[signature], stage = run.fast_path, run.fast_path.stage

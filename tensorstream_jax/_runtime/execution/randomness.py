@@ -1,12 +1,15 @@
 """Each random op's sequence of keys within a session."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
+from operator import add
 
+import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax._core.literals import HostArray
+from tensorstream_jax._core.registry import Value
 
 
 class Stream:
@@ -69,12 +72,49 @@ def next_keys(streams: Sequence[Stream]) -> HostArray:
     return np.array([[stream.key] for stream in streams], np.uint64).view(np.uint32)
 
 
-def keys_ahead(streams: Sequence[Stream], runs: int) -> HostArray:
-    """`next_keys` for each of the next runs."""
-    first = next_keys(streams).view(np.uint64)
-    return (first + np.arange(runs, dtype=np.uint64)[:, None, None]).view(np.uint32)
-
-
 def advance(streams: Sequence[Stream], runs: int = 1) -> None:
     for stream in streams:
         stream.key += runs
+
+
+def moved_on(keys: Value, low: Value, high: Value = 0) -> Value:
+    """Traced keys plus a count, given as two words too, since 64-bit mode may be off."""
+    first = keys[:, 0] + low
+    return jnp.stack([first, keys[:, 1] + high + (first < low)], 1)
+
+
+class ResidentKeys:
+    """The keys of a repeated run, which stay on its device: each call computes the next one's.
+
+    It moves each stream on as far as last time, for other runs may draw from it in between, as
+    those of a GAN do. Only after a wrong guess are keys uploaded.
+    """
+
+    def __init__(self, streams: Sequence[Stream], place: Callable[[HostArray], Value]) -> None:
+        self._streams, self._place = streams, place
+        self._last = [stream.key - 1 for stream in streams]
+        self._strides: list[int] = []
+        self._held: tuple[list[int], Value] = [], None
+
+    @staticmethod
+    def around(step: Callable[..., Sequence[Value]]) -> Callable[..., Sequence[Value]]:
+        """`step`, whose last argument now comes from `take`, and whose last output is to `keep`."""
+
+        def run(*arguments: Value) -> Sequence[Value]:
+            keys, strides = arguments[-1]
+            following = jnp.stack([moved_on(keys, strides[:, 0], strides[:, 1]), strides])
+            return *step(*arguments[:-1], keys), following
+
+        return run
+
+    def take(self) -> Value:
+        keys = [stream.key for stream in self._streams]
+        if keys != self._held[0]:
+            self._strides = [max(key - last, 1) for key, last in zip(keys, self._last)]
+            words = np.array([keys, self._strides], np.uint64)[..., None].view(np.uint32)
+            self._held = keys, self._place(words)
+        self._last = keys
+        return self._held[1]
+
+    def keep(self, following: Value) -> None:
+        self._held = list(map(add, self._last, self._strides)), following

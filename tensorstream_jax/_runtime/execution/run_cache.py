@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.registry import SMALL, Kind, Value
+from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.support import RecentlyUsed
 from tensorstream_jax._graph.graph import GraphBuilder
 from tensorstream_jax._graph.nodes import Operation, blame
@@ -16,7 +16,7 @@ from tensorstream_jax._runtime.compilation.log import CompilationLog
 from tensorstream_jax._runtime.compilation.programs import PROGRAMS_PER_GRAPH, cached_program
 from tensorstream_jax._runtime.devices.lookup import full_name
 from tensorstream_jax._runtime.devices.placement import Placement
-from tensorstream_jax._runtime.execution.bound_program import Delivery, History
+from tensorstream_jax._runtime.execution.bound_program import Delivery, History, only_initialises
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.execution.randomness import Stream, Streams
 from tensorstream_jax._runtime.planning.feeds import fed_node
@@ -75,15 +75,20 @@ class RunCache:
         constants: dict[int, Any] = {
             i: spec_of(nodes[i]).value for i in plan.of_kind(Kind.CONSTANT)
         }
-        placement = self._placement.for_nodes(nodes)
+        variables = [nodes[index] for index in plan.of_kind(Kind.VARIABLE)]
+        placement = self._placement.for_nodes(nodes).for_variables(variables)
         with builder.store.lock:
             program = cached_program(builder, plan, placement, fed, constants)
-            supplied = [self._constant(nodes[i], placement) for i in program.spec.constants]
+            stay_on_host = only_initialises(plan, nodes)
+            supplied = [
+                constants[index] if stay_on_host else self._constant(nodes[index], placement)
+                for index in program.spec.constants
+            ]
             streams = [self._stream(nodes[index]) for index in plan.of_kind(Kind.RANDOM)]
         for node in nodes if self._logs_placement else ():
             print(node.name, ":", ", ".join(map(full_name, placement.devices_of(node))))
         feeds = [node if node in index_of else None for node in placeholders]
-        key = plan, placement, *(nodes[index] for index in (*fed, *plan.of_kind(Kind.VARIABLE)))
+        key = plan, placement, *(nodes[index] for index in fed), *variables
         history = self._history(key, [nodes[index] for index in plan.fetches])
         return PreparedRun(
             program, nodes, feeds, supplied, streams, self._delivery, history, self._cells
@@ -119,9 +124,11 @@ class RunCache:
 
     def _constant(self, node: Operation, placement: Placement) -> Value:
         value: Any = spec_of(node).value
-        if value.dtype == object or (value.size <= SMALL and not placement.spans_hosts):
+        if value.dtype == object:
             return value
-        placed = self._placed_constants.get((node, placement))
+        key = node, placement.devices_of(node)
+        placed = self._placed_constants.get(key)
         if placed is None:
-            placed = self._placed_constants[node, placement] = placement.place(value, node)
+            sharding = placement.constant_sharding(node)
+            placed = self._placed_constants[key] = placement.place(value, node, sharding)
         return placed

@@ -156,12 +156,16 @@ class StagedRun:
         arguments = list(stage.for_device(self._arguments))
         is_direct = not (self._answers or stage.texts)
         packs = is_direct and not bound.placement.is_parallel
-        function, cells = updater(
-            compiled, dict(zip(bound.variables, bound.cells)), arguments, packs
-        )
+        step, keys = compiled.in_place, bound.resident_keys if is_direct else None
+        if keys is not None:
+            step, arguments[-1] = keys.around(step), keys.take()
+        variables = dict(zip(bound.variables, bound.cells))
+        function, cells = updater(compiled, step, variables, arguments, packs)
         arguments[: len(cells)] = [cell.value for cell in cells]
         written = [cells[position] for position in function.written]
         outputs = function.call(arguments, written)
+        if keys is not None:
+            keys.keep(outputs.pop())
         # JAX may still be reading the feeds, which users are free to edit once `run` returns.
         jax.block_until_ready([cell.value for cell in written])
         if is_direct:
@@ -184,7 +188,7 @@ class StagedRun:
         if request.acts or any(event.is_check and event.happened for event in events):
             self._play(events)
         try:
-            answer = request.function(*map(np.asarray, fill(stage.results, outputs, arguments)))
+            answer = request.function(*map(to_host, fill(stage.results, outputs, arguments)))
         except REFUSALS as error:
             raise InstructionError(request.asker, as_package_error(error)) from None
         mark = self._keep(request, answer)

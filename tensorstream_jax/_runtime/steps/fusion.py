@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -10,11 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorstream_jax._compiler.walk.values import fill
-from tensorstream_jax._core.literals import to_host
+from tensorstream_jax._core.literals import to_host, to_result
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._runtime.compilation.programs import CompiledStage
 from tensorstream_jax._runtime.execution.bound_program import BoundProgram
-from tensorstream_jax._runtime.execution.randomness import advance, keys_ahead
+from tensorstream_jax._runtime.execution.randomness import advance, moved_on
+from tensorstream_jax._runtime.steps.series import Series
 from tensorstream_jax._runtime.storage.donation import DonatingFunction
 
 # On the CPU a step of more arithmetic than this gains nothing from a loop, which saves only
@@ -85,39 +86,40 @@ class FusedLoop:
         self,
         bound: BoundProgram,
         feeds: Sequence[Value],
-        series: Mapping[int, Value],
+        series: Series,
         start: int,
         stop: int,
+        meanwhile: Callable[[], object] | None,
     ) -> Progress:
         """Run steps from `start`, up to `stop` or for about a tenth of a second."""
         fitting = next((size for size in _CAPACITIES if size >= stop), _CAPACITIES[-1])
         capacity = min(fitting, self._room)
-        count = min(stop - start, capacity, self._pace)
-        arguments = bound.arguments(feeds)
-        if self._keys is not None:
-            arguments[self._keys] = _window(keys_ahead(bound.streams, count), 0, count, capacity)
-        resident = []
-        for position in self._roles.stepped:
-            rows = series[position]
-            if isinstance(rows, jax.Array):
-                resident.append((position, rows.shape))
-                rows = bound.placement.place(rows)
-            else:
-                rows = _window(rows, start, count, capacity)
-            arguments[self._first_feed + position] = rows
+        next_window = start - start % capacity + capacity
+        count = min(stop - start, next_window - start, self._pace)
+        arguments, resident = [*bound.arguments(feeds), np.array([start, count], np.int32)], []
+        windows = series.windows(start, capacity).values()
+        for position, window, array in zip(self._roles.stepped, windows, series.arrays.values()):
+            arguments[self._first_feed + position] = window
+            if isinstance(array, jax.Array):
+                resident.append((position, array.shape))
+        if jax.transfer_guard_host_to_device.value:
+            arguments = bound.placement.past_guard(arguments)
         function = self._function(capacity, tuple(resident))
-        arguments.append(np.array([start, count], np.int32))
         cells = [bound.cells[position] for position in function.written]
         began, warm = time.perf_counter(), bool(function.versions)
         status, *outputs = function.call(arguments, cells)
+        if next_window < stop and bound.placement.uploads:
+            series.windows(next_window, capacity)
+        elif meanwhile is not None:
+            meanwhile()
         done, failed = to_host(status).tolist()
         advance(bound.streams, done)
         if warm and not failed:
             self._adjust_pace(done, time.perf_counter() - began)
         carried, stacks = outputs[: len(self._roles.carried)], outputs[len(self._roles.carried) :]
         structure = jax.tree.structure(self._shapes[: self._roles.kept])
-        results = jax.tree.unflatten(structure, [np.asarray(stack)[:done] for stack in stacks])
-        return Progress(done, bool(failed), list(results), [np.array(value) for value in carried])
+        results = jax.tree.unflatten(structure, [to_host(stack)[:done] for stack in stacks])
+        return Progress(done, bool(failed), list(results), list(map(to_result, carried)))
 
     def _adjust_pace(self, steps: int, seconds: float) -> None:
         # A short call's time is mostly overhead, so it may raise the pace but not lower it.
@@ -169,10 +171,10 @@ class FusedLoop:
             for (position, _), value in zip(roles.carried, carried):
                 arguments[first + position] = value
             for position in roles.stepped:
-                at = done + start if position in resident else done
+                at = done + (start if position in resident else start % capacity)
                 arguments[first + position] = row(given[first + position], at)
             if self._keys is not None:
-                arguments[self._keys] = row(given[self._keys], done)
+                arguments[self._keys] = moved_on(given[self._keys], jnp.uint32(done))
             stored, results, failed = self._step(arguments)
             carried = [
                 jnp.where(failed, old, results[j]) for old, (_, j) in zip(carried, roles.carried)
@@ -217,9 +219,3 @@ def _pays(bound: BoundProgram, compiled: CompiledStage, arguments: Sequence[Valu
         return True
     cost = jax.jit(compiled.in_place).lower(*arguments).cost_analysis() or {}
     return bool(cost.get("flops", 0) <= _LIGHT_STEP_FLOPS)
-
-
-def _window(rows: Value, start: int, count: int, capacity: int) -> Value:
-    window = np.zeros((capacity, *rows.shape[1:]), rows.dtype)
-    window[:count] = rows[start : start + count]
-    return window

@@ -1,6 +1,7 @@
 """Repeating a run step after step, fused where that is faster and singly where not."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from tensorstream_jax._runtime.execution.failures import RUN_ERRORS, explain
 from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.planning import feeds as feeding
 from tensorstream_jax._runtime.steps.fusion import FusedLoop, Progress, Roles, may_fuse
+from tensorstream_jax._runtime.steps.series import Series
 
 
 class Chunk(NamedTuple):
@@ -33,6 +35,9 @@ class Steps:
         carried: For each carried feed, the position of the result that it takes.
         kept: How many of the first results to report.
         watched: How many of the last of those end a chunk when they are not finite.
+
+    Attributes:
+        meanwhile: Called, any number of times, while the devices are at work.
     """
 
     def __init__(
@@ -46,11 +51,11 @@ class Steps:
     ) -> None:
         self._prepared, self._fed, self._kept = prepared, list(fed), kept
         needed = [i for i, placeholder in enumerate(prepared.feeds) if placeholder is not None]
-        self._series = {i: rows for i, rows in series.items() if i in needed}
+        self._series = Series(prepared, {i: rows for i, rows in series.items() if i in needed})
         self._carried = {i: result for i, result in carried.items() if i in needed}
-        self._by_needed = {needed.index(i): rows for i, rows in self._series.items()}
         pairs = tuple((needed.index(i), result) for i, result in self._carried.items())
-        self._roles = Roles(tuple(self._by_needed), pairs, kept, watched)
+        self._roles = Roles(tuple(map(needed.index, self._series.arrays)), pairs, kept, watched)
+        self.meanwhile: Callable[[], object] | None = None
 
     def run(self, count: int, *, start: int = 0, first_number: int = 0) -> Iterator[Chunk]:
         """Run the first `count` steps but those before `start`. Errors number step 0 as given."""
@@ -63,7 +68,7 @@ class Steps:
                     position += progress.steps
                     yield Chunk(progress.steps, progress.results)
                 if progress is None or progress.failed:  # A single run can tell what failed.
-                    chunk = self._single(position)
+                    chunk = self._single(position, count)
                     position += 1
                     yield chunk
             return
@@ -71,18 +76,25 @@ class Steps:
             failure = reworded(error, f"step {first_number + position}: {error}")
         raise failure
 
-    def _single(self, position: int) -> Chunk:
-        fed = self._fed
-        for i, rows in self._series.items():
-            fed[i] = rows[position, ...]
-        results = self._prepared.run(fed)
+    def _single(self, position: int, count: int) -> Chunk:
+        fed, meanwhile = self._fed, self.meanwhile
+        for i, row in self._series.rows(position).items():
+            fed[i] = row
+        if position + 1 < count and self._prepared.placement.uploads:
+            meanwhile = functools.partial(self._look_ahead, position + 1)
+        results = self._prepared.run(fed, meanwhile)
         for i, result in self._carried.items():
             fed[i] = results[result]
         return Chunk(1, [with_step_axis(value) for value in results[: self._kept]])
 
+    def _look_ahead(self, position: int) -> None:
+        self._series.send_rows_ahead(position)
+        if self.meanwhile is not None:
+            self.meanwhile()
+
     def _fused(self, position: int, count: int) -> Progress | None:
         prepared = self._prepared
-        for i, rows in self._series.items():
+        for i, rows in self._series.arrays.items():
             # Only the shape of a row matters here, and slicing a JAX array would cost a call.
             self._fed[i] = (
                 np.empty(rows.shape[1:], rows.dtype) if rows.dtype != object else rows[0, ...]
@@ -100,7 +112,9 @@ class Steps:
                     loop = self._loop(feeds, signature)
                     if not loop.usable:
                         return None
-                    progress = loop.advance(prepared, feeds, self._by_needed, position, count)
+                    progress = loop.advance(
+                        prepared, feeds, self._series, position, count, self.meanwhile
+                    )
         except RUN_ERRORS as error:
             failure = explain(error, prepared)
         else:

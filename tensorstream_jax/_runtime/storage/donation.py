@@ -28,6 +28,8 @@ class DonatingFunction:
     delivers signals only between bytecodes, so only a call that JAX makes wholly in C is given the
     variables themselves. That is a call that needs no tracing, so each version is traced once.
 
+    Those outputs lie on the devices as their arguments did, and the rest by `sharding`.
+
     Attributes:
         versions: One for each of JAX's settings that it has lately been called under.
     """
@@ -40,7 +42,7 @@ class DonatingFunction:
         compiler_options: dict[str, Any] | None = None,
     ) -> None:
         self._function, self.written = function, written
-        self._options = sharding, written, compiler_options
+        self._sharding, self._options = sharding, compiler_options
         self.versions: list[Callable[..., Any]] = []
 
     def call(self, arguments: Sequence[Value], cells: Sequence[Cell]) -> list[Value]:
@@ -49,30 +51,33 @@ class DonatingFunction:
             outputs = chain.from_iterable(starmap(version, (arguments,)))
             try:
                 any(map(setattr, cells, _VALUE, outputs))
+                rest: list[Value] = next(outputs)
             except _Retraced:
                 continue
             if cells and isinstance(cells[0].value, Tracer):  # Such a call donates nothing.
                 cells[0].store.write(cells, [arguments[position] for position in self.written])
                 raise traced_error()
-            return list(outputs)
-        results = self._first_call(*arguments)
-        any(map(setattr, cells, _VALUE, results))
-        return results[len(cells) :]
+            return rest
+        *stored, results = self._first_call(*arguments)
+        any(map(setattr, cells, _VALUE, stored))
+        return list(results)
 
-    def _first_call(self, *arguments: Value) -> list[Value]:
+    def _first_call(self, *arguments: Value) -> Any:
         is_finished = False
 
         def step(*arguments: Value) -> Any:
             if is_finished:
                 raise _Retraced
-            return function(*arguments)
+            outputs = function(*arguments)
+            return *outputs[: len(written)], list(outputs[len(written) :])
 
-        def on_copies(*given: Value) -> list[Value]:
+        def on_copies(*given: Value) -> Any:
             copies = [_copy(x) if i in written else x for i, x in enumerate(given)]
-            return [computed(untraced(output)) for output in jitted(*copies)]
+            return jax.tree.map(lambda output: computed(untraced(output)), jitted(*copies))
 
         function, written = self._function, set(self.written)
-        jitted: Any = jit(step, *self._options)
+        shardings = (*(arguments[position].sharding for position in self.written), self._sharding)
+        jitted: Any = jit(step, shardings, self.written, self._options)
         has_callbacks = jitted.trace(*arguments).jaxpr.effects
         outputs, is_finished = on_copies(*arguments), True
         # JAX runs Python around each call of a program with callbacks, and while it looks for NaN.

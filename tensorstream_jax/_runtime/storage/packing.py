@@ -33,16 +33,17 @@ Shape = tuple[int, ...]
 
 def updater(
     compiled: CompiledStage,
+    in_place: Callable[..., Sequence[Value]],
     variables: Mapping[Operation, Cell],
     arguments: Sequence[Value],
     pack: bool,
 ) -> tuple[DonatingFunction, list[Cell]]:
-    """The function that runs a stage in place, and the cells of its first arguments."""
+    """The function that runs `in_place`, a stage's, and the cells of its first arguments."""
     stage, cells = compiled.stage, list(variables.values())
     packed = _choose(list(variables), arguments, stage.written) if pack else ()
 
     def make() -> DonatingFunction:
-        step, written = compiled.in_place, stage.written
+        step, written = in_place, stage.written
         if packed:
             step, written = _on_pack(step, written, packed, [arguments[i].shape for i in packed])
         return DonatingFunction(step, written, compiled.placement.sharding, compiled.options)

@@ -51,6 +51,7 @@ class Batches:
     def __init__(
         self, data: Mapping[Operation, Any], batch_size: int, placement: Placement
     ) -> None:
+        self._placement = placement
         self._arrays = {
             p: value if isinstance(value, np.ndarray) and value.ndim else as_rows(p, value)
             for p, value in data.items()
@@ -96,9 +97,15 @@ class Batches:
             part = batches[start : start + length]
             # Padding the last window to the same length saves a compilation.
             padded = np.pad(part, [(0, length - len(part)), (0, 0)])
-            yield Window(len(part), self._batch_size, self._take(padded))
+            yield Window(len(part), self._batch_size, self._sent(padded))
         if rest:
-            yield Window(1, rest, self._take(order[None, -rest:]))
+            yield Window(1, rest, self._sent(order[None, -rest:]))
+
+    def _sent(self, indices: HostArray) -> dict[Operation, Value]:
+        feeds, placement = self._take(indices), self._placement
+        if placement.spans_hosts or not placement.uploads:  # Hosts join their shares step by step.
+            return feeds
+        return {p: placement.upload(as_rows(p, rows), p, step_axes=1) for p, rows in feeds.items()}
 
     def _take(self, indices: HostArray) -> dict[Operation, Value]:
         with x64_restored(), jax.enable_x64(True):

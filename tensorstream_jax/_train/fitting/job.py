@@ -7,6 +7,7 @@ from tensorstream_jax import errors
 from tensorstream_jax._core.registry import Kind
 from tensorstream_jax._graph.nodes import Operation, blame
 from tensorstream_jax._graph.tensor import Tensor
+from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.planning import feeds as feeding
 from tensorstream_jax._runtime.session import Session, prepare_run
 
@@ -37,11 +38,14 @@ class Job:
             raise errors.ValueError(f"placeholder {twice[0]!r} is fed twice")
         return {**self.feed_dict, **batch}
 
+    def prepare(self, fed: Mapping[Operation, Any]) -> PreparedRun:
+        stand_ins = {p: v for p, v in fed.items() if feeding.is_graph_tensor(v)}
+        return prepare_run(self.session, self.tensors, list(fed), stand_ins)
+
     def require_feeds(self, batch: Mapping[Operation, Any]) -> None:
         """Refuse the feeds that a run would. Nothing is run, as that would use up random draws."""
         fed = self.with_constants(batch)
-        stand_ins = {p: v for p, v in fed.items() if feeding.is_graph_tensor(v)}
-        prepared = prepare_run(self.session, self.tensors, list(fed), stand_ins)
+        prepared = self.prepare(fed)
         plan = prepared.program.spec.plan
         needed = set(plan.fetches)
         for index in reversed(range(len(plan.instructions))):

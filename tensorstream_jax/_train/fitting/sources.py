@@ -4,6 +4,7 @@ import functools
 import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -15,8 +16,10 @@ from tensorstream_jax._core.support import reworded
 from tensorstream_jax._formats.checkpoint.progress import Place
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import dims_of
+from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.planning.feeds import is_graph_tensor
 from tensorstream_jax._runtime.session import placement_of, prepare_run
+from tensorstream_jax._runtime.steps.ahead import Ahead
 from tensorstream_jax._runtime.steps.step_feeds import plan_steps
 from tensorstream_jax._runtime.steps.stepping import Chunk, with_step_axis
 from tensorstream_jax._train.fitting.batches import Batches
@@ -31,6 +34,12 @@ class Stretch(NamedTuple):
 
     chunk: Chunk
     batch_size: int
+
+
+class _Batch(NamedTuple):
+    prepared: PreparedRun
+    fed: list[Any]
+    rows: int
 
 
 class Arrays:
@@ -51,10 +60,13 @@ class Arrays:
         """The rest of an epoch. A stretch ends wherever the step is a multiple of a pause."""
         job, first = self._job, 0
         prepare = functools.partial(prepare_run, job.session)
-        for window in self._batches.windows(np.arange(self.rows) if order is None else order):
+        windows = Ahead(self._batches.windows(np.arange(self.rows) if order is None else order))
+        for window in windows:
             steps, _ = plan_steps(
                 prepare, job.tensors, window.feeds, job.feed_dict, {}, window.steps, len(job.losses)
             )
+            if placement_of(job.session).uploads:
+                steps.meanwhile = windows.get_ready
             while (start := place.batch - first) < window.steps:
                 stop = min([window.steps, *(start + n - place.step % n for n in pauses)])
                 for chunk in steps.run(stop, start=start, first_number=place.step - start):
@@ -66,13 +78,17 @@ class Arrays:
 
 
 class Iterated:
-    """Batches that come one by one, as feeds. None is asked for before its step."""
+    """Batches that come one by one, as feeds.
+
+    Where they have to be uploaded, each is asked for while the step before it runs, unless
+    validation or a callback comes between. A run that the iterable makes waits for that step.
+    """
 
     rows = None
 
     def __init__(self, job: Job, data: Any, steps: int | None, what: str) -> None:
         self._job, self._data, self._what, self.steps = job, data, what, steps
-        self._open: Iterator[Any] | None = None
+        self._open: Ahead[_Batch] | None = None
         self.batching = "an iterable" if steps is None else f"{steps} batches of an iterable"
 
     def peek(self) -> dict[Operation, Any]:
@@ -89,9 +105,18 @@ class Iterated:
         """The rest of an epoch: `steps` batches, over several passes if need be, or one pass."""
         while self.steps is None or place.batch < self.steps:
             if self._open is None:
-                self._open = itertools.islice(self._begin(place.passes), place.taken, None)
+                unused = itertools.islice(self._begin(place.passes), place.taken, None)
+                self._open = Ahead(map(self._sent, unused, itertools.count(place.step)))
             for batch in itertools.islice(self._open, 1):
-                stretch = self._step(batch, place.step)
+                goes_on = place.batch + 1 != self.steps and all(
+                    (place.step + 1) % n for n in pauses
+                )
+                looks_ahead = goes_on and batch.prepared.placement.uploads
+                with _in_step(place.step):
+                    results = batch.prepared.run(
+                        batch.fed, self._open.get_ready if looks_ahead else None
+                    )
+                stretch = Stretch(Chunk(1, list(map(with_step_axis, results))), batch.rows)
                 require_finite(self._job.losses, stretch.chunk.results, place.step)
                 place.batch += 1
                 place.step += 1
@@ -125,16 +150,21 @@ class Iterated:
             )
         return self._job.placeholders(batch)
 
-    def _step(self, batch: Any, number: int) -> Stretch:
-        job = self._job
-        try:
-            fed = self._feed_of(batch)
-            results = job.session.run(list(job.tensors), feed_dict=job.with_constants(fed))
-        except errors.TensorStreamError as error:
-            failure = reworded(error, f"step {number}: {error}")
-        else:
-            return Stretch(Chunk(1, list(map(with_step_axis, results))), _rows_of(fed))
-        raise failure
+    def _sent(self, batch: Any, step: int) -> _Batch:
+        with _in_step(step):
+            own = self._feed_of(batch)
+            fed = self._job.with_constants(own)
+            prepared = self._job.prepare(fed)
+            values = [prepared.upload(*pair) for pair in enumerate(fed.values())]
+        return _Batch(prepared, values, _rows_of(own))
+
+
+@contextmanager
+def _in_step(number: int) -> Iterator[None]:
+    try:
+        yield
+    except errors.TensorStreamError as error:
+        raise reworded(error, f"step {number}: {error}") from error.__cause__
 
 
 def source_of(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from tensorstream_jax import errors
@@ -22,7 +23,7 @@ from tensorstream_jax._graph.graph import Graph, GraphKeys, builder_of
 from tensorstream_jax._graph.nodes import warn
 from tensorstream_jax._graph.tensor import Tensor, dims_of
 from tensorstream_jax._graph.variable import Cells, Variable, as_variable
-from tensorstream_jax._runtime.session import Session, cells_of
+from tensorstream_jax._runtime.session import Session, cells_of, placement_of, wait_for_other_hosts
 from tensorstream_jax._train.saver import step_number
 from tensorstream_jax._v1.core.calls import unsupported
 from tensorstream_jax._v1.core.conversion import unwrap
@@ -122,6 +123,8 @@ class Saver:
                 prefix += f"-{step_number(global_step):{self._step_format}}"
             with as_file_errors():
                 values = snapshot(self._graph, self._variables, cells)
+        if sess is not None and placement_of(sess).spans_hosts and jax.process_index():
+            return prefix
         folder, meta = Path(os.path.dirname(prefix)), Path(f"{prefix}.{meta_graph_suffix}")
         if blocker := next(filter(os.path.isfile, [folder, *folder.parents]), None):
             raise errors.ValueError(f"cannot save to {prefix}: {blocker} is a file, not a folder")
@@ -164,6 +167,7 @@ class Saver:
             return
         if save_path is None:
             raise errors.ValueError("save_path is None; did latest_checkpoint find no checkpoint?")
+        wait_for_other_hosts(sess)
         if not folders.checkpoint_exists(prefix := as_prefix(save_path)):
             raise errors.ValueError(why_missing(prefix))
         values = saved_values(checkpoint_at(prefix), self._variables, self._reshape)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn, Self
 
@@ -34,12 +34,23 @@ __all__ = ["InteractiveSession", "Session", "get_default_session"]
 
 
 class Session(engine.Session):
-    """Runs one graph. Its variables start without values, whatever other sessions hold."""
+    """Runs one graph. Its variables start without values, whatever other sessions hold.
+
+    `devices`, `precision`, `mesh` and `shard_variables` are not TensorFlow's: see `ts.Session`.
+    """
 
     _graph: EngineGraph
 
     def __init__(
-        self, target: str = "", graph: Graph | None = None, config: ConfigProto | None = None
+        self,
+        target: str = "",
+        graph: Graph | None = None,
+        config: ConfigProto | None = None,
+        *,
+        devices: str | Sequence[str] | None = None,
+        precision: str = "float32",
+        mesh: Mapping[str, int] | None = None,
+        shard_variables: bool | str | Mapping[Any, Any] = False,
     ) -> None:
         if target:
             cause = (
@@ -53,8 +64,11 @@ class Session(engine.Session):
         super().__init__(
             own,
             log_device_placement=config.log_device_placement,
-            devices="/cpu:0" if config.device_count.get("GPU") == 0 else None,
+            devices="/cpu:0" if config.device_count.get("GPU") == 0 else devices,
             allow_soft_placement=config.allow_soft_placement,
+            precision=precision,
+            mesh=mesh,
+            shard_variables=shard_variables,
         )
         self._cells = OwnCells()
         self._feeder: Feeder | None = None
@@ -192,9 +206,13 @@ class InteractiveSession(Session):
     """A session that is the default until it is closed."""
 
     def __init__(
-        self, target: str = "", graph: Graph | None = None, config: ConfigProto | None = None
+        self,
+        target: str = "",
+        graph: Graph | None = None,
+        config: ConfigProto | None = None,
+        **options: Any,
     ) -> None:
-        super().__init__(target, graph, config)
+        super().__init__(target, graph, config, **options)
         if graph is not None:
             self._blocks.enter_context(graph.as_default())
         self._blocks.enter_context(self.as_default())

@@ -32,8 +32,7 @@ def feed(step, processes):
     return {"x": rows[:, :3], "y": rows[:, 3]}
 
 
-def main(scenario, number, port, folder):
-    number = int(number)
+def join(number, port):
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", 2)
     address = f"127.0.0.1:{port}"
@@ -46,6 +45,10 @@ def main(scenario, number, port, folder):
         heartbeat_timeout_seconds=10,
         shutdown_timeout_seconds=10,
     )
+
+
+def main(scenario, number, port, folder):
+    join(number := int(number), port)
     loss, train = model(initial=[number + 1.0] * 3)  # The processes disagree; the first wins.
     sess, saver = ts.session(devices="all"), ts.train.Saver()
     sess.run(ts.global_variables_initializer())

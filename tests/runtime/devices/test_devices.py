@@ -84,6 +84,18 @@ def test_variables_follow_the_session_that_uses_them():
         assert home(v) == [{cpu(1)}, {cpu(2)}, set(jax.devices("cpu"))][number]
 
 
+@pytest.mark.parametrize("choice", [cpu, lambda _: "cpu"])
+def test_jaxs_default_device_is_ours(choice):
+    v, expected = ts.variable([1.0]), {cpu(0) if choice(2) == "cpu" else cpu(2)}
+    with jax.default_device(choice(2)):
+        ts.session().run(v.initializer)
+        assert home(v) == expected
+        v.assign_add([1.0]).eval()
+        assert home(v) == expected
+    v.eval()
+    assert home(v) == {jax.devices()[0]}
+
+
 def model(first="default", second="default"):
     ts.reset_default_graph()
     ts.set_random_seed(0)

@@ -5,18 +5,19 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import tensorstream_jax as ts
-from tests.checks import assert_same
-from tests.runtime.devices import host_process
+from tests.checks import assert_same, sampled
+from tests.runtime.devices import host_process, models, sharded_process
 
 
-def launch(scenario, folder):
+def launch(scenario, folder, program=host_process):
     """Each process's exit status, report and error output."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", host_process.__name__, scenario]
+    command = [sys.executable, "-m", program.__name__, scenario]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     processes = [subprocess.Popen([*command, str(n), str(port), folder], **pipes) for n in (0, 1)]
     try:
@@ -58,6 +59,30 @@ def test_two_processes_train_as_one_does_on_the_joined_batch(sess, tmp_path):
 
     assert not (tmp_path / "process1").exists()
     assert restored(tmp_path / "process0") == first["values"]
+
+
+@pytest.mark.parametrize("mesh", sampled(sharded_process.MESHES, 9))
+def test_sharded_state_goes_from_one_process_to_two_and_back(mesh, sess, tmp_path):
+    _, train = models.wide_model()
+    sess.run(ts.global_variables_initializer())
+    initial, feeds = models.values(), models.each_step(models.batches(3, 8))
+    sess.run(train, feed_dict=feeds[0])
+    ts.train.Saver().save(sess, tmp_path / "from one")
+    for feed in feeds[1:]:
+        sess.run(train, feed_dict=feed)
+    expected = models.values()
+
+    for number, (status, report, errors) in enumerate(launch(mesh, tmp_path, sharded_process)):
+        assert status == 0, errors
+        assert report["share"] <= 0.35
+        assert report["largest message"] <= sharded_process.MESSAGE_BYTES
+        assert_same(np.load(tmp_path / f"initial{number}.npy"), initial["w"], 0)
+        with np.load(tmp_path / f"final{number}.npz") as final:
+            assert_same([final[name] for name in expected], list(expected.values()), 1e-4)
+
+    ts.train.Saver().restore(sess, tmp_path / "from two", rewind=True)
+    sess.run(train, feed_dict=feeds[2])
+    assert_same(list(models.values().values()), list(expected.values()), 1e-4)
 
 
 @pytest.mark.slow
