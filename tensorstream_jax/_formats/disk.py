@@ -6,7 +6,8 @@ import secrets
 import shutil
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
@@ -20,6 +21,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _UNFINISHED = ".unfinished"
 _STEM_LENGTH = 40  # How much of a file's name is in that of its draft.
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 5.0)  # Seconds, while a reader holds a file on Windows.
 _turns = threading.Lock()
 
 
@@ -63,7 +65,7 @@ def write_files(files: Mapping[Path, Iterable[bytes]]) -> None:
                 with draft.open("xb") as stream:
                     stream.writelines(pieces)
                     stream.flush()
-                    os.fsync(stream.fileno())
+                    _sync(stream.fileno())
         for draft, target in drafts:
             with reporting("write", target):
                 replace(draft, target)
@@ -77,8 +79,30 @@ def replace(draft: Path, target: Path) -> None:
     """Put a finished file in another's place, with that one's permissions."""
     with suppress(OSError):  # There may be no earlier file.
         shutil.copymode(target, draft)
-    os.replace(draft, target)
+    _outwait_readers(lambda: os.replace(draft, target))
     _sync_folder(target.parent)
+
+
+def remove(path: Path) -> None:
+    """Delete a file, if it is there."""
+    _outwait_readers(lambda: path.unlink(missing_ok=True))
+
+
+def _outwait_readers(change: Callable[[], None]) -> None:
+    """Windows neither replaces nor deletes a file that is open, be it in a virus scanner."""
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return change()
+        time.sleep(pause)
+    return change()
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # There, `fsync` leaves the data in the drive's cache.
+        with suppress(OSError):  # Not every file system can do better.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
 
 
 def _sync_folder(folder: Path) -> None:
@@ -86,7 +110,7 @@ def _sync_folder(folder: Path) -> None:
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
 

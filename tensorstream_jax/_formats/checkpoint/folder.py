@@ -122,7 +122,7 @@ def write_folder(
         disk.write_files(files)
         if max_to_keep:
             for old in _newest_first(folder, beside=checkpoint)[max_to_keep - 1 :]:
-                old.unlink(missing_ok=True)
+                disk.remove(old)
 
 
 def _newest_first(folder: Path, beside: Path) -> list[Path]:

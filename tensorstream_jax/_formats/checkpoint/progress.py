@@ -1,4 +1,4 @@
-"""What a checkpoint holds beside the variables, so that a run can go on exactly where it was."""
+"""What a checkpoint holds beside the variables, so that a run can go on where it was."""
 
 import reprlib
 from dataclasses import asdict, dataclass, field
