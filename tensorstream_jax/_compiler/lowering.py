@@ -80,7 +80,7 @@ class OpLowering:
             return
         walk.order.note_effect(self._index)
         if walk.given.options.embedded:
-            call_back(action, values)
+            call_back(action, values, (walk.given.sources, walk.variables))
         elif walk.journal is not None:
             walk.journal.record(self._index, action, values, any_check_failed(walk.events))
         else:

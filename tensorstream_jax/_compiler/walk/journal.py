@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jax.experimental import io_callback
 
+from tensorstream_jax import errors
 from tensorstream_jax._core.literals import to_result
 from tensorstream_jax._core.registry import Value
 
@@ -19,6 +20,7 @@ def for_callback(
 
     A callback's thread is outside `enable_x64`, so 64-bit elements travel as pairs of words.
     """
+    _require_cpu_backend()
     dtypes = [value.dtype if isinstance(value, jax.Array) else None for value in values]
     untraced = [value if dtype is None else None for value, dtype in zip(values, dtypes)]
 
@@ -37,10 +39,44 @@ def for_callback(
     return act, [packed(value) for value in values if isinstance(value, jax.Array)]
 
 
-def call_back(action: Callable[..., object], values: Sequence[Value]) -> None:
-    """Have a user's JAX program act at once, as no runtime of ours will do so after it."""
+def _require_cpu_backend() -> None:
+    """JAX puts a callback's arguments there. It would find out only amid the run, and fail that."""
+    try:
+        jax.local_devices(backend="cpu")
+    except RuntimeError:
+        raise errors.FailedPreconditionError(
+            "a print or breakpoint in a loop, or in a function from to_jax, needs JAX's CPU "
+            "backend; add it to the end of JAX_PLATFORMS, as in JAX_PLATFORMS=cuda,cpu"
+        ) from None
+
+
+def call_back(action: Callable[..., object], values: Sequence[Value], inputs: Any) -> None:
+    """Have a user's JAX program act at once, as no runtime of ours will do so after it.
+
+    JAX can transform a debug callback in every way, but keeps its order only on one device.
+    The program's `inputs` tell whether it runs on more.
+    """
     act, traced = for_callback(action, values)
-    jax.debug.callback(act, *traced, ordered=True)
+    if not _is_sharded(inputs):
+        jax.debug.callback(act, *traced, ordered=True)
+        return
+
+    def acknowledge(*arrays: Value) -> Value:
+        act(*arrays)
+        return np.True_
+
+    def in_order(*arrays: Value) -> Value:
+        return io_callback(acknowledge, jax.ShapeDtypeStruct((), bool), *arrays, ordered=True)
+
+    done = jax.custom_batching.sequential_vmap(in_order)(*jax.lax.stop_gradient(traced))
+    # The derivative of a scan in JAX 0.10 drops an `io_callback` whose result nothing uses.
+    jax.debug.callback(lambda _: None, done)
+
+
+def _is_sharded(inputs: Any) -> bool:
+    arrays = [leaf for leaf in jax.tree.leaves(inputs) if isinstance(leaf, jax.Array)]
+    meshes = [jax.sharding.get_abstract_mesh(), *(jax.typeof(x).sharding.mesh for x in arrays)]
+    return any(mesh.size > 1 for mesh in meshes)
 
 
 class Journal(NamedTuple):
