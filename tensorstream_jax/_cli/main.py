@@ -216,6 +216,8 @@ def _execute(program: str, arguments: argparse.Namespace) -> int:
     def report(kind: str, message: object) -> None:
         print(f"{program}: {kind}:", *str(message).splitlines(), file=sys.stderr)
 
+    # A command often shares the GPU with the training whose checkpoint it reads.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     options = vars(arguments)
     encoding = "utf-8" if options.get("output_format") == "csv" else None  # CSV has no escapes.
     try:

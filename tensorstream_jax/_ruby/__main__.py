@@ -21,5 +21,7 @@ def _end_with_parent(parent: int) -> None:
 
 
 if __name__ == "__main__":
+    # Each forked worker of Ruby's has a child, and the first would take most of a GPU's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
     Server(Channel(_REQUESTS, _REPLIES)).serve()
