@@ -18,7 +18,7 @@ from tensorstream_jax._compiler.tracing.program import ProgramSpec
 from tensorstream_jax._compiler.walk.values import Event, InstructionError
 from tensorstream_jax._core import dims as shapes
 from tensorstream_jax._core.dtypes import Types, is_number
-from tensorstream_jax._core.literals import to_result
+from tensorstream_jax._core.literals import computed, to_result
 from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.support import x64_restored
 from tensorstream_jax._graph.graph import builder_of
@@ -146,8 +146,8 @@ class _Function:
             floating = [jnp.issubdtype(result.dtype, jnp.floating) for result in results]
             return [x * spoiler.astype(x.dtype) if f else x for x, f in zip(results, floating)]
         for check in checks:
-            if check.happened:
-                values = (to_result(np.asarray(value)) for value in check.values)
+            if computed(check.happened):
+                values = map(to_result, check.values)
                 raise blame(self._nodes[check.instruction], check.action(*values))
         return results
 
