@@ -145,6 +145,19 @@ class TestToJax:
         jax.effects_barrier()
         assert capsys.readouterr().out.split() == ["x", "is", "1", "x", "is", "2"]
 
+    @pytest.mark.parametrize("dtype", ["float32", "float64"])
+    def test_a_sharded_variable_stays_sharded_and_is_a_copy(self, dtype):
+        large, small = ts.variable(np.ones((8, 512), dtype), name="large"), ts.variable(2.0)
+        total = ts.cast(ts.reduce_sum(large), "float32") * small
+        with ts.session(devices=[f"cpu:{n}" for n in range(4)], shard_variables=True) as sess:
+            sess.run(ts.global_variables_initializer())
+            fn, variables = ts.to_jax(total, [])
+            double = large.assign(large * 2.0)
+            sess.run(double), sess.run(double)
+        assert [shard.data.size for shard in variables["large"].addressable_shards] == [1024] * 4
+        assert variables["large"].dtype == np.float32
+        assert jax.jit(fn)(variables) == 8192
+
     def test_refuses_what_a_jax_function_cannot_do(self):
         x, v = ts.placeholder("int32", [None]), ts.variable(1, name="v")
         with pytest.raises(ts.ValueError, match="cannot assign"):

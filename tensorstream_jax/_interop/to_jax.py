@@ -24,7 +24,7 @@ from tensorstream_jax._core.support import x64_restored
 from tensorstream_jax._graph.graph import builder_of
 from tensorstream_jax._graph.nodes import Operation, blame
 from tensorstream_jax._graph.tensor import Tensor, known_value, node_def
-from tensorstream_jax._graph.variable import as_variable
+from tensorstream_jax._graph.variable import Variable, as_variable, cell_of
 from tensorstream_jax._runtime.planning import feeds as feeding, fetches as fetching
 from tensorstream_jax._runtime.planning.planner import make_plan
 
@@ -76,13 +76,7 @@ class _Function:
         }
 
     def current_variables(self) -> dict[str, jax.Array]:
-        values = {}
-        for variable in self._variables.values():
-            if (value := variable.read_value()) is None:
-                cause = "the variable is not initialised; run its initializer or restore it"
-                raise blame(variable.op, errors.FailedPreconditionError(cause))
-            values[variable.name] = jnp.asarray(value)
-        return values
+        return {variable.name: _copy_of(variable) for variable in self._variables.values()}
 
     def call(self, variables: Mapping[str, Any], inputs: Sequence[Any], key: Any) -> Any:
         if not isinstance(variables, Mapping) or len(inputs) != len(self._placeholders):
@@ -168,6 +162,20 @@ class _Keys:
             raise _KeyNeeded(self.nodes[row])
         own = jax.random.fold_in(self.key, node_def(self.nodes[row]).random_position or 0)
         return jax.random.bits(own, (2,), np.uint32)
+
+
+def _copy_of(variable: Variable) -> jax.Array:
+    """A sharded variable may not fit on one device. Others are left free to follow the inputs."""
+    cell = cell_of(variable)
+    with cell.store.lock:  # A run in another thread may donate the array.
+        if cell.value is None:
+            cause = "the variable is not initialised; run its initializer or restore it"
+            raise blame(variable.op, errors.FailedPreconditionError(cause))
+        if not isinstance(cell.value, jax.Array) or cell.value.is_fully_replicated:
+            return jnp.asarray(cell.read())
+        dtype = jax.dtypes.canonicalize_dtype(cell.value.dtype)
+        with x64_restored(), jax.enable_x64(True):
+            return jnp.array(cell.value, dtype)
 
 
 def _numpy_dtype(instruction: Instruction) -> Any:
