@@ -47,6 +47,11 @@ def default_device() -> JaxDevice:
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
+def memory_of(device: JaxDevice) -> dict[str, int]:
+    """Such as `bytes_limit` and `bytes_in_use`. The CPU tells nothing."""
+    return device.memory_stats() or {}
+
+
 def _number(device: JaxDevice) -> int:
     return list(jax.local_devices(device.process_index, device.platform)).index(device)
 

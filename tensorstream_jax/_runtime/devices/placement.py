@@ -188,8 +188,9 @@ class Placement:
     def past_guard(self, arguments: Sequence[Value]) -> list[Value]:
         """A call's arguments, with NumPy's uploaded in the way that a transfer guard allows."""
         # Left uncommitted, they suit the code that was compiled for NumPy's.
+        where = self.sharding if self.is_parallel else None
         with x64_restored(), jax.enable_x64(True), jax.default_device(self.devices[0]):
-            return [jax.device_put(x) if isinstance(x, np.ndarray) else x for x in arguments]
+            return [jax.device_put(x, where) if isinstance(x, np.ndarray) else x for x in arguments]
 
     def share_rows(self, value: Value) -> Value:
         """While tracing, have each device take its part of the leading axis."""

@@ -49,16 +49,13 @@ class PreparedRun(BoundProgram):
                     outputs = function.call(arguments, written)
                 if keys is not None:
                     keys.keep(outputs.pop())
-                if meanwhile is None and stage.has_checks and to_host(outputs[-1]):
-                    return self._run_by_stages(feeds, signature, donate=False)
-                if keys is not None:
                     advance(self.streams)
             if meanwhile is not None:
                 meanwhile()  # Without the lock, as a loader's threads may run the graph too.
-                if stage.has_checks and to_host(outputs[-1]):
-                    with store.lock:
-                        advance(self.streams, -1)
-                        return self._run_by_stages(feeds, signature, donate=False)
+            if stage.has_checks and to_host(outputs[-1]):
+                with store.lock:
+                    advance(self.streams, -1)
+                    return self._run_by_stages(feeds, signature, donate=False)
             results = []
             for item in stage.results:
                 if type(item) is Output:

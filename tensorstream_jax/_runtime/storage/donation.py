@@ -1,5 +1,6 @@
 """Updating variables in place without ever losing them to Ctrl-C."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import chain, repeat, starmap
 from typing import Any
@@ -12,9 +13,12 @@ from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.store import Cell
 from tensorstream_jax._core.support import traced_error, untraced
 from tensorstream_jax._runtime.compilation.jit import jit
+from tensorstream_jax._runtime.devices.lookup import memory_of
 
 _VALUE = repeat("value")
 _OLDER_VERSIONS = 3
+# State that takes more of a device's memory may leave no room for a copy beside a step's own work.
+_LARGEST_COPIED_SHARE = 0.25
 
 
 class _Retraced(Exception):
@@ -27,6 +31,7 @@ class DonatingFunction:
     A Ctrl-C between such a call and the storing of its outputs would lose the variables. Python
     delivers signals only between bytecodes, so only a call that JAX makes wholly in C is given the
     variables themselves. That is a call that needs no tracing, so each version is traced once.
+    Only state that is too large to copy takes the risk.
 
     Those outputs lie on the devices as their arguments did, and the rest by `sharding`.
 
@@ -78,12 +83,22 @@ class DonatingFunction:
         function, written = self._function, set(self.written)
         shardings = (*(arguments[position].sharding for position in self.written), self._sharding)
         jitted: Any = jit(step, shardings, self.written, self._options)
-        has_callbacks = jitted.trace(*arguments).jaxpr.effects
+        traced = jitted.trace(*arguments)
+        if not _can_be_copied([arguments[position] for position in written]):
+            traced.lower().compile()  # So that Ctrl-C is safe for all but the call itself.
+            is_finished, self.versions = True, [jitted, *self.versions[:_OLDER_VERSIONS]]
+            return jax.tree.map(untraced, jitted(*arguments))
         outputs, is_finished = on_copies(*arguments), True
         # JAX runs Python around each call of a program with callbacks, and while it looks for NaN.
-        in_python = jax.debug_nans.value or jax.debug_infs.value or has_callbacks
+        in_python = jax.debug_nans.value or jax.debug_infs.value or traced.jaxpr.effects
         self.versions = [on_copies if in_python else jitted, *self.versions[:_OLDER_VERSIONS]]
         return outputs
+
+
+def _can_be_copied(arrays: Sequence[Value]) -> bool:
+    shards = [array.addressable_shards[0] for array in arrays]
+    limit = memory_of(shards[0].device).get("bytes_limit", math.inf) if shards else math.inf
+    return sum(shard.data.nbytes for shard in shards) <= _LARGEST_COPIED_SHARE * limit
 
 
 def _copy(array: Value) -> Value:

@@ -13,6 +13,7 @@ from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.support import x64_restored
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.nodes import Operation
+from tensorstream_jax._runtime.devices.lookup import memory_of
 from tensorstream_jax._runtime.devices.placement import Placement
 from tensorstream_jax._runtime.planning import feeds as feeding
 from tensorstream_jax._runtime.steps.fusion import WINDOW_BYTES
@@ -34,7 +35,7 @@ def room_for_data(placement: Placement) -> float:
     device = placement.devices[0]
     if device.platform == "cpu" or placement.spans_hosts:
         return 0
-    memory = device.memory_stats() or {}
+    memory = memory_of(device)
     return float(
         _SHARE_OF_FREE_MEMORY * (memory.get("bytes_limit", 0) - memory.get("bytes_in_use", 0))
     )

@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+from unittest import mock
 
 import jax
 import numpy as np
@@ -11,6 +12,7 @@ from jax.sharding import PartitionSpec
 import tensorstream_jax as ts
 import tensorstream_jax.compat.v1 as tf
 from tensorstream_jax._runtime.session import cells_of
+from tensorstream_jax._runtime.storage import donation
 from tests.checks import assert_same, sampled
 from tests.runtime.devices.models import (
     batches,
@@ -187,6 +189,18 @@ def test_an_initializer_that_is_compiled_makes_only_parts(compilations):
     assert compilations
     assert largest_share(before) <= 0.26
     assert_same(v.read_value(), expected)
+
+
+@pytest.mark.parametrize(("limit", "copies"), [(4 * 4096, 1), (4 * 4096 - 1, 0)])
+def test_the_first_step_copies_only_state_that_has_room(monkeypatch, compilations, limit, copies):
+    copy = mock.Mock(wraps=donation._copy)
+    monkeypatch.setattr(donation, "_copy", copy)
+    monkeypatch.setattr(donation, "memory_of", lambda _: {"bytes_limit": limit})
+    v = ts.variable(np.zeros((64, 64), "f"))
+    sess, step = started(shard_variables=True), ts.reduce_max(v.assign_add(v + 1.0))
+    compilations.clear()
+    assert [sess.run(step) for _ in range(3)] == [1, 3, 7]
+    assert (copy.call_count, len(compilations)) == (copies, 1)
 
 
 def test_a_session_of_tensorflow_1(tmp_path):

@@ -11,7 +11,7 @@ from tensorstream_jax._runtime.execution import randomness
 from tensorstream_jax._runtime.steps import fusion, stepping
 from tensorstream_jax._runtime.storage.donation import DonatingFunction
 from tensorstream_jax._train.fitting import batches as batching
-from tests.checks import assert_same
+from tests.checks import assert_same, sampled
 from tests.runtime.devices.models import batches, each_step, wide_model
 
 PAIR = ["cpu:1", "cpu:2"]
@@ -38,9 +38,7 @@ def moved(monkeypatch):
     return found
 
 
-@pytest.mark.parametrize(
-    "options", [SESSIONS[0], pytest.param(SESSIONS[1], marks=pytest.mark.slow), SESSIONS[2]]
-)
+@pytest.mark.parametrize("options", sampled(SESSIONS, 2))
 def test_a_warm_step_moves_only_its_feeds_and_fetches(options, moved, compilations):
     loss, train = wide_model()
     penalty = ts.placeholder("float64", [], name="penalty") * np.ones(2000)
@@ -87,9 +85,10 @@ def test_keys_on_the_device_are_those_that_the_host_counts(monkeypatch):
     assert_same(np.asarray(jax.random.uniform(jax.random.wrap_key_data(words), [2])), drawn[12], 0)
 
 
-def test_run_steps_under_a_guard(sess):
+@pytest.mark.parametrize("options", sampled(SESSIONS, 3))
+def test_run_steps_under_a_guard(options):
     loss, train = wide_model()
-    sess.run(ts.global_variables_initializer())
+    sess = started(**options)
     first = sess.run_steps(loss, train, step_feeds=batches(3, 4))[0]
     with jax.transfer_guard("disallow"):
         assert (sess.run_steps(loss, train, step_feeds=batches(3, 4))[0] < first).all()
