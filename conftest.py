@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 import tensorstream_jax as ts
 from tests.ways import WAYS, take_way
 
+pytest_plugins = ["tests.hardware"]
+
 # Virtual devices let the tests place and shard on any machine.
 jax.config.update("jax_num_cpu_devices", 4)
 

@@ -34,7 +34,7 @@ def format_measurements(measured: Measurements) -> str:
     return "\n".join(
         [
             f"  step: {_format_medians(measured.step_seconds)}",
-            f"  first step: {_format_medians(measured.first_step_seconds)}",
+            f"  first step: {_format_medians(measured.first_step_seconds) or 'not measured'}",
             *(
                 f"  predicting {batch}: {_format_medians(seconds)}"
                 for batch, seconds in measured.prediction_seconds.items()

@@ -65,9 +65,11 @@ def measure(model: Model, workers: Mapping[str, Worker], effort: Effort) -> Meas
         }
         return take_turns(samplers, effort.rounds)
 
-    first_steps = {RUN: partial(_first_step_seconds, OURS, model)}
-    if "jax" in workers:
-        first_steps["jax"] = partial(_first_step_seconds, "jax", model)
+    first_steps = {
+        contender: partial(_first_step_seconds, backend, model)
+        for contender, backend in [(RUN, OURS), ("jax", "jax")]
+        if backend in workers and effort.first_step_rounds
+    }
     return Measurements(
         take_turns(samplers, effort.rounds),
         take_turns(first_steps, effort.first_step_rounds),

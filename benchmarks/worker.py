@@ -9,6 +9,7 @@ from itertools import cycle, islice
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar, cast
 
 from benchmarks.backends import BACKENDS, LoopTrainer, Setup, Trainer
+from benchmarks.hardware import MEMORY_ON_DEMAND
 from benchmarks.models import Model
 from benchmarks.timing import seconds_taken
 
@@ -16,12 +17,7 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 _CHECKED_STEPS = 5
-_ENVIRONMENT = {
-    # By default each of these libraries would claim most of a GPU's memory.
-    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-    "TF_CPP_MIN_LOG_LEVEL": "2",
-}
+_ENVIRONMENT = {**MEMORY_ON_DEMAND, "TF_CPP_MIN_LOG_LEVEL": "2"}
 
 
 class Losses(NamedTuple):
@@ -97,11 +93,12 @@ class Bench:
 
 
 class Worker:
-    """A `Bench` in another process."""
+    """A `Bench` in another process: a new one, or that of the worker `beside`."""
 
-    def __init__(self, backend: str) -> None:
+    def __init__(self, backend: str, beside: Self | None = None) -> None:
         self._backend = backend
-        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        spawning = multiprocessing.get_context("spawn")
+        self._process = beside._process if beside else ProcessPoolExecutor(1, spawning)
 
     def __enter__(self) -> Self:
         # Wait out the imports, which would otherwise run beside another worker's measurement.
@@ -114,18 +111,17 @@ class Worker:
     def call(
         self, method: Callable[Concatenate[Bench, _P], _T], *args: _P.args, **kwargs: _P.kwargs
     ) -> _T:
-        return self._process.submit(_call, method, *args, **kwargs).result()
+        return self._process.submit(_call, self._backend, method, *args, **kwargs).result()
 
 
-_bench: Bench  # Set only inside a worker's process.
+_benches: dict[str, Bench] = {}  # Filled only inside a worker's process.
 
 
 def _start(backend: str) -> None:
-    global _bench
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
-    _bench = Bench(backend)
+    _benches[backend] = Bench(backend)
 
 
-def _call(method: Callable[..., _T], /, *args: Any, **kwargs: Any) -> _T:
-    return method(_bench, *args, **kwargs)
+def _call(backend: str, method: Callable[..., _T], /, *args: Any, **kwargs: Any) -> _T:
+    return method(_benches[backend], *args, **kwargs)

@@ -7,6 +7,7 @@ A module is imported only in its backend's own process.
 from importlib.util import find_spec
 from typing import Any, NamedTuple, Protocol
 
+from benchmarks.hardware import DEVICES
 from benchmarks.models import Array
 
 
@@ -14,19 +15,25 @@ class Backend(NamedTuple):
     title: str
     module: str
     requirement: str
+    platforms: tuple[str, ...] = DEVICES
 
 
 class Setup(NamedTuple):
     versions: str
     device: str
+    """Its name, such as a card's."""
+    platform: str
+    """One of `DEVICES`."""
 
 
 OURS = "ours"
 BACKENDS = {
     OURS: Backend("tensorstream-jax", "benchmarks.backends.ours", "tensorstream_jax"),
     "jax": Backend("JAX", "benchmarks.backends.plain_jax", "optax"),
-    "tensorflow": Backend("TensorFlow", "benchmarks.backends.tensorflow_v1", "tensorflow"),
-    "pytorch": Backend("PyTorch", "benchmarks.backends.pytorch", "torch"),
+    "tensorflow": Backend(
+        "TensorFlow", "benchmarks.backends.tensorflow_v1", "tensorflow", ("cpu", "gpu")
+    ),
+    "pytorch": Backend("PyTorch", "benchmarks.backends.pytorch", "torch", ("cpu", "gpu")),
 }
 PEERS = [name for name in BACKENDS if name != OURS]
 

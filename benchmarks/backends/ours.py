@@ -9,7 +9,9 @@ from benchmarks.models import Array, Model
 
 
 def start() -> Setup:
-    return Setup(f"{ts.__version__} with JAX {jax.__version__}", jax.devices()[0].device_kind)
+    device = jax.devices()[0]
+    versions = f"{ts.__version__} with JAX {jax.__version__}"
+    return Setup(versions, device.device_kind, device.platform)
 
 
 class Trainer(GraphTrainer):

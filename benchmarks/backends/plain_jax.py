@@ -26,7 +26,9 @@ _OPTIMIZERS = {
 
 
 def start() -> Setup:
-    return Setup(f"{jax.__version__} with Optax {optax.__version__}", jax.devices()[0].device_kind)
+    device = jax.devices()[0]
+    versions = f"{jax.__version__} with Optax {optax.__version__}"
+    return Setup(versions, device.device_kind, device.platform)
 
 
 class Trainer:

@@ -19,9 +19,12 @@ _DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 def start() -> Setup:
     # As in the other backends: true float32, and no slow arithmetic on subnormal numbers.
-    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     torch.set_flush_denormal(True)
-    return Setup(str(torch.__version__), _DEVICE.type)
+    if _DEVICE.type == "cpu":
+        return Setup(str(torch.__version__), "cpu", "cpu")
+    torch.backends.cudnn.benchmark = True  # The others try out cuDNN's kernels too.
+    return Setup(str(torch.__version__), torch.cuda.get_device_name(), "gpu")
 
 
 class Trainer:

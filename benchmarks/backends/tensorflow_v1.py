@@ -10,7 +10,10 @@ from benchmarks.models import Array, Model
 def start() -> Setup:
     tf.logging.set_verbosity(tf.logging.ERROR)
     tf.config.experimental.enable_tensor_float_32_execution(False)
-    return Setup(tf.__version__, "gpu" if tf.config.list_physical_devices("GPU") else "cpu")
+    if cards := tf.config.list_physical_devices("GPU"):
+        details = tf.config.experimental.get_device_details(cards[0])
+        return Setup(tf.__version__, details.get("device_name", "gpu"), "gpu")
+    return Setup(tf.__version__, "cpu", "cpu")
 
 
 class Trainer(GraphTrainer):

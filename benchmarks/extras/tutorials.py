@@ -29,7 +29,8 @@ def measure(quick: bool) -> Iterator[Row]:
 def _seconds(package: str, name: str) -> tuple[float, float]:
     """Those of the whole process, and those after its import."""
     command = [sys.executable, "-m", "benchmarks.tutorials", package, name]
-    environment = {**os.environ, "TF_USE_LEGACY_KERAS": "1"}
+    # On a GPU, TensorFlow would multiply in TF32.
+    environment = {**os.environ, "TF_USE_LEGACY_KERAS": "1", "NVIDIA_TF32_OVERRIDE": "0"}
     start = time.perf_counter()
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     return time.perf_counter() - start, float(done.stdout.split()[-1])

@@ -1,7 +1,6 @@
 """Waits for new work: a whole job's time in a fresh process, over TensorFlow's."""
 
 import importlib
-import logging
 import math
 import time
 import warnings
@@ -10,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks import jobs
-from benchmarks.backends import is_installed
+from benchmarks.backends import BACKENDS, is_installed
 from benchmarks.backends.graph_code import GraphTrainer, Library
 from benchmarks.models import parse_model
 from benchmarks.rows import Row, at_most
@@ -81,7 +80,8 @@ def time_job(library: str, job: Job) -> tuple[float, float]:
     """The seconds that a job takes after the import and one trivial run, and its result."""
     warnings.filterwarnings("ignore", "most of this loop's time goes into compiling")
     tf = importlib.import_module(library)
-    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    if library == "tensorflow.compat.v1":
+        importlib.import_module(BACKENDS["tensorflow"].module).start()  # Quiet, and without TF32.
     with tf.Graph().as_default():
         x = tf.placeholder(tf.float32)
         tf.Session().run(x + 1, feed_dict={x: 1})
