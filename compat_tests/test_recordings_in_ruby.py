@@ -9,7 +9,10 @@ import pytest
 from compat_tests.test_recordings import CASES
 from tests.checks import sampled
 
-pytestmark = pytest.mark.skipif(not shutil.which("ruby"), reason="needs Ruby")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("ruby"), reason="needs Ruby"),
+    pytest.mark.second_process,
+]
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,11 @@ from collections import Counter
 import jax
 import pytest
 
+import tensorstream_jax as ts
 from benchmarks import hardware
 
 RECORDINGS = "compat_tests/"
+_NO_FLOAT64 = "a TPU cannot compute in float64"
 _SETUP = pytest.StashKey[dict]()
 # A test that passes, and then fails in its teardown, counts by the later entry.
 _OUTCOMES = {
@@ -48,6 +50,17 @@ def pytest_runtest_setup(item):
         pytest.skip(f"only for the CPU: {marker.args[0]}")
     if item.get_closest_marker("second_process") and jax.default_backend() == hardware.EXCLUSIVE:
         pytest.skip("starts JAX in a second process, which cannot share this device")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Tests in float64 are too many to mark, and the package says itself which they are."""
+    try:
+        return (yield)
+    except ts.errors.NotImplementedError as error:
+        if _NO_FLOAT64 in str(error) and jax.default_backend() == "tpu":
+            pytest.skip(_NO_FLOAT64)
+        raise
 
 
 def pytest_terminal_summary(terminalreporter, config):

@@ -112,7 +112,8 @@ def test_nothing_is_measured_without_the_device(benchmark_process, device):
 
 @pytest.mark.slow
 def test_the_whole_way_on_the_cpu(benchmark_process):
-    done = benchmark_process("--device=cpu", "--quick", "--models", TINY, "--extras", "eager")
+    parts = "--peers", "--models", TINY, "--extras", "eager"
+    done = benchmark_process("--device=cpu", "--quick", *parts)
     assert done.returncode == 0, done.stderr
     for text in ["× cpu", "losses agree", "first step: run", "eager tanh(x)"]:
         assert text in done.stdout

@@ -12,6 +12,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "language_model.py"
 
 
 @pytest.mark.slow
+@pytest.mark.cpu_only("a GPU adds up an embedding's gradient in no fixed order")
 def test_a_killed_run_ends_like_an_unbroken_one_and_its_frozen_file_writes(
     tmp_path, monkeypatch, capsys
 ):

@@ -224,6 +224,7 @@ def test_nodes_built_before_enabling_are_computed():
     assert float(node + 1) == 7
 
 
+@pytest.mark.skipif("jax.default_backend() == 'tpu'", reason="needs a machine without a TPU")
 def test_device_blocks_place_results_and_inputs_follow():
     with ts.device("/cpu:1"):
         a, v = ts.constant([1.0]), ts.variable([5.0])

@@ -108,6 +108,7 @@ def test_a_shallow_copy_of_a_node_is_the_node():
 
 
 @pytest.mark.slow
+@pytest.mark.second_process
 def test_a_spawned_worker_takes_a_model():
     model = Model(ts.train.MomentumOptimizer(0.01, 0.9))
     model.step()

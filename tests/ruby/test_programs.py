@@ -10,6 +10,8 @@ import pytest
 
 from tensorstream_jax._cli.main import main
 
+pytestmark = pytest.mark.second_process
+
 HERE = Path(__file__).parent
 EXAMPLES = sorted((HERE.parents[1] / "examples" / "ruby").glob("*.rb"))
 TENSORSTREAM = [sys.executable, "-P", "-m", "tensorstream_jax", "ruby"]

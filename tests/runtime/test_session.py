@@ -151,6 +151,7 @@ def test_precision_of_products(precision, exact):
     assert (product == data).all() == exact
 
 
+@pytest.mark.second_process
 def test_importing_and_building_start_no_backend():
     # JAX refuses this setting once a backend is up.
     code = (

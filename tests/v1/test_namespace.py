@@ -41,6 +41,7 @@ def test_so_does_an_import(statement):
         exec(statement.format(tf.__name__))
 
 
+@pytest.mark.second_process
 def test_training_and_saving_import_no_tensorflow(tmp_path):
     program = f"""
 import sys, tensorstream_jax.compat.v1 as tf

@@ -184,6 +184,7 @@ def test_the_old_format_is_not_written(w):
 
 
 @pytest.mark.slow
+@pytest.mark.second_process
 def test_a_recurrent_model_trains_on_in_a_new_process(sess):
     x = tf.placeholder(tf.float32, [None, None, 2], "x")
     outputs, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.LSTMCell(3), x, dtype=tf.float32)

@@ -51,6 +51,7 @@ def code_size(monkeypatch, feed, fetches):
 
 
 @pytest.mark.parametrize("program", sampled(ROLLED, 4))
+@pytest.mark.cpu_only("it reads the size where the effort is chosen")
 def test_code_does_not_grow_with_the_steps(monkeypatch, program):
     sizes = []
     for length in (16, 32):

@@ -82,12 +82,14 @@ def assert_right(results):
         np.testing.assert_array_equal(result, np.float32(expected), name)
 
 
+@pytest.mark.cpu_only("an accelerator's division and functions round differently")
 def test_in_a_session(program, sess):
     results, feed = program
     assert_right(sess.run(results, feed_dict=feed))
 
 
 @pytest.mark.slow
+@pytest.mark.cpu_only("an accelerator's division and functions round differently")
 def test_under_vmap(program):
     results, feed = program
     function, _ = ts.to_jax(results, list(feed))
@@ -97,6 +99,7 @@ def test_under_vmap(program):
 
 
 @pytest.mark.slow
+@pytest.mark.cpu_only("an accelerator's division and functions round differently")
 def test_in_fused_steps(program, sess):
     results, feed = program
     twice = {key: np.stack([value, value]) for key, value in feed.items()}

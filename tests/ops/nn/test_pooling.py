@@ -60,6 +60,7 @@ def pooled_twice(pool, images, *window):
 
 
 @pytest.mark.parametrize("window", sampled(WINDOWS, 3), ids=str)
+@pytest.mark.cpu_only("an accelerator uses XLA's own pooling")
 def test_the_cpus_max_pool_equals_xlas_own_even_on_ties(window):
     images = np.random.default_rng(0).integers(-2, 1, (2, 5, 7, 2)).astype(np.float32)
     ours, plain = pooled_twice(ts.nn.max_pool, images, *window)
@@ -69,6 +70,7 @@ def test_the_cpus_max_pool_equals_xlas_own_even_on_ties(window):
 
 @pytest.mark.parametrize("pool", [ts.nn.max_pool, ts.nn.avg_pool])
 @pytest.mark.parametrize("window", sampled(WINDOWS, 7), ids=str)
+@pytest.mark.cpu_only("an accelerator uses XLA's own pooling")
 def test_the_cpus_pooling_has_the_derivatives_of_xlas_own(pool, window):
     images = np.random.default_rng(0).standard_normal((2, 5, 7, 2), np.float32)
     for ours, plain in zip(*pooled_twice(pool, images, *window)):

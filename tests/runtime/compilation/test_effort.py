@@ -7,6 +7,8 @@ import tensorstream_jax as ts
 from tensorstream_jax._runtime.compilation import effort, programs, tuning
 from tests.checks import assert_same
 
+pytestmark = pytest.mark.cpu_only("an accelerator has one effort and no tuning")
+
 
 @pytest.fixture
 def chosen(monkeypatch):

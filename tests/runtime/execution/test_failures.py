@@ -60,6 +60,7 @@ for work in (lambda: sess.run(step, square, feed), lambda: sess.run_steps(step, 
 
 @linux_only
 @pytest.mark.parametrize("dispatch", ["async", pytest.param("sync", marks=pytest.mark.slow)])
+@pytest.mark.cpu_only("RLIMIT_DATA limits only the host's memory")
 def test_running_out_of_memory_in_a_warm_run_is_an_error(dispatch):
     result = subprocess.run(
         [sys.executable, "-c", OUT_OF_MEMORY, dispatch], capture_output=True, text=True
@@ -69,6 +70,7 @@ def test_running_out_of_memory_in_a_warm_run_is_an_error(dispatch):
 
 @linux_only
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.cpu_only("a forked child cannot read an accelerator's memory")
 def test_a_forked_child_is_told_to_spawn_and_can_still_read(sess):
     v = ts.variable(1.0)
     sess.run(v.initializer)

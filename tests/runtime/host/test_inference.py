@@ -8,6 +8,8 @@ from tensorstream_jax._runtime.host import walk
 from tests.checks import assert_same
 from tests.ways import take_way
 
+pytestmark = pytest.mark.cpu_only("the host takes no runs from an accelerator")
+
 
 @pytest.fixture(autouse=True)
 def _all_churns(monkeypatch):

@@ -53,6 +53,7 @@ def test_jaxs_other_order_of_random_bits(monkeypatch):
         assert_bits_are_those_compiled(monkeypatch, [ts.random_normal([7, 9])])
 
 
+@pytest.mark.cpu_only("an accelerator compiles its initializers")
 def test_new_shapes_and_scales_compile_nothing(compilations):
     def initialise(size):
         with ts.graph().as_default():

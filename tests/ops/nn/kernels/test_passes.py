@@ -13,6 +13,8 @@ from tensorstream_jax._ops.nn.kernels import depthwise, folding, passes, product
 from tensorstream_jax._ops.nn.kernels.layer import Layer
 from tests.checks import run, sampled
 
+pytestmark = pytest.mark.cpu_only("an accelerator uses XLA's own convolutions")
+
 
 def layer_of(images, filter, strides=(1, 1), padding="SAME", dilations=(1, 1)):
     return Layer.padded(images, filter, strides, padding, dilations)._replace(precision="highest")
