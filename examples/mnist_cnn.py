@@ -73,7 +73,12 @@ def network(images: ts.Tensor, keep_prob: ts.Tensor) -> ts.Tensor:
 
 
 def train(
-    training: Digits, held_out: Digits, folder: Path, epochs: int, devices: str | None
+    training: Digits,
+    held_out: Digits,
+    folder: Path,
+    epochs: int,
+    devices: str | None,
+    precision: str,
 ) -> float:
     """Train on from the folder's checkpoint, if it has one. Returns the held-out accuracy."""
     ts.set_random_seed(0)
@@ -89,7 +94,7 @@ def train(
     train_op = ts.train.AdamOptimizer(rate).minimize(loss, global_step=step)
     saver = ts.train.Saver(max_to_keep=2)
 
-    with ts.session(devices=devices) as sess:
+    with ts.session(devices=devices, precision=precision) as sess:
         if ts.train.latest_checkpoint(folder):
             saver.restore(sess, folder)
             print(f"resuming at step {sess.run(step)}")
@@ -126,6 +131,7 @@ def main(arguments: list[str] | None = None) -> float:
     parser.add_argument("--data", type=Path, help="a folder with MNIST's four IDX files")
     parser.add_argument("--folder", type=Path, help="keep the checkpoint and the frozen model here")
     parser.add_argument("--devices", help="a device string, or 'all' to share each batch")
+    parser.add_argument("--precision", default="float32", help="such as 'mixed_bfloat16'")
     parser.add_argument("--png", type=Path, help="the image to read; by default a held-out digit")
     options = parser.parse_args(arguments)
     if options.png and not options.png.is_file():
@@ -134,7 +140,9 @@ def main(arguments: list[str] | None = None) -> float:
     training, held_out = idx_digits(options.data) if options.data else bundled_digits()
     with tempfile.TemporaryDirectory() as scratch, ts.graph().as_default():
         folder = options.folder or Path(scratch)
-        score = train(training, held_out, folder, options.epochs, options.devices)
+        score = train(
+            training, held_out, folder, options.epochs, options.devices, options.precision
+        )
         png = options.png
         if png is None:
             png = folder / f"a-{held_out.labels[0]}.png"

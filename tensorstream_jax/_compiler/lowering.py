@@ -43,15 +43,13 @@ class OpLowering:
         return self._walk.given.options.tuned_for_cpu
 
     def product(self, multiply: Callable[..., Value], *operands: Value) -> Value:
-        precision = self._walk.given.options.precision
-        if precision == "float32" or operands[0].dtype != np.float32:
-            # A CPU drops no digits anyway. Told not to, JAX 0.12 is far slower on vectors.
-            exact = jax.lax.Precision.DEFAULT if self.tuned_for_cpu else jax.lax.Precision.HIGHEST
-            return multiply(*operands, precision=exact)
-        if precision == "tf32":
-            return multiply(*operands, precision=jax.lax.Precision.HIGH)
+        options = self._walk.given.options
+        if operands[0].dtype != np.float32:
+            return multiply(*operands, precision=options.all_digits)
+        if options.precision != "bfloat16" and self._index not in self._walk.narrowed:
+            return multiply(*operands, precision=options.matmul_precision)
         narrow = [operand.astype(jnp.bfloat16) for operand in map(jnp.asarray, operands)]
-        return multiply(*narrow, precision=None).astype(np.float32)
+        return multiply(*narrow, precision="default").astype(np.float32)
 
     def key(self) -> Value:
         key = jax.random.wrap_key_data(self._walk.given.keys(self._index), impl="threefry2x32")
@@ -185,6 +183,8 @@ def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
         lower = functools.partial(walk.given.lower, index)
     elif op.folds and all(map(is_known, inputs)) and (op.multiple or _is_small(dims)):
         return _typed(op.lower_on_host(dtype, inputs, attrs), dtype)
+    if op.narrows and index in walk.narrowed:
+        return _lower_narrowed(walk, index, inputs, dims)
     if op.widens and instruction.dtype in HALF:
         result = lower(lowering, *map(_widened, inputs), **attrs)
         return jax.tree.map(lambda value: _typed(value, dtype), result)
@@ -197,6 +197,27 @@ def _lower(walk: Walk, index: int, inputs: list[Value], dtype: Any) -> Value:
             _typed(new, kept and kept.as_numpy_dtype) for new, kept in zip(result, written)
         )
     return result if op.opaque else _typed(result, dtype)
+
+
+def _lower_narrowed(walk: Walk, index: int, inputs: Sequence[Value], dims: Any) -> Value:
+    """The op in bfloat16. Its result is widened again, so that the walk sees declared dtypes only.
+
+    XLA removes that widening together with the next op's narrowing.
+    """
+    op, attrs = walk.plan[index].op, dict(walk.plan[index].attrs)
+    # A bias, a constant or a mean keeps its digits, and its gradient is a sum over the copies.
+    broadcasts = op.widens and any(_dims(x) != dims for x in inputs if _needs_float32(x))
+    working = np.dtype(np.float32 if broadcasts else jnp.bfloat16)
+    operands = [x.astype(working) if x.dtype == np.float32 else x for x in inputs]
+    result = op.lower(OpLowering(walk, index, working), *operands, **attrs)
+    return jax.tree.map(lambda value: _typed(_typed(value, jnp.bfloat16), np.float32), result)
+
+
+def _needs_float32(value: Value) -> bool:
+    """A constant such as `relu`'s 0 does not."""
+    if value.dtype != np.float32:
+        return False
+    return not (is_known(value) and np.array_equal(value, value.astype(jnp.bfloat16)))
 
 
 def result_dims(plan: Plan, index: int, inputs: Sequence[Value]) -> Any:

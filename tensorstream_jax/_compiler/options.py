@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import jax
 
 DEVICE_TAG = "tensorstream_device_"
-PRECISIONS = ("float32", "tf32", "bfloat16")
+MIXED = "mixed_bfloat16"
+PRECISIONS = ("float32", "tf32", "bfloat16", MIXED)
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,8 @@ class Options:
     """How to lower.
 
     Attributes:
-        precision: `"float32"`, `"tf32"` or `"bfloat16"`, for products of float32 operands.
+        precision: One of `PRECISIONS`, for products of float32 operands. `MIXED` also narrows the
+            ops between them: see `analysis/narrowing.py`.
         tuned_for_cpu: Use formulations that only pay on the CPU.
         sparse_gradients: Keep the gradient of a row look-up as rows.
         rolls_loops: Lower repeated blocks of ops as one loop.
@@ -30,6 +32,17 @@ class Options:
     rolls_loops: bool = False
     device_tags: tuple[str, ...] = ()
     embedded: bool = False
+
+    @property
+    def all_digits(self) -> str:
+        """JAX's name for the precision of a product that drops no digits."""
+        # A CPU drops none anyway. Told not to, JAX 0.12 is far slower on vectors.
+        return "default" if self.tuned_for_cpu else "highest"
+
+    @property
+    def matmul_precision(self) -> str:
+        """JAX's name for the precision of a product whose operands stay float32."""
+        return {"tf32": "high", "bfloat16": "default"}.get(self.precision, self.all_digits)
 
     def on_device(self, spelling: str) -> AbstractContextManager[object]:
         if not self.device_tags:

@@ -13,8 +13,9 @@ import numpy as np
 
 from tensorstream_jax._compiler.analysis.alignment import Column, Roll
 from tensorstream_jax._compiler.analysis.guards import ALWAYS, Guard, find_guards
+from tensorstream_jax._compiler.analysis.narrowing import find_narrowed
 from tensorstream_jax._compiler.analysis.repeats import Rolls
-from tensorstream_jax._compiler.options import Options
+from tensorstream_jax._compiler.options import MIXED, Options
 from tensorstream_jax._compiler.plan import Plan
 from tensorstream_jax._compiler.walk.journal import Journal
 from tensorstream_jax._compiler.walk.order import Order
@@ -79,6 +80,8 @@ class Walk:
         self.guarded: list[tuple[Value, int]] = []
         self.stacks: dict[Column, Value] = {}  # The values of rolls, for all passes at once.
         self.plain: frozenset[Roll] = frozenset()  # The rolls that stay unrolled.
+        is_mixed = given.options.precision == MIXED
+        self.narrowed = find_narrowed(given.plan, given.rolls) if is_mixed else frozenset()
 
     def fork(self) -> Walk:
         """A walk that starts from here, and whose work this one does not see."""
@@ -92,14 +95,16 @@ class Walk:
         """The values of `roots`, computed left to right, each depth first."""
         # Visits are generators of what they need, so that depth costs no Python stack.
         stack = [iter(roots)]
-        while stack:
-            index = next(stack[-1], None)
-            if index is None:
-                stack.pop()
-                continue
-            self.order.early.pop(index, None)
-            if index not in self.values:
-                stack.append(self.given.visit(self, index))
+        # For a user's JAX code. Not around its op alone, as a derivative traces its rules later.
+        with jax.default_matmul_precision(self.given.options.matmul_precision):
+            while stack:
+                index = next(stack[-1], None)
+                if index is None:
+                    stack.pop()
+                    continue
+                self.order.early.pop(index, None)
+                if index not in self.values:
+                    stack.append(self.given.visit(self, index))
         return [self.values[index] for index in roots]
 
     def recall_variables(self, index: int, variables: Iterable[int]) -> None:

@@ -123,6 +123,7 @@ define(
     differentiable=(1, 2),
     folds=True,
     widens=True,
+    narrows=True,
     aliases=("select",),
 )
 define(

@@ -51,6 +51,7 @@ define(
     entries=_index_entries,
     differentiable=(0,),
     folds=True,
+    narrows=True,
     selects=True,
 )
 
@@ -108,6 +109,7 @@ define(
     static=(1,),
     differentiable=(0,),
     folds=True,
+    narrows=True,
     selects=True,
 )
 

@@ -60,6 +60,7 @@ define(
     entries=lambda axis, *parts: _all_entries(parts),
     static=(0,),
     folds=True,
+    narrows=True,
     packs=True,
     joins=_concat_rows,
     aliases=("concat_v2",),
@@ -88,6 +89,7 @@ define(
     shape=_stack_shape,
     entries=lambda *parts, **_: tuple(part.int("each part") for part in parts),
     folds=True,
+    narrows=True,
     packs=True,
     joins=lambda stacked, axis=0: jnp.moveaxis(stacked, 0, axis),
 )
@@ -120,6 +122,7 @@ define(
     shape=_unstack_shapes,
     multiple=True,
     folds=True,
+    narrows=True,
     selects=True,
 )
 
@@ -182,7 +185,16 @@ def _split(ctx: Lowering, x: Value, pieces: Value, axis: Value, num: int | None 
     return tuple(ctx.xp.split(x, list(accumulate(lengths[:-1])), axis))
 
 
-define("split", _split, shape=_split_shapes, static=(1, 2), multiple=True, folds=True, selects=True)
+define(
+    "split",
+    _split,
+    shape=_split_shapes,
+    static=(1, 2),
+    multiple=True,
+    folds=True,
+    narrows=True,
+    selects=True,
+)
 
 
 def split(

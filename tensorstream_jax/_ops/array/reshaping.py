@@ -16,7 +16,7 @@ from tensorstream_jax._graph.tensor import Tensor
 from tensorstream_jax._ops.common.options import wholes
 from tensorstream_jax._ops.common.rules import ints, requested_shape, zeros
 
-_REARRANGES: dict[str, Any] = {"static": (1,), "folds": True}
+_REARRANGES: dict[str, Any] = {"static": (1,), "folds": True, "narrows": True}
 
 
 def _reshape_shape(x: Spec, shape: Spec) -> Dims:
@@ -92,6 +92,7 @@ define(
     lambda ctx, x, axis=(): ctx.xp.squeeze(x, tuple({a % x.ndim for a in ints(axis)}) or None),
     shape=_squeeze_shape,
     folds=True,
+    narrows=True,
 )
 
 
@@ -218,6 +219,7 @@ define(
     lambda ctx, x, shape: ctx.xp.broadcast_to(x, ints(shape)),
     shape=_broadcast_shape,
     widens=True,
+    narrows=True,
     static=(1,),
     folds=True,
 )

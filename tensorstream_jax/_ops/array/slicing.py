@@ -64,7 +64,14 @@ def _slice(ctx: Lowering, x: Value, begin: Value, sizes: Value = None, size: Any
 
 
 define(
-    "slice", _slice, shape=_slice_shape, static=(2,), differentiable=(0,), folds=True, selects=True
+    "slice",
+    _slice,
+    shape=_slice_shape,
+    static=(2,),
+    differentiable=(0,),
+    folds=True,
+    narrows=True,
+    selects=True,
 )
 
 
@@ -138,6 +145,7 @@ define(
     static=(3,),
     differentiable=(0,),
     folds=True,
+    narrows=True,
     selects=True,
 )
 

@@ -42,6 +42,7 @@ def binary(
     dtype: Callable[..., Types] = numeric,
     differentiable: Container[int] | None = None,
     aliases: tuple[str, ...] = (),
+    narrows: bool = False,
 ) -> BinaryOp:
     """Define an op and return its public function. `lower` may name a NumPy function."""
     lowering = lower if callable(lower) else lambda ctx, a, b: getattr(ctx.xp, lower)(a, b)
@@ -55,6 +56,7 @@ def binary(
         folds=True,
         approximates=op == "pow",
         widens=True,
+        narrows=narrows,
         elementwise=True,
         aliases=aliases,
     )
@@ -187,13 +189,15 @@ def _ordering(op: str, symbol: str) -> BinaryOp:
     return binary(op, f"Where `a {symbol} b`.", op, dtype=dtype)
 
 
-add = binary("add", "`a + b`; joins strings.", _add, dtype=_addable)
-sub = subtract = binary("sub", "`a - b`.", _sub)
-mul = multiply = binary("mul", "`a * b`.", lambda ctx, a, b: rounded(ctx.xp.multiply(a, b)))
-div = binary("div", "`a / b`; integers floor.", _div, aliases=("real_div",))
+add = binary("add", "`a + b`; joins strings.", _add, dtype=_addable, narrows=True)
+sub = subtract = binary("sub", "`a - b`.", _sub, narrows=True)
+mul = multiply = binary(
+    "mul", "`a * b`.", lambda ctx, a, b: rounded(ctx.xp.multiply(a, b)), narrows=True
+)
+div = binary("div", "`a / b`; integers floor.", _div, aliases=("real_div",), narrows=True)
 floor_div = binary("floor_div", "`a / b`, rounded down.", _floor_div, differentiable=())
 mod = binary("mod", "`a % b`, with the sign of `b`.", _mod, aliases=("floor_mod",))
-pow = binary("pow", "`a ** b`.", _pow)
+pow = binary("pow", "`a ** b`.", _pow, narrows=True)
 squared_difference = binary(
     "squared_difference",
     "`(a - b) ** 2`.",
@@ -201,10 +205,18 @@ squared_difference = binary(
     promoting=True,
 )
 max = maximum = binary(
-    "max", "The larger of each pair of elements.", _extreme("greater_equal"), aliases=("maximum",)
+    "max",
+    "The larger of each pair of elements.",
+    _extreme("greater_equal"),
+    aliases=("maximum",),
+    narrows=True,
 )
 min = minimum = binary(
-    "min", "The smaller of each pair of elements.", _extreme("less_equal"), aliases=("minimum",)
+    "min",
+    "The smaller of each pair of elements.",
+    _extreme("less_equal"),
+    aliases=("minimum",),
+    narrows=True,
 )
 equal = binary("equal", "Where `a == b`.", _equality("equal"), dtype=always(Types.boolean))
 not_equal = binary(

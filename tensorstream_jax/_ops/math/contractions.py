@@ -67,7 +67,7 @@ def _einsum(ctx: Lowering, *inputs: Value, equation: str) -> Value:
     return ctx.product(functools.partial(ctx.xp.einsum, equation, **order), *inputs)
 
 
-define("einsum", _einsum, dtype=numeric, shape=_einsum_shape, approximates=True)
+define("einsum", _einsum, dtype=numeric, shape=_einsum_shape, approximates=True, is_product=True)
 
 
 def einsum(equation: str, *inputs: Any, name: str | None = None) -> Tensor:
@@ -100,7 +100,14 @@ def _tensordot(
     return ctx.product(functools.partial(ctx.xp.tensordot, axes=(axes_a, axes_b)), a, b)
 
 
-define("tensordot", _tensordot, dtype=numeric, shape=_tensordot_shape, approximates=True)
+define(
+    "tensordot",
+    _tensordot,
+    dtype=numeric,
+    shape=_tensordot_shape,
+    approximates=True,
+    is_product=True,
+)
 
 
 def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:

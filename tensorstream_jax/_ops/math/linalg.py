@@ -33,7 +33,7 @@ def _mat_mul(
     return rounded(product) if a.shape[-1] == 1 else product  # XLA makes that one a `mul`.
 
 
-define("mat_mul", _mat_mul, dtype=numeric, shape=_shape, approximates=True)
+define("mat_mul", _mat_mul, dtype=numeric, shape=_shape, approximates=True, is_product=True)
 
 
 def mat_mul(

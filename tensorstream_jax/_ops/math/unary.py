@@ -30,6 +30,7 @@ def unary(
     differentiable: Container[int] | None = None,
     aliases: tuple[str, ...] = (),
     on_host: Callable[[Value], Value] | None = None,
+    narrows: bool = False,
 ) -> UnaryOp:
     """Define an element-wise op and return its public function.
 
@@ -51,6 +52,7 @@ def unary(
         folds=folds,
         approximates=on_host is not None,
         widens=not folds,
+        narrows=narrows,
         elementwise=True,
         aliases=aliases,
     )
@@ -120,7 +122,7 @@ define(
 )
 
 negate = negative = unary(
-    "negate", "`-x` of each element.", "negative", dtype=numeric, aliases=("neg",)
+    "negate", "`-x` of each element.", "negative", dtype=numeric, aliases=("neg",), narrows=True
 )
 sign = unary("sign", "-1, 0 or 1, by the sign of each element.", "sign", dtype=numeric)
 square = unary_function("square", "The square of each element.")
@@ -140,12 +142,15 @@ sec = unary("sec", "`1 / cos(x)` of each element.", lambda x: 1 / lax.cos(x))
 asin = unary("asin", "The inverse sine of each element.", lax.asin, on_host=np.arcsin)
 acos = unary("acos", "The inverse cosine of each element.", lax.acos, on_host=np.arccos)
 atan = unary("atan", "The inverse tangent of each element.", lax.atan, on_host=np.arctan)
-tanh = unary("tanh", "The hyperbolic tangent of each element.", lax.tanh, on_host=np.tanh)
+tanh = unary(
+    "tanh", "The hyperbolic tangent of each element.", lax.tanh, on_host=np.tanh, narrows=True
+)
 sigmoid = unary(
     "sigmoid",
     "`1 / (1 + exp(-x))` of each element.",
     lax.logistic,
     on_host=lambda x: 1 / (1 + np.exp(-x)),
+    narrows=True,
 )
 floor = unary("floor", "Each element rounded down.", "floor", differentiable=())
 ceil = unary("ceil", "Each element rounded up.", "ceil", differentiable=())
@@ -157,6 +162,7 @@ erf = unary(
     "Gauss's error function of each element.",
     lax.erf,
     on_host=lambda x: scipy.special.erf(x),
+    narrows=True,
 )
 
 

@@ -35,7 +35,7 @@ def _relu6(ctx: Lowering, x: Value) -> Value:
     return ctx.xp.where(x <= 0, 0, ctx.xp.where(x >= 6, 6, x))
 
 
-define("relu6", _relu6, dtype=numeric, approximates=True)
+define("relu6", _relu6, dtype=numeric, approximates=True, narrows=True)
 
 
 def relu6(features: Any, name: str | None = None) -> Tensor:
@@ -52,8 +52,8 @@ def _softplus(ctx: Lowering, x: Value) -> Value:
     return ctx.xp.logaddexp(x, 0)
 
 
-define("elu", _elu, dtype=floating, approximates=True, widens=True)
-define("softplus", _softplus, dtype=floating, approximates=True, widens=True)
+define("elu", _elu, dtype=floating, approximates=True, widens=True, narrows=True)
+define("softplus", _softplus, dtype=floating, approximates=True, widens=True, narrows=True)
 
 
 def elu(features: Any, name: str | None = None) -> Tensor:
@@ -145,7 +145,15 @@ def _bias_add(ctx: Lowering, value: Value, bias: Value, data_format: str | None 
     return ctx.xp.add(value, bias.reshape(bias.size, *[1] * trailing))
 
 
-define("bias_add", _bias_add, dtype=numeric, shape=_bias_shape, approximates=True, widens=True)
+define(
+    "bias_add",
+    _bias_add,
+    dtype=numeric,
+    shape=_bias_shape,
+    approximates=True,
+    widens=True,
+    narrows=True,
+)
 
 
 def bias_add(

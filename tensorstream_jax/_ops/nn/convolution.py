@@ -121,7 +121,14 @@ def _lower_pass(ctx: Lowering, compute: passes.Pass, layer: Layer, *inputs: Valu
     return ctx.product(lambda a, b, **option: compute(layer._replace(**option), a, b), *inputs)
 
 
-define("conv2d", lower_conv2d, dtype=floating, shape=conv2d_shape, slow_in_cpu_loops=True)
+define(
+    "conv2d",
+    lower_conv2d,
+    dtype=floating,
+    shape=conv2d_shape,
+    is_product=True,
+    slow_in_cpu_loops=True,
+)
 
 
 def conv2d(
@@ -185,6 +192,7 @@ define(
     dtype=lambda sizes, filter, value, **_: floating(value),
     shape=_transposed_shape,
     static=(0,),
+    is_product=True,
     slow_in_cpu_loops=True,
 )
 
@@ -239,7 +247,12 @@ def _depthwise(
 
 
 define(
-    "depthwise_conv2d", _depthwise, dtype=floating, shape=_depthwise_shape, slow_in_cpu_loops=True
+    "depthwise_conv2d",
+    _depthwise,
+    dtype=floating,
+    shape=_depthwise_shape,
+    is_product=True,
+    slow_in_cpu_loops=True,
 )
 
 

@@ -41,7 +41,7 @@ def _shape(images: Spec, ksize: Sequence[int], strides: Sequence[int], padding: 
 def _pooling(
     op: str, doc: str, lower: Callable[..., Value], dtype: Callable[..., Types]
 ) -> Pooling:
-    define(op, lower, dtype=dtype, shape=_shape)
+    define(op, lower, dtype=dtype, shape=_shape, narrows=True)
 
     def public(
         value: Any,
