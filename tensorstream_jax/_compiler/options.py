@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 
@@ -24,6 +25,7 @@ class Options:
             in a named scope: `DEVICE_TAG`, then the position of its string here.
         embedded: The code becomes part of a user's JAX program, which may differentiate any of
             it, and has no runtime of ours to play effects afterwards.
+        hosts: One device of each process, if several processes share the run.
     """
 
     precision: str = "float32"
@@ -32,6 +34,7 @@ class Options:
     rolls_loops: bool = False
     device_tags: tuple[str, ...] = ()
     embedded: bool = False
+    hosts: tuple[Any, ...] = ()
 
     @property
     def all_digits(self) -> str:

@@ -56,7 +56,7 @@ class _Compiled:
         self.loop, walk = loop, loop.walk
         if any(map(is_text, (*loop.initial, *loop.sequences))):
             raise NotTraceable
-        self.journal = walk.journal or Journal([], [])
+        self.journal = walk.journal or Journal([], [], walk.given.options.hosts)
         self.written = written_variables(loop.start(BODY, 0, []), itertools.chain(*loop.roots))
         self.stored = [walk.variables[variable] for variable in self.written]
         self.initial, self.reserved = list(loop.initial), _users_of_growing_buffers(loop)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax.experimental import io_callback
+from jax.sharding import make_single_device_sharding
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import to_result
@@ -86,15 +87,17 @@ class Journal(NamedTuple):
 
     Attributes:
         recorders: The instructions that were traced to record here.
+        hosts: See `Options`.
         muted: Whether a check has failed, after which nothing more may happen.
     """
 
     entries: list[Callable[[], None]]
     recorders: list[int]
+    hosts: Sequence[Any]
     muted: Value = np.False_
 
     def open(self) -> None:
-        io_callback(self.entries.clear, None, ordered=True)
+        self._in_each_process(self.entries.clear)
 
     def record(
         self,
@@ -110,7 +113,13 @@ class Journal(NamedTuple):
             if not muted:
                 entries.append(functools.partial(act, *map(np.array, arrays)))
 
-        io_callback(keep, None, self.muted | failed, *traced, ordered=True)
+        self._in_each_process(keep, self.muted | failed, *traced)
+
+    def _in_each_process(self, function: Callable[..., None], *arrays: Value) -> None:
+        """A callback runs on one device, by default the first, and so in only one process."""
+        for device in self.hosts or [None]:
+            sharding = device and make_single_device_sharding(device)
+            io_callback(function, None, *arrays, sharding=sharding, ordered=True)
 
     def play(self, _: Value) -> None:
         jax.effects_barrier()

@@ -95,7 +95,10 @@ class Placement:
         platforms = {d.platform for d in [device for _, device in self.spread] or self.devices}
         tags = tuple(spelling for spelling, _ in self.spread)
         on_cpu = platforms == {"cpu"}
-        return Options(self.precision, on_cpu, rolls_loops=not tags, device_tags=tags)
+        each = {d.process_index: d for d in self.devices}.values() if self.spans_hosts else ()
+        return Options(
+            self.precision, on_cpu, rolls_loops=not tags, device_tags=tags, hosts=tuple(each)
+        )
 
     @cached_property
     def varies_effort(self) -> bool:

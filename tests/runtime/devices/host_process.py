@@ -32,6 +32,21 @@ def feed(step, processes):
     return {"x": rows[:, :3], "y": rows[:, 3]}
 
 
+def seen_in_loops(sess, number):
+    """What breakpoints see, in a loop over the joined batch and in one without inputs."""
+    seen = []
+
+    def noted(tensor):
+        return tensor.breakpoint(lambda *values: seen.append(values[-1].tolist()))
+
+    x = ts.placeholder("int32", [None])
+    sums = ts.scan(lambda total, row: noted(total + row), x, 0)
+    for _ in range(2):
+        sess.run(sums, feed_dict={x: [1 + 2 * number, 2 + 2 * number]})
+    sess.run(ts.while_loop(lambda i: i < 2, lambda i: noted(i + 1), [0]))
+    return seen
+
+
 def join(number, port):
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", 2)
@@ -63,6 +78,7 @@ def main(scenario, number, port, folder):
     except ts.ValueError as error:
         refusal = str(error)
     report = {"losses": np.array(losses).tolist(), "values": values, "refusal": refusal}
+    report["seen"] = seen_in_loops(sess, number)
     print(json.dumps(report), flush=True)
     if scenario == "die":
         if number == 1:

@@ -50,6 +50,7 @@ def test_two_processes_train_as_one_does_on_the_joined_batch(sess, tmp_path):
     assert (status, other_status) == (0, 0)
     assert first == second
     assert "processes feed different values" in first["refusal"]
+    assert second["seen"] == [1, 3, 6, 10, 1, 3, 6, 10, 1, 2]
 
     loss, train = host_process.model(initial=[1.0] * 3)
     sess.run(ts.global_variables_initializer())
