@@ -162,3 +162,14 @@ class TestWithoutTheCpuBackend:
     def test_other_prints_need_none(self, sess, x, printed):
         sess.run(ts.print(x, ts.reduce_sum(x)), feed_dict={x: ROWS})
         assert printed() == ["28.0"]
+
+
+def test_a_failed_check_in_a_loop_stops_a_print_in_a_later_branch(sess, printed):
+    def step(total, row):
+        is_large = ts.check_numerics(row, "row") > 100.0
+        return ts.cond(is_large, lambda: total, lambda: ts.print(total + 1.0, row))
+
+    x = ts.placeholder("float32", [None])
+    with pytest.raises(ts.InvalidArgumentError, match="holds nan"):
+        sess.run(ts.scan(step, x, 0.0), feed_dict={x: [1, np.nan, 3]})
+    assert printed() == ["1.0"]

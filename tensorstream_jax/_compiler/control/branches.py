@@ -18,7 +18,7 @@ from tensorstream_jax._compiler.control.regions import (
     pending,
     written_variables,
 )
-from tensorstream_jax._compiler.lowering import lower_op
+from tensorstream_jax._compiler.lowering import any_check_failed, lower_op
 from tensorstream_jax._compiler.walk.state import Walk
 from tensorstream_jax._compiler.walk.values import (
     HostRequest,
@@ -71,6 +71,8 @@ def _switch(walk: Walk, index: int, choice: Value, decide: HostRequest) -> Value
     def start(branch: int) -> Walk:
         fork = walk.fork()
         fork.entered |= {(index, branch)}
+        if (journal := walk.journal) is not None:
+            fork.journal = journal._replace(muted=journal.muted | any_check_failed(walk.events))
         return fork
 
     try:
