@@ -165,7 +165,7 @@ class TracedFunction:
 
     def _concrete(self, arguments: _Arguments) -> Function:
         device = scopes_of(Graph.get_default_graph()).device
-        key = arguments.static, device, *arguments.parameters.values()
+        key = arguments.static, device, jax.default_device.value, *arguments.parameters.values()
         with self._tracing:
             return self._traces.get(key) or self._traces.put(key, self._trace(arguments))
 

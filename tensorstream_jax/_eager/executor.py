@@ -92,7 +92,7 @@ class Executor(Builder[Tensor]):
         if process.is_forked:
             raise process.fork_error()
         device = scopes_of(Graph.get_default_graph()).device
-        key = (op, device, *map(signature_of, inputs), *attrs.items())
+        key = (op, device, jax.default_device.value, *map(signature_of, inputs), *attrs.items())
         fast_path = self._fast_paths.get(key)
         if fast_path is not None and not (recording.active.records or self.observers):
             try:

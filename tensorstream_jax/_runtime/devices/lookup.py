@@ -92,8 +92,10 @@ def resolve(spelling: str, *, soft: bool = False) -> JaxDevice | None:
         return present[min(int(match["number"] or match["accelerator"] or 0), len(present) - 1)]
     if soft:
         return None
+    hidden = ", as JAX_PLATFORMS leaves it out" if kind == "cpu" else ""
     raise errors.InvalidArgumentError(
-        f"there is no device {spelling!r}; this machine has {', '.join(list_local_devices())}. "
+        f"there is no device {spelling!r}{hidden}; "
+        f"this machine has {', '.join(list_local_devices())}. "
         "A session made with allow_soft_placement=True uses its default device instead"
     )
 

@@ -82,7 +82,7 @@ def remove_checkpoint(
     prefix = as_prefix(checkpoint_prefix)
     with as_file_errors(), disk.reporting("remove", Path(prefix)):
         files.remove_bundle(prefix)
-        Path(f"{prefix}.{meta_graph_suffix}").unlink(missing_ok=True)
+        disk.remove(Path(f"{prefix}.{meta_graph_suffix}"))
 
 
 class SaverDef:

@@ -6,6 +6,7 @@ import pytest
 
 import tensorstream_jax as ts
 from examples import multi_device
+from tensorstream_jax._graph.handle import array_of
 from tensorstream_jax._graph.variable import cell_of
 from tensorstream_jax._runtime.compilation import spreading
 from tensorstream_jax._runtime.devices.lookup import resolve
@@ -94,6 +95,17 @@ def test_jaxs_default_device_is_ours(choice):
         assert home(v) == expected
     v.eval()
     assert home(v) == {jax.devices()[0]}
+
+
+def test_eager_ops_and_functions_follow_jaxs_default_device():
+    ts.enable_eager_execution()
+    try:
+        for compute in (ts.sin, ts.function(ts.sin)):
+            for number in (2, 2, 1):
+                with jax.default_device(cpu(number)):
+                    assert array_of(compute(np.ones(2000, "f"))).devices() == {cpu(number)}
+    finally:
+        ts.disable_eager_execution()
 
 
 def model(first="default", second="default"):

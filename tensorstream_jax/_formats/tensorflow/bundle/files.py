@@ -87,4 +87,4 @@ def remove_bundle(prefix: str) -> None:
     shards = f"{glob.escape(prefix)}.data-?????-of-?????"
     data = map(Path, [*glob.glob(shards), *glob.glob(shards + _PENDING)])
     for path in (_index(prefix), _index(prefix, _PENDING), *data):
-        path.unlink(missing_ok=True)
+        disk.remove(path)
