@@ -146,6 +146,7 @@ from tensorstream_jax._ops.control.plumbing import (
     no_op as no_op,
     stop_gradient as stop_gradient,
 )
+from tensorstream_jax._ops.control.recomputing import recompute_grad as recompute_grad
 from tensorstream_jax._ops.control.scanning import map_fn as map_fn, scan as scan
 from tensorstream_jax._ops.control.tensor_array import TensorArray as TensorArray
 from tensorstream_jax._ops.math.binary import (

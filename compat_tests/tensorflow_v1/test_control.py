@@ -245,3 +245,16 @@ def test_an_array_that_grows_until_the_values_say_stop(tf):
     empty = tf.TensorArray(tf.int32, size=0, dynamic_size=True)
     _, odd = tf.while_loop(lambda n, _: n > 1, step, (start, empty))
     return run(tf, [odd.stack(), odd.size()], {start: 27})
+
+
+@on_both
+def test_recompute_grad(tf):
+    x, w = tf.constant(ROWS), tf.Variable(numbers(3, 3), use_resource=True)
+
+    @tf.recompute_grad
+    def block(h, shift):
+        h = tf.tanh(tf.matmul(h, w) + shift)
+        return h * h, tf.sin(h)
+
+    a, b = block(x, x[0])
+    return block.__name__, Unnamed([a, b, tf.gradients(a * b, [x, w])])

@@ -36,7 +36,7 @@ class Instruction(NamedTuple):
     def strict_inputs(self) -> Sequence[int]:
         """The inputs that are computed whenever this instruction is."""
         op = self.op
-        if op.kind is Kind.BRANCH:
+        if op.kind is Kind.BRANCH or op.kind is Kind.RECOMPUTED:
             return self.inputs[:1]
         if op.kind is Kind.GRADIENT:
             return self.inputs[: self.attr("targets") + self.attr("sources")]
@@ -98,6 +98,21 @@ class Plan:
 
         calls = self.calls_out
         return bool(calls) and any(calls & inner(loop) for loop in self.of_kind(Kind.LOOP))
+
+    @cached_property
+    def recomputed(self) -> dict[int, set[int]]:
+        """For each instruction that ends a recomputed part, the instructions of that part."""
+
+        def part(end: int) -> set[int]:
+            results, *captured = self[end].inputs
+            stack, found, outside = [results], set[int](), set(captured)
+            while stack:
+                if (index := stack.pop()) not in found and index not in outside:
+                    found.add(index)
+                    stack += (*self[index].inputs, *self[index].controls)
+            return found
+
+        return {end: part(end) for end in self.of_kind(Kind.RECOMPUTED)}
 
     @cached_property
     def slow_in_cpu_loops(self) -> bool:

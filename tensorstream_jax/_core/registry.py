@@ -138,6 +138,7 @@ class Kind(Enum):
     LOOP = auto()  # See `LoopLayout`.
     LOOP_ARGUMENT = auto()
     GRADIENT = auto()  # Inputs: `targets` tensors, `sources` tensors, then those held constant.
+    RECOMPUTED = auto()  # Inputs: a bundle to pass on, then what its makers take from outside.
 
 
 SOURCE_KINDS = (Kind.CONSTANT, Kind.PLACEHOLDER, Kind.VARIABLE)

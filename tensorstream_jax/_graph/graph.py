@@ -45,7 +45,7 @@ _NODE_CLASSES = {Kind.CONSTANT: Constant, Kind.PLACEHOLDER: Placeholder}
 _DEFAULT_NAMES = {Kind.CONSTANT: "Const", Kind.PLACEHOLDER: "Placeholder"}
 UNCONTROLLED = (*SOURCE_KINDS, Kind.LOOP_ARGUMENT)
 _NOT_COPIED = ("_naming", "recordings", "run_caches", "programs", "draws", "ledger")
-_FOLDABLE = (Kind.CONSTANT, Kind.PURE, Kind.BRANCH, Kind.GRADIENT)
+_FOLDABLE = (Kind.CONSTANT, Kind.PURE, Kind.BRANCH, Kind.GRADIENT, Kind.RECOMPUTED)
 
 
 class GraphKeys:

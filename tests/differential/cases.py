@@ -259,6 +259,7 @@ ALONG_ROWS = {
         lambda r: r[15].sum(keepdims=True),
     ),
     "scan": Case(lambda m, r: m.scan(m.maximum, r[::-1]), lambda r: np.maximum.accumulate(r[::-1])),
+    "recompute_grad": Case(lambda m, r: m.recompute_grad(m.negative)(r), np.negative),
 }
 
 # These refuse empty rows.

@@ -109,6 +109,8 @@ class Aligner:
         self._guards = {i: own for i, own in enumerate(guards) if ALWAYS not in own}
         tables = _tables_updated_by_rows(plan)
         self.free = {index for index, item in instructions if _fits_in_a_loop(item, tables)}
+        # A roll would compute these outside their checkpoint.
+        self.free.difference_update(*plan.recomputed.values())
         numbers: dict[object, int] = {}
         self.labels = [
             numbers.setdefault(self._role(item), len(numbers)) for _, item in instructions

@@ -9,7 +9,7 @@ import jax
 
 from tensorstream_jax import errors
 from tensorstream_jax._compiler.analysis.repeats import Rolls
-from tensorstream_jax._compiler.autodiff import gradients
+from tensorstream_jax._compiler.autodiff import gradients, recomputing
 from tensorstream_jax._compiler.autodiff.gradients import apply_op
 from tensorstream_jax._compiler.control import branches, loops
 from tensorstream_jax._compiler.finiteness import check_result
@@ -22,7 +22,12 @@ from tensorstream_jax._compiler.walk.values import Event, HostRequest, Instructi
 from tensorstream_jax._core.registry import Kind, Value
 from tensorstream_jax._core.rows import dense
 
-_CONSTRUCTS = {Kind.BRANCH: branches.visit, Kind.GRADIENT: gradients.visit, Kind.LOOP: loops.visit}
+_CONSTRUCTS = {
+    Kind.BRANCH: branches.visit,
+    Kind.GRADIENT: gradients.visit,
+    Kind.LOOP: loops.visit,
+    Kind.RECOMPUTED: recomputing.visit,
+}
 
 
 class Outcome(NamedTuple):

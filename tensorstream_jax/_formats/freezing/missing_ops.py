@@ -237,6 +237,8 @@ def _partition(data: Tensor, partitions: Tensor, **attrs: Any) -> Tensor | None:
 
 def _output(several: Operation, index: int) -> Tensor | None:
     """The gem has `output`, as `index`, but no `case` with several results."""
+    if several.operation == "recompute_grad":
+        return several.inputs[0].inputs[index]
     if several.operation != "case_n":
         return None
     predicates, *bundles = several.inputs

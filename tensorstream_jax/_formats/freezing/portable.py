@@ -21,7 +21,7 @@ from tensorstream_jax._ops.control.plumbing import identity
 from tensorstream_jax._runtime.session import Session
 
 _FOREIGN_DTYPES = (Types.int8, Types.bfloat16)
-_DISSOLVED = ("case_n", "bundle")  # Each of their outputs becomes a `case` of its own.
+_DISSOLVED = ("case_n", "bundle", "recompute_grad")  # Each output is rewritten by itself.
 _NODES_SHOWN = 3
 
 

@@ -25,6 +25,9 @@ def tuned_options(work: Work) -> dict[str, Any]:
         kinds = ["REDUCE", "INDIVIDUAL_DOT"] if work.transposes else ["REDUCE"]
         left_to_ynnpack = ",".join(f"LIBRARY_FUSION_TYPE_{kind}" for kind in kinds)
         options["xla_cpu_experimental_ynn_fusion_type"] = left_to_ynnpack
-    if work.convolves or work.elements >= _MANY_ELEMENTS:
+    if work.convolves or work.recomputes or work.elements >= _MANY_ELEMENTS:
         options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
+    if work.recomputes and jax.__version_info__ < (0, 12):
+        # This pass drops the barriers so early that XLA would merge the two forward passes.
+        options["xla_disable_hlo_passes"] = "cse_barrier_expander"
     return options

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 from jax.extend.core import Literal
+from jax.extend.core.primitives import remat_p
 
 from tensorstream_jax._compiler.tracing.stage import Stage
 from tensorstream_jax._core.registry import Value
@@ -27,6 +28,7 @@ class Work(NamedTuple):
         open_ended: Whether it also has loops or the like, which `elements` does not measure.
         convolves: Whether it has a convolution.
         transposes: Whether it transposes a matrix, or multiplies by a transposed one.
+        recomputes: Whether it computes values a second time, which XLA must not merge.
     """
 
     steps: int
@@ -35,6 +37,7 @@ class Work(NamedTuple):
     open_ended: bool
     convolves: bool
     transposes: bool
+    recomputes: bool
 
     @classmethod
     def of(cls, stage: Stage, arguments: Sequence[Value]) -> "Work":
@@ -48,6 +51,7 @@ class Work(NamedTuple):
             any(step.primitive.name in _OPEN_ENDED for step in equations),
             any(step.primitive.name in _CONVOLVING for step in equations),
             any(map(_transposes, equations)),
+            any(step.primitive is remat_p and step.params["prevent_cse"] for step in equations),
         )
 
 

@@ -1,5 +1,6 @@
 """Derivatives, which are `None` where nothing flows."""
 
+import functools
 from typing import Any
 
 from tensorstream_jax import errors
@@ -7,11 +8,12 @@ from tensorstream_jax._graph.build import apply, convert_to_tensor
 from tensorstream_jax._graph.nodes import Operation, post_order
 from tensorstream_jax._graph.tensor import Tensor, node_def
 from tensorstream_jax._ops.array.filling import zeros_like
-from tensorstream_jax._ops.control import differentiation
+from tensorstream_jax._ops.control import differentiation, recomputing
 from tensorstream_jax._ops.control.plumbing import stop_gradient as held
 from tensorstream_jax._v1.core.calls import alike, op
+from tensorstream_jax._v1.core.conversion import wrap
 
-__all__ = ["UnconnectedGradients", "gradients", "stop_gradient"]
+__all__ = ["UnconnectedGradients", "gradients", "recompute_grad", "stop_gradient"]
 
 
 class UnconnectedGradients:
@@ -71,6 +73,11 @@ def _reached(targets: list[Tensor], stops: set[Operation]) -> set[Operation]:
         return [item for position, item in enumerate(inputs) if passes(position) and carries(item)]
 
     return set(post_order(filter(carries, (target.op for target in targets)), smooth_inputs))
+
+
+def recompute_grad(f: Any) -> Any:
+    marking = recomputing.recompute_grad(f)
+    return functools.wraps(f)(lambda *args, **kwargs: wrap(marking(*args, **kwargs)))
 
 
 @op("StopGradient")

@@ -78,6 +78,11 @@ def _bundle(w: Writer, node: Operation, *values: Ref) -> list[Ref]:
     return [value if value.dtype else w("Identity", True, after=[value]) for value in values]
 
 
+@spells("recompute_grad")
+def _recomputed(w: Writer, node: Operation, results: Ref, *_: Ref) -> list[Ref]:
+    return [results.at(place, item.dtype) for place, item in enumerate(node.inputs[0].inputs)]
+
+
 @spells("shape", "size")
 def _measure(w: Writer, node: Operation, x: Ref, out_type: Types = Types.int32) -> Ref:
     native = Types.int64 if out_type == Types.int64 else Types.int32
