@@ -10,7 +10,7 @@ from benchmarks.rows import Row
 from benchmarks.timing import paired_ratio, seconds_taken, take_turns
 from benchmarks.training import QUICK, THOROUGH, sampler
 
-_NARROWER = ("tf32", "bfloat16")
+_NARROWER = ("tf32", "bfloat16", "mixed_bfloat16")
 
 
 def measure(quick: bool, names: Iterable[str] = ("large", "resnet", "attention")) -> Iterator[Row]:
