@@ -114,6 +114,22 @@ def test_markers_skip_by_the_device(request, monkeypatch, device):
     assert not is_skipped(pytest.mark.slow)
 
 
+@pytest.mark.parametrize(
+    ("device", "message", "raised"),
+    [
+        ("tpu", "a TPU cannot compute in float64, as exp would here", pytest.skip.Exception),
+        ("tpu", "no such op", ts.NotImplementedError),
+        ("cpu", "a TPU cannot compute in float64, as exp would here", ts.NotImplementedError),
+    ],
+)
+def test_only_a_tpus_refusal_of_float64_counts_as_skipped(monkeypatch, device, message, raised):
+    monkeypatch.setattr(jax, "default_backend", lambda: device)
+    next(around_a_test := hardware.pytest_runtest_call())
+    with pytest.raises((pytest.skip.Exception, ts.NotImplementedError)) as caught:
+        around_a_test.throw(ts.NotImplementedError(message))
+    assert caught.type is raised
+
+
 def test_processes_on_a_gpu_take_memory_as_they_need_it(monkeypatch):
     monkeypatch.setattr(os, "environ", {"JAX_PLATFORMS": "cpu"})
     choose("gpu")

@@ -26,6 +26,7 @@ def engine_runs(monkeypatch):
     return runs
 
 
+@pytest.mark.cpu_only("an accelerator compiles the initializer too")
 def test_a_training_step_is_one_run_of_one_program(engine_runs):
     x = next_of(Dataset.from_tensor_slices([[1.0, 1.0]] * 8).shuffle(4).repeat().batch(3))
     total = tf.Variable(0.0)
