@@ -130,6 +130,7 @@ def _conv2d_backprop(op: str, position: int) -> None:
         dtype=lambda _, __, g, **___: floating(g),
         shape=shape,
         static=(position,),
+        is_product=True,
         slow_in_cpu_loops=True,
     )
 

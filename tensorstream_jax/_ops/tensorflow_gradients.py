@@ -29,8 +29,8 @@ def _define(name: str, forward: str, position: int) -> None:
         def function(x: Value) -> Value:
             return op.lower(ctx, *inputs[:position], x, *inputs[position + 1 : -1], **attrs)
 
-        _, pull_back = jax.vjp(function, jnp.asarray(inputs[position]))
-        return pull_back(jnp.asarray(inputs[-1]))[0]
+        result, pull_back = jax.vjp(function, jnp.asarray(inputs[position]))
+        return pull_back(jnp.asarray(inputs[-1], result.dtype))[0]  # A mean of halves is wider.
 
     define(
         name,
@@ -38,6 +38,7 @@ def _define(name: str, forward: str, position: int) -> None:
         dtype=floating,
         shape=shape,
         static=op.static,
+        is_product=op.is_product,
         slow_in_cpu_loops=op.slow_in_cpu_loops,
     )
 

@@ -3,9 +3,11 @@
 The matrices are in the last two axes, and the others are batches.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
@@ -156,8 +158,20 @@ def _qr_shapes(x: Spec, full_matrices: bool = False) -> list[Dims]:
     return [(*batch, rows, inner), (*batch, inner, columns)]
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _qr_factors(mode: str, x: Value) -> Value:
+    return tuple(jnp.linalg.qr(x, mode))
+
+
+@_qr_factors.defjvp
+def _qr_jvp(mode: str, primals: Any, tangents: Any) -> Any:
+    # JAX asks for full precision in the derivatives of all other factors, but not in this one.
+    with jax.default_matmul_precision("highest"):
+        return jax.jvp(lambda x: tuple(jnp.linalg.qr(x, mode)), primals, tangents)
+
+
 def _qr(ctx: Lowering, x: Value, full_matrices: bool = False) -> Value:
-    return tuple(jnp.linalg.qr(x, "complete" if full_matrices else "reduced"))
+    return _qr_factors("complete" if full_matrices else "reduced", x)
 
 
 def _svd_shapes(x: Spec, full_matrices: bool = False) -> list[Dims]:
