@@ -17,6 +17,7 @@ from tensorstream_jax._eager.calls import Call
 from tensorstream_jax._graph.handle import array_signature, copy_of
 from tensorstream_jax._runtime.compilation.jit import jit
 from tensorstream_jax._runtime.compilation.programs import fingerprint
+from tensorstream_jax._runtime.devices.limits import refuse_unsupported
 from tensorstream_jax._runtime.devices.lookup import JaxDevice, default_device, resolve
 from tensorstream_jax._runtime.devices.placement import Placement
 
@@ -103,6 +104,8 @@ class Routines:
         routine = self._cache.get(key)
         if routine is None:
             placement = placement_on(resolve(device) or _first_device(arguments))
+            if not on_host:
+                refuse_unsupported(call.plan, (), placement)
             spec = spec._replace(options=placement.options)
             routine = self._cache.put(key, Routine(spec, placement, arguments, on_host))
         return routine, routine.run(arguments)

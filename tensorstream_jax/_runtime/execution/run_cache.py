@@ -14,6 +14,7 @@ from tensorstream_jax._graph.tensor import Tensor, node_def, spec_of
 from tensorstream_jax._graph.variable import Cells, cell_of
 from tensorstream_jax._runtime.compilation.log import CompilationLog
 from tensorstream_jax._runtime.compilation.programs import PROGRAMS_PER_GRAPH, cached_program
+from tensorstream_jax._runtime.devices.limits import refuse_unsupported
 from tensorstream_jax._runtime.devices.lookup import full_name
 from tensorstream_jax._runtime.devices.placement import Placement
 from tensorstream_jax._runtime.execution.bound_program import Delivery, History, only_initialises
@@ -77,6 +78,7 @@ class RunCache:
         }
         variables = [nodes[index] for index in plan.of_kind(Kind.VARIABLE)]
         placement = self._placement.for_nodes(nodes).for_variables(variables)
+        refuse_unsupported(plan, nodes, placement)
         with builder.store.lock:
             program = cached_program(builder, plan, placement, fed, constants)
             stay_on_host = only_initialises(plan, nodes)
