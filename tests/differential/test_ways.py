@@ -11,8 +11,12 @@ from tests.checks import assert_same, run, sampled
 from tests.differential.cases import CASES
 from tests.differential.inputs import DTYPES, assert_none, disagreement, flushed, inputs
 from tests.differential.running import build, compiled
+from tests.differential.test_ops import slow
 from tests.test_random_graphs import Grower
 from tests.ways import take_way
+
+# The cases whose lowering depends on the platform.
+FORMS = [name for name in CASES if any(word in name for word in ("conv", "pool", "cumprod"))]
 
 
 def on_way(way, work):
@@ -52,6 +56,34 @@ def test_ops_on_the_host_give_what_xla_gives(monkeypatch, dtype):
     )
 
 
+@pytest.mark.cpu_only("it compares the CPU's forms with the others")
+@pytest.mark.parametrize(
+    ("dtype", "size", "names"),
+    [
+        ("float32", "small", FORMS),
+        slow("float32", "large", FORMS),
+        slow("float16", "small", FORMS),
+        slow("bfloat16", "small", FORMS),
+        slow("float64", "small", FORMS),
+    ],
+)
+def test_the_forms_for_accelerators_give_what_those_for_the_cpu_give(dtype, size, names):
+    def work():
+        fetches, feed = build(ts, {name: CASES[name] for name in names}, inputs(dtype, size))
+        # Where the gradient of a window with NaN goes is left open.
+        without_nan = {x: np.where(np.isnan(a), np.ones_like(a), a) for x, a in feed.items()}
+        routed = {key: fetches[key] for key in fetches if "max_pool" in key[0] and key[1] == "r"}
+        return compiled(fetches, feed) | compiled(routed, without_nan)
+
+    expected = on_way("plain", work)
+    assert_none(
+        {
+            (name, key): disagreement(value, expected[name, key], *CASES[name].tolerance(key))
+            for (name, key), value in on_way("accelerator", work).items()
+        }
+    )
+
+
 @pytest.mark.parametrize("seed", sampled(range(100, 106), 6))
 def test_random_graphs(seed):
     def work():
@@ -61,5 +93,5 @@ def test_random_graphs(seed):
         return [run(results, feed_dict=feed), run(ts.gradients(results[-1], fed), feed_dict=feed)]
 
     expected = on_way("plain", work)
-    for way in ("host", "quick", "rolled"):
+    for way in ("host", "quick", "rolled", "accelerator"):
         assert_same(on_way(way, work), expected, 1e-9)
