@@ -45,7 +45,7 @@ def test_a_recording_runs_on_the_chosen_device(tmp_path, monkeypatch, pytestconf
 
 # `--way` sends all the cases one way.
 @pytest.mark.slow
-@pytest.mark.parametrize("way", ["host", "quick", "rolled"])
+@pytest.mark.parametrize("way", ["host", "quick", "rolled", "accelerator"])
 @pytest.mark.parametrize("case", CASES[3::20], ids=lambda case: case.id)
 def test_recording_on_another_way(case, way, tmp_path, monkeypatch):
     take_way(monkeypatch, way)

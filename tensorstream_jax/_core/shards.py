@@ -13,7 +13,7 @@ BYTES_PER_MESSAGE = 1 << 22
 
 def download(array: jax.Array) -> NDArray[Any]:
     """A finished array's elements. If hosts hold parts of it, all of them must ask."""
-    if not (array.is_fully_addressable or array.is_fully_replicated):
+    if not (array.is_fully_replicated or array.is_fully_addressable):  # The first is the faster.
         return _gathered(array)
     # `device_get` is slower, but tells a transfer guard that the read is meant.
     return np.asarray(jax.device_get(array) if jax.transfer_guard_device_to_host.value else array)

@@ -87,6 +87,7 @@ def assert_numpys(cases, arrays, *ways):
 
 @pytest.mark.parametrize("size", sampled(["small", "large"], 2))
 @pytest.mark.parametrize("dtype", sampled(DTYPES, 4))
+@pytest.mark.cpu_only("only the CPU's rounding is promised")
 def test_random_chains(dtype, size):
     ways = (compiled, op_by_op) if size == "small" else (compiled,)
     cases = chains(dtype, 30 if size == "small" else 20)
@@ -94,6 +95,7 @@ def test_random_chains(dtype, size):
 
 
 @pytest.mark.slow
+@pytest.mark.cpu_only("only the CPU's rounding is promised")
 def test_every_pair():
     pairs = itertools.product(LINKS, repeat=2)
     cases = {", ".join(pair): chain(pair, "identity", "float32") for pair in pairs}
@@ -101,6 +103,7 @@ def test_every_pair():
 
 
 @pytest.mark.slow
+@pytest.mark.cpu_only("only the CPU's rounding is promised")
 def test_gradients_are_those_op_by_op():
     arrays = inputs("float32", "small")
     program = build(ts, chains("float32", 8), arrays)

@@ -78,6 +78,7 @@ def test_no_op_is_left_out_without_a_reason():
         for size in SIZES
     ],
 )
+@pytest.mark.cpu_only("only the CPU's rounding is promised")
 def test_compiled_values_are_numpys(dtype, size):
     arrays, cases = inputs(dtype, size), fitting(CASES, size)
     values = compiled(*build(ts, cases, arrays, differentiate=False))
@@ -102,6 +103,7 @@ def test_compiled_values_are_numpys(dtype, size):
         slow("float32", "empty", list(ALONG_ROWS)[::4], True),
     ],
 )
+@pytest.mark.cpu_only("only the CPU's rounding is promised")
 def test_compiled_results_are_those_op_by_op(dtype, size, names, differentiate):
     program = build(ts, {name: CASES[name] for name in names}, inputs(dtype, size), differentiate)
     fused, stepwise = compiled(*program), op_by_op(*program)

@@ -26,6 +26,7 @@ def on_way(way, work):
 
 
 @pytest.mark.parametrize("dtype", sampled(DTYPES, 4))
+@pytest.mark.cpu_only("the host takes no runs from an accelerator")
 def test_ops_on_the_host_give_what_xla_gives(monkeypatch, dtype):
     arrays = inputs(dtype, "small")
     monkeypatch.setattr(walk, "_MOST_XLA_OPS", 0)

@@ -141,7 +141,7 @@ class BoundProgram:
     def upload(self, position: int, value: Any) -> Any:
         """The value for one of `feeds`, on its way to the devices if it has to go there."""
         placeholder = self.feeds[position]
-        if placeholder is None or feeding.is_graph_tensor(value) or not self.placement.uploads:
+        if not self.placement.uploads or placeholder is None or feeding.is_graph_tensor(value):
             return value
         return self.placement.upload(feeding.convert(placeholder, value), placeholder)
 

@@ -4,7 +4,6 @@ import functools
 import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -108,15 +107,9 @@ class Iterated:
                 unused = itertools.islice(self._begin(place.passes), place.taken, None)
                 self._open = Ahead(map(self._sent, unused, itertools.count(place.step)))
             for batch in itertools.islice(self._open, 1):
-                goes_on = place.batch + 1 != self.steps and all(
-                    (place.step + 1) % n for n in pauses
-                )
-                looks_ahead = goes_on and batch.prepared.placement.uploads
-                with _in_step(place.step):
-                    results = batch.prepared.run(
-                        batch.fed, self._open.get_ready if looks_ahead else None
-                    )
-                stretch = Stretch(Chunk(1, list(map(with_step_axis, results))), batch.rows)
+                is_last = place.batch + 1 == self.steps
+                goes_on = not is_last and all((place.step + 1) % n for n in pauses)
+                stretch = _step(batch, place.step, self._open.get_ready if goes_on else None)
                 require_finite(self._job.losses, stretch.chunk.results, place.step)
                 place.batch += 1
                 place.step += 1
@@ -151,20 +144,23 @@ class Iterated:
         return self._job.placeholders(batch)
 
     def _sent(self, batch: Any, step: int) -> _Batch:
-        with _in_step(step):
+        try:
             own = self._feed_of(batch)
             fed = self._job.with_constants(own)
             prepared = self._job.prepare(fed)
-            values = [prepared.upload(*pair) for pair in enumerate(fed.values())]
+            values = list(map(prepared.upload, itertools.count(), fed.values()))
+        except errors.TensorStreamError as error:
+            raise reworded(error, f"step {step}: {error}") from error.__cause__
         return _Batch(prepared, values, _rows_of(own))
 
 
-@contextmanager
-def _in_step(number: int) -> Iterator[None]:
+def _step(batch: _Batch, number: int, read_ahead: Callable[[], None] | None) -> Stretch:
+    prepared = batch.prepared
     try:
-        yield
+        results = prepared.run(batch.fed, read_ahead if prepared.placement.uploads else None)
     except errors.TensorStreamError as error:
         raise reworded(error, f"step {number}: {error}") from error.__cause__
+    return Stretch(Chunk(1, list(map(with_step_axis, results))), batch.rows)
 
 
 def source_of(
