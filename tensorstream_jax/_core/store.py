@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import repeat
 from typing import Any
 
@@ -51,13 +51,21 @@ class Store:
         lock: Held while cells are read or replaced.
         layout: A token that is replaced whenever a cell may have changed shape, device or
             readiness. While it stands, a repeated run need not look at its variables again.
+        open_check: Reads the check of a run that is under way, before another changes its inputs.
     """
 
-    __slots__ = ("layout", "lock")
+    __slots__ = ("layout", "lock", "open_check")
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.layout = object()
+        self.open_check: Callable[[], None] | None = None
+
+    def close_check(self) -> None:
+        """Under the lock."""
+        read, self.open_check = self.open_check, None
+        if read is not None:
+            read()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, ()

@@ -285,6 +285,11 @@ def cells_of(session: Session | None) -> Cells:
     return cell_of if session is None else session._cells
 
 
+def only_runs_prepared(session: Session) -> bool:
+    """Whether `run` adds nothing to a prepared run, as it does to profile, and in a subclass."""
+    return type(session).run is Session.run and session._profile is None
+
+
 def wait_for_other_hosts(session: Session | None) -> None:
     """Before reading a checkpoint, which process 0 may still be writing."""
     if session is not None and session._placement.spans_hosts:

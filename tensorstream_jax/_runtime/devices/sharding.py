@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 from jax.sharding import PartitionSpec
 
 from tensorstream_jax import errors
-from tensorstream_jax._core.dims import Dims, show
+from tensorstream_jax._core.dims import Dims, element_count, show
 from tensorstream_jax._core.registry import SMALL
 from tensorstream_jax._graph.graph import Graph
 from tensorstream_jax._graph.nodes import Operation, blame, warn
 from tensorstream_jax._graph.tensor import dims_of, node_def
-from tensorstream_jax._graph.variable import as_variable, variables_of
+from tensorstream_jax._graph.variable import Variable, as_variable, variables_of
 
 Axes: TypeAlias = tuple[tuple[str, int], ...]  # The name and size of each axis of a mesh.
 Rule: TypeAlias = bool | int | str | PartitionSpec
@@ -42,7 +42,7 @@ def mesh_axes(mesh: Any, device_count: int) -> Axes:
 
 def _is_axis(item: tuple[Any, Any]) -> bool:
     name, size = item
-    return isinstance(name, str) and isinstance(size, Integral) and int(size) > 0
+    return isinstance(name, str) and name != "" and isinstance(size, Integral) and int(size) > 0
 
 
 def sharding_rules(given: Any, axes: Axes) -> Rules:
@@ -67,7 +67,9 @@ def _checked(rule: Any, sizes: Mapping[str, int]) -> Rule:
     if isinstance(rule, Integral):
         return rule if isinstance(rule, bool) else int(rule)
     if isinstance(rule, list | tuple):
-        rule = PartitionSpec(*(tuple(part) if isinstance(part, list) else part for part in rule))
+        parts = [tuple(part) if isinstance(part, list) else part for part in rule]
+        if all(isinstance(name, str) for part in parts for name in _names(part)):
+            rule = PartitionSpec(*parts)
     if not isinstance(rule, str | PartitionSpec):
         raise errors.TypeError(
             "a variable is sharded by True, False, the number of one of its axes, the name of one "
@@ -109,8 +111,8 @@ def variable_spec(variable: Operation, rules: Rules, axes: Axes) -> PartitionSpe
         raise blame(variable, error) from None
     if spec is None:
         warn(
-            f"{family[0].name!r} stays whole on each device, as no axis of its shape {show(dims)} "
-            "divides by their number; pad one"
+            f"{family[0].name!r} stays whole on each device, as no size in its shape {show(dims)} "
+            "is known to divide by their number"
         )
     return WHOLE if spec is None else spec
 
@@ -122,15 +124,20 @@ def constant_spec(constant: Operation, axes: Axes) -> PartitionSpec:
 
 
 def _is_large(node: Operation) -> bool:
-    known = math.prod(size for size in dims_of(node) or () if size is not None)
-    return known > SMALL and node.dtype != "string"
+    count = element_count(dims_of(node))
+    return (count is None or count > SMALL) and node.dtype != "string"
 
 
-def _family(node: Operation) -> list[Any]:
-    variable, slot = as_variable(node), node_def(node).slot
-    owner = slot.owner if slot else variable.name.rpartition("/")[0]
-    found = variables_of(node.graph).get(owner)
-    return [variable] if found is None else [variable, found]
+def _family(node: Operation) -> list[Variable]:
+    """The variable, then the one that it serves, if any."""
+    variable, slot, known = as_variable(node), node_def(node).slot, variables_of(node.graph)
+    if slot is not None or variable.trainable:
+        return [variable, *([known[slot.owner]] if slot and slot.owner in known else [])]
+    # Of averages, and of slots from TensorFlow's files, only the names tell: `SCOPES/OWNER/ROLE`.
+    parts = variable.name.split("/")[:-1]
+    names = ("/".join(parts[start:]) + end for start in range(len(parts)) for end in ("", ":0"))
+    owners = (known[name] for name in names if name in known)
+    return [variable, *[owner for owner in owners if dims_of(owner) == dims_of(node)][:1]]
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -9,6 +9,7 @@ import jax
 from tensorstream_jax._compiler.tracing.program import lay_out
 from tensorstream_jax._compiler.walk.events import result_of
 from tensorstream_jax._compiler.walk.values import Output, fill
+from tensorstream_jax._core.ahead import Ahead
 from tensorstream_jax._core.literals import to_host
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.support import x64_restored
@@ -34,6 +35,8 @@ class PreparedRun(BoundProgram):
         try:
             feeds, signature = self.convert(fed)
             with store.lock:
+                if store.open_check is not None:
+                    store.close_check()
                 path = self._fast_paths.get(signature) if self._layout is store.layout else None
                 if path is None:
                     return self._run_by_stages(feeds, signature, self.may_donate)
@@ -50,12 +53,17 @@ class PreparedRun(BoundProgram):
                 if keys is not None:
                     keys.keep(outputs.pop())
                     advance(self.streams)
+                if stage.has_checks and meanwhile is not None:
+                    verdict = Ahead(map(self._if_failed, outputs[-1:], [feeds], [signature]))
+                    store.open_check = verdict.get_ready
+                elif stage.has_checks and (again := self._if_failed(outputs[-1], feeds, signature)):
+                    return again
             if meanwhile is not None:
                 meanwhile()  # Without the lock, as a loader's threads may run the graph too.
-            if stage.has_checks and to_host(outputs[-1]):
                 with store.lock:
-                    advance(self.streams, -1)
-                    return self._run_by_stages(feeds, signature, donate=False)
+                    store.close_check()
+                if stage.has_checks and (again := next(verdict)):
+                    return again
             results = []
             for item in stage.results:
                 if type(item) is Output:
@@ -70,6 +78,15 @@ class PreparedRun(BoundProgram):
         except RUN_ERRORS as error:
             failure = explain(error, self)
         raise failure
+
+    def _if_failed(
+        self, failed: Value, feeds: Sequence[Value], signature: Hashable
+    ) -> list[Any] | None:
+        """Repeat a run whose check has failed, with the outputs that can say why."""
+        if not to_host(failed):
+            return None
+        advance(self.streams, -1)
+        return self._run_by_stages(feeds, signature, donate=False)
 
     def _run_by_stages(
         self, feeds: Sequence[Value], signature: Hashable, donate: bool

@@ -105,6 +105,7 @@ class Steps:
         try:
             feeds, signature = prepared.convert(self._fed)
             with prepared.store.lock, x64_restored(), prepared.program.spec.number_mode():
+                prepared.store.close_check()
                 prepared.prepare(feeds)
                 with prepared.watched(feeds) as facts:
                     if not self._repays(facts.all_shapes(), count - position):

@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.ahead import Ahead
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.support import reworded
 from tensorstream_jax._formats.checkpoint.progress import Place
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._graph.tensor import dims_of
-from tensorstream_jax._runtime.execution.prepared_run import PreparedRun
 from tensorstream_jax._runtime.planning.feeds import is_graph_tensor
-from tensorstream_jax._runtime.session import placement_of, prepare_run
-from tensorstream_jax._runtime.steps.ahead import Ahead
+from tensorstream_jax._runtime.session import only_runs_prepared, placement_of, prepare_run
 from tensorstream_jax._runtime.steps.step_feeds import plan_steps
 from tensorstream_jax._runtime.steps.stepping import Chunk, with_step_axis
 from tensorstream_jax._train.fitting.batches import Batches
@@ -36,9 +35,8 @@ class Stretch(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    prepared: PreparedRun
-    fed: list[Any]
-    rows: int
+    run: Callable[[Callable[[], None] | None], list[Any]]  # Given what it may do meanwhile.
+    feed: Mapping[Operation, Any]
 
 
 class Arrays:
@@ -144,23 +142,25 @@ class Iterated:
         return self._job.placeholders(batch)
 
     def _sent(self, batch: Any, step: int) -> _Batch:
+        job, session = self._job, self._job.session
         try:
             own = self._feed_of(batch)
-            fed = self._job.with_constants(own)
-            prepared = self._job.prepare(fed)
+            fed = job.with_constants(own)
+            if not (placement_of(session).uploads and only_runs_prepared(session)):
+                return _Batch(lambda _: session.run(list(job.tensors), feed_dict=fed), own)
+            prepared = job.prepare(fed)
             values = list(map(prepared.upload, itertools.count(), fed.values()))
         except errors.TensorStreamError as error:
             raise reworded(error, f"step {step}: {error}") from error.__cause__
-        return _Batch(prepared, values, _rows_of(own))
+        return _Batch(functools.partial(prepared.run, values), own)
 
 
 def _step(batch: _Batch, number: int, read_ahead: Callable[[], None] | None) -> Stretch:
-    prepared = batch.prepared
     try:
-        results = prepared.run(batch.fed, read_ahead if prepared.placement.uploads else None)
+        results = batch.run(read_ahead)
     except errors.TensorStreamError as error:
         raise reworded(error, f"step {number}: {error}") from error.__cause__
-    return Stretch(Chunk(1, list(map(with_step_axis, results))), batch.rows)
+    return Stretch(Chunk(1, list(map(with_step_axis, results))), _rows_of(batch.feed))
 
 
 def source_of(

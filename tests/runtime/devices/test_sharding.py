@@ -216,6 +216,24 @@ def test_a_session_of_tensorflow_1(tmp_path):
             assert (sess.run(w) == 0.5).all()
 
 
+def test_only_what_serves_a_variable_follows_it():
+    with tf.Graph().as_default():
+        a, other = (tf.get_variable(name, [64, 64]) for name in ("a", "a/b"))
+        with tf.variable_scope("train"):
+            tf.train.ExponentialMovingAverage(0.9).apply([a])
+        sess = tf.Session(devices=CPUS, shard_variables={a: 0, other: 1})
+        sess.run(tf.global_variables_initializer())
+        arrays = [cells_of(sess)(variable).value for variable in tf.global_variables()]
+    assert [x.sharding.shard_shape(x.shape) for x in arrays] == [(16, 64), (64, 16), (16, 64)]
+
+
+def test_a_variable_of_open_size_is_split_along_a_known_one():
+    rows = ts.placeholder("float32", [None, 8])
+    v = ts.variable(rows, name="v")
+    ts.session(devices=CPUS, shard_variables=True).run(v.initializer, {rows: np.ones((999, 8))})
+    assert shard_shapes() == {"v": (999, 2)}
+
+
 def test_a_copied_session_splits_alike():
     v = ts.get_variable("v", shape=[64, 64])
     sess = ts.session(devices=CPUS, mesh=GRID, shard_variables={v: PartitionSpec(None, "model")})
@@ -238,6 +256,8 @@ def test_what_cannot_be_split_stays_whole_with_a_warning():
         ({"mesh": {"batch": 3}}, ts.ValueError, "of 3 devices, but the session has 4"),
         ({"mesh": [2, 2]}, ts.ValueError, "mesh maps names to sizes"),
         ({"mesh": {"a": -2, "b": -2}}, ts.ValueError, "mesh maps names to sizes"),
+        ({"mesh": {"": 4}}, ts.ValueError, "mesh maps names to sizes"),
+        ({"shard_variables": {"v": [[["batch"]]]}}, ts.TypeError, "not by"),
         ({"shard_variables": "model"}, ts.ValueError, "has no axis 'model'"),
         ({"shard_variables": 0}, ts.TypeError, "or a dict such as"),
         ({"shard_variables": {"v": 0.5}}, ts.TypeError, "not by 0.5"),

@@ -1,13 +1,17 @@
 """What a warm step moves between the host and its devices, and when."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import jax
 import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+import tensorstream_jax.compat.v1 as tf
 from tensorstream_jax._core import shards
+from tensorstream_jax._graph.graph import builder_of
 from tensorstream_jax._runtime.devices.placement import Placement
-from tensorstream_jax._runtime.execution import randomness
+from tensorstream_jax._runtime.execution import prepared_run, randomness
 from tensorstream_jax._runtime.steps import fusion, stepping
 from tensorstream_jax._runtime.storage.donation import DonatingFunction
 from tensorstream_jax._train.fitting import batches as batching
@@ -177,3 +181,49 @@ def test_a_bad_batch_fails_in_its_own_step(bad, message):
     with pytest.raises(ts.TensorStreamError, match=f"step 3: .*({message})"):
         fit(sess, step, [{"x": row} for row in [*ROWS[:3], bad, ROWS[3]]])
     assert sess.run("total") == 9
+
+
+def test_a_failed_check_counts_though_the_loader_then_changes_its_inputs():
+    x, limit, total = ts.placeholder("int32", [None]), ts.variable(3), ts.variable(0)
+    with ts.control_dependencies([tf.assert_less(x, limit)]):
+        step = total.assign_add(1)
+    sess, grow = started(devices=PAIR), limit.assign_add(1)
+
+    def loader():
+        for number in (0, 0, 0, 7, 0):
+            sess.run(grow)
+            yield {x: [number] * 2}
+
+    with pytest.raises(ts.InvalidArgumentError, match="step 3: assertion failed"):
+        ts.train.fit(sess, step, loader)
+    assert total.read_value() == 3
+
+
+def test_a_check_is_read_before_another_thread_can_draw(sess, monkeypatch):
+    index = ts.placeholder("int32", [])
+    drawn = ts.random_uniform([]) + ts.gather(ts.zeros([2]), index)
+    sess.run(drawn, {index: 0})
+    lock, was_free = builder_of(drawn.graph).store.lock, []
+
+    def watched(flag):
+        with ThreadPoolExecutor() as pool:
+            was_free.append(pool.submit(lock.acquire, False).result())
+        return np.asarray(flag)
+
+    monkeypatch.setattr(prepared_run, "to_host", watched)
+    sess.run(drawn, {index: 0})
+    assert was_free == [False]
+
+
+def test_sessions_that_add_to_a_run_are_not_bypassed():
+    with tf.Graph().as_default():
+        element = tf.data.Dataset.range(10).make_one_shot_iterator().get_next()
+        x, total = tf.placeholder(tf.int64, [None]), tf.Variable(np.int64(0))
+        step, sess = tf.assign_add(total, element + tf.reduce_sum(x)), tf.Session(devices=PAIR)
+        sess.run(total.initializer)
+        ts.train.fit(sess, step, [{x: [1, 0]}] * 3)
+        assert sess.run(total) == 6
+    _, step = summing()
+    sess = ts.session(devices=PAIR, profile_enabled=True)
+    fit(sess, step, [{"x": ROWS[0]}])
+    assert "x" in sess.last_session_context

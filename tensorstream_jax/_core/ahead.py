@@ -1,4 +1,4 @@
-"""Making the next batch ready while the devices work on the current one."""
+"""Doing work before its turn, such as making the next batch while the devices are busy."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
