@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property
 
 import jax
 import numpy as np
@@ -33,6 +34,17 @@ class Series:
                 return array[step, ...]
 
         return self._part(step, row)
+
+    @cached_property
+    def blank_rows(self) -> dict[int, Value]:
+        """For where only a row's shape matters. To slice a JAX array would cost a call."""
+
+        def blank(array: Value) -> Value:
+            return (
+                array[0, ...] if array.dtype == object else np.zeros(array.shape[1:], array.dtype)
+            )
+
+        return {i: self._bound.upload(i, blank(array)) for i, array in self.arrays.items()}
 
     def send_rows_ahead(self, step: int) -> None:
         with contextlib.suppress(errors.TensorStreamError):  # It comes again in that step's turn.

@@ -94,11 +94,8 @@ class Steps:
 
     def _fused(self, position: int, count: int) -> Progress | None:
         prepared = self._prepared
-        for i, rows in self._series.arrays.items():
-            # Only the shape of a row matters here, and slicing a JAX array would cost a call.
-            self._fed[i] = (
-                np.empty(rows.shape[1:], rows.dtype) if rows.dtype != object else rows[0, ...]
-            )
+        for i, row in self._series.blank_rows.items():
+            self._fed[i] = row
         for i, placeholder in enumerate(prepared.feeds):
             if placeholder is not None and i in self._carried:
                 self._fed[i] = to_host(feeding.convert(placeholder, self._fed[i]))
