@@ -12,6 +12,8 @@ from tensorstream_jax._runtime.compilation import churn, programs
 from tensorstream_jax._runtime.compilation.churn import MOST_MAKESHIFT_RUNS, STEADY_SHAPES
 from tests.checks import assert_same
 
+pytestmark = pytest.mark.cpu_only("an accelerator compiles every shape fully")
+
 
 def rows(count):
     return np.random.default_rng(count).normal(size=(count, 8)).astype("f")
@@ -126,8 +128,6 @@ def test_another_sessions_churn_changes_no_bits(sess, model):
 def test_a_new_process_gives_the_same_bits():
     script = """
 import numpy as np, tensorstream_jax as ts
-
-pytestmark = pytest.mark.cpu_only("an accelerator compiles every shape fully")
 x, sess = ts.placeholder("float32"), ts.session()
 y = ts.nn.softmax(ts.tanh(x * 0.3))
 print([sess.run(y, {x: np.arange(n)}).tobytes() for n in [*range(9), *[99] * 70]])
