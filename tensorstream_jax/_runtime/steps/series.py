@@ -1,13 +1,16 @@
 """The feeds that change from step to step, and the parts of them that go to the devices."""
 
 import contextlib
+import operator
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 
 import jax
 import numpy as np
+from jax.sharding import NamedSharding, PartitionSpec
 
 from tensorstream_jax import errors
+from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.registry import Value
 from tensorstream_jax._core.support import RecentlyUsed, x64_restored
 from tensorstream_jax._runtime.execution.bound_program import BoundProgram
@@ -30,8 +33,7 @@ class Series:
         def row(position: int, array: Value) -> Value:
             if isinstance(array, np.ndarray):
                 return self._bound.upload(position, array[step, ...])
-            with x64_restored(), jax.enable_x64(True):
-                return array[step, ...]
+            return take_rows(array, np.array(step))
 
         return self._part(step, row)
 
@@ -68,6 +70,20 @@ class Series:
         if part is None:
             part = self._parts.put(key, {i: cut(i, array) for i, array in self.arrays.items()})
         return part
+
+
+def take_rows(array: Value, indices: HostArray) -> Value:
+    """`array[indices]`, cut where the array is, in a way that a transfer guard allows."""
+    if isinstance(array, np.ndarray):
+        return array[indices]
+    where = array.sharding
+    if isinstance(where, NamedSharding):
+        where = NamedSharding(where.mesh, PartitionSpec())
+    with x64_restored(), jax.enable_x64(True):
+        return _take(array, jax.device_put(indices, where))
+
+
+_take = jax.jit(operator.getitem)
 
 
 def _padded(rows: Value, length: int) -> Value:

@@ -4,19 +4,18 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from tensorstream_jax import errors
 from tensorstream_jax._core.literals import HostArray
 from tensorstream_jax._core.registry import Value
-from tensorstream_jax._core.support import x64_restored
 from tensorstream_jax._graph.build import value_dtype
 from tensorstream_jax._graph.nodes import Operation
 from tensorstream_jax._runtime.devices.lookup import memory_of
 from tensorstream_jax._runtime.devices.placement import Placement
 from tensorstream_jax._runtime.planning import feeds as feeding
 from tensorstream_jax._runtime.steps.fusion import WINDOW_BYTES
+from tensorstream_jax._runtime.steps.series import take_rows
 from tensorstream_jax._runtime.steps.step_feeds import as_rows
 
 _SHARE_OF_FREE_MEMORY = 0.4  # The rest is for the model's own work.
@@ -30,12 +29,16 @@ class Window(NamedTuple):
     feeds: dict[Operation, Value]
 
 
+def cuts_on_device(placement: Placement) -> bool:
+    """The CPU reads NumPy's arrays in place, and hosts join their shares step by step."""
+    return placement.devices[0].platform != "cpu" and not placement.spans_hosts
+
+
 def room_for_data(placement: Placement) -> float:
-    """How many bytes of data to keep on the device. The CPU reads NumPy's arrays in place."""
-    device = placement.devices[0]
-    if device.platform == "cpu" or placement.spans_hosts:
+    """How many bytes of data to keep on the device."""
+    if not cuts_on_device(placement):
         return 0
-    memory = memory_of(device)
+    memory = memory_of(placement.devices[0])
     return float(
         _SHARE_OF_FREE_MEMORY * (memory.get("bytes_limit", 0) - memory.get("bytes_in_use", 0))
     )
@@ -104,10 +107,9 @@ class Batches:
 
     def _sent(self, indices: HostArray) -> dict[Operation, Value]:
         feeds, placement = self._take(indices), self._placement
-        if placement.spans_hosts or not placement.uploads:  # Hosts join their shares step by step.
+        if not cuts_on_device(placement):
             return feeds
         return {p: placement.upload(as_rows(p, rows), p, step_axes=1) for p, rows in feeds.items()}
 
     def _take(self, indices: HostArray) -> dict[Operation, Value]:
-        with x64_restored(), jax.enable_x64(True):
-            return {placeholder: array[indices] for placeholder, array in self._arrays.items()}
+        return {p: take_rows(array, indices) for p, array in self._arrays.items()}

@@ -98,6 +98,26 @@ def test_run_steps_under_a_guard(options):
         assert (sess.run_steps(loss, train, step_feeds=batches(3, 4))[0] < first).all()
 
 
+def as_on_an_accelerator(monkeypatch, room):
+    monkeypatch.setattr(batching, "cuts_on_device", lambda _: True)
+    monkeypatch.setattr(batching, "room_for_data", lambda _: room)
+
+
+@pytest.mark.parametrize("devices", ["cpu:1", PAIR])
+@pytest.mark.parametrize("room", [0, 1000])
+@pytest.mark.parametrize("fused", [False, True])
+def test_fit_cuts_its_batches_under_a_guard(devices, room, fused, monkeypatch):
+    monkeypatch.setattr(stepping, "may_fuse", lambda _: fused)
+    as_on_an_accelerator(monkeypatch, room)
+    x, total = ts.placeholder("int64", [None]), ts.variable(np.int64(0))
+    sess, step = started(devices=devices), total.assign_add(ts.reduce_sum(x))
+    rows = np.arange(7) + 2**40
+    ts.train.fit(sess, step, {x: rows}, batch_size=2)
+    with jax.transfer_guard("disallow"):
+        ts.train.fit(sess, step, {x: rows}, batch_size=2)
+    assert total.read_value() == 2 * rows.sum()
+
+
 @pytest.fixture
 def timeline(monkeypatch):
     """Uploads of `x` by their first number, the starts of calls, and the waits for their ends."""
@@ -144,6 +164,7 @@ def test_the_next_batch_is_uploaded_while_this_one_runs(way, fused, timeline, mo
     for module in (fusion, batching):
         monkeypatch.setattr(module, "WINDOW_BYTES", 1)
     monkeypatch.setattr(stepping, "may_fuse", lambda _: fused)
+    as_on_an_accelerator(monkeypatch, room=0)
     sess, step = summing()
     WAYS[way](sess, step)
     timeline.clear()
