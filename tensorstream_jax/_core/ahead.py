@@ -19,6 +19,8 @@ class Ahead(Iterator[T]):
             try:
                 item = next(self._items)
                 self._ready = lambda: item
+            except StopIteration:  # It comes again. Kept, it would hold its callers' arrays.
+                pass
             except Exception as error:
                 self._ready = functools.partial(_raise, error)
 
