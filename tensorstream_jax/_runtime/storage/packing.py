@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, chain, repeat
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -124,10 +123,8 @@ class Pack:
     def _dissolve(self) -> None:
         whole = self.whole.value
         try:
-            values = _beside(whole, _split(to_host(whole), self._shapes))
-        except (
-            errors.TensorStreamError
-        ):  # It went down with a device's error, and each slot with it.
+            values = [_beside(whole, part) for part in _split(to_host(whole), self._shapes)]
+        except errors.TensorStreamError:  # It was lost to a device's error, and each slot with it.
             values = [whole] * len(self._cells)
         _move([self.whole], self._cells, values)
 
@@ -143,6 +140,7 @@ def _split(flat: Value, shapes: Sequence[Shape]) -> list[Value]:
     return [flat[end - math.prod(shape) : end].reshape(shape) for end, shape in zip(ends, shapes)]
 
 
-def _beside(array: Value, values: Any) -> Any:
-    with jax.ensure_compile_time_eval():  # A user's `jax.jit` must not get a hold on them.
-        return jax.device_put(jax.tree.map(np.array, values), array.sharding)
+def _beside(array: Value, value: Value) -> Value:
+    # A user's `jax.jit` would trace `device_put`, and a Ctrl-C could leave
+    # `ensure_compile_time_eval` switched on.
+    return jax.make_array_from_callback(value.shape, array.sharding, lambda _: np.array(value))

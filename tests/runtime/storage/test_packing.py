@@ -1,5 +1,6 @@
 """Packed slots give the plain results, and nothing that uses a slot can tell."""
 
+import jax
 import numpy as np
 import pytest
 
@@ -88,6 +89,15 @@ def test_slots_stay_packed_across_shapes_fetches_and_reads_of_the_weights(gather
     gathers.clear()
     one_round()
     assert not gathers
+
+
+def test_a_slot_that_is_read_inside_a_users_jit_stays_a_real_array():
+    model = Model()
+    model.step()
+    model.step()
+    traced = jax.jit(lambda: model.slot.read_value())()
+    assert_same(model.sess.run(model.slot), np.asarray(traced))
+    assert traced.all()
 
 
 def test_the_slots_of_a_pack_that_went_down_with_a_step_are_named():
