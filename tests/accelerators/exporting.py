@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tensorstream_jax as ts
+from tensorstream_jax._eager.context import executor_of
 from tensorstream_jax._graph.graph import builder_of
 from tensorstream_jax._ops.nn.kernels import passes
 from tensorstream_jax._runtime.compilation.programs import Program
@@ -57,7 +58,16 @@ def exporting(platforms=ACCELERATORS, *, computes=False):
             patch.setattr(stepping, "may_fuse", lambda _: False)
         patch.setattr(Program, "stage", lambda *arguments: exporter.stage(*arguments))
         patch.setattr(jax, "jit", exporter.jit)
-        yield exporter.modules
+        _forget_eager_code()
+        try:
+            yield exporter.modules
+        finally:
+            _forget_eager_code()
+
+
+def _forget_eager_code():
+    """It outlives a graph, so it would pass the exporter by, or give zeros to a later test."""
+    executor_of().forget_code()
 
 
 class _Exporter:
