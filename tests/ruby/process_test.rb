@@ -1,5 +1,8 @@
 # frozen_string_literal: true
 
+# A shell's background job starts with Ctrl-C ignored. The bridge must find the default in place.
+trap(:INT, "DEFAULT")
+
 require_relative "test_helper"
 
 # The child's life, and the script's threads, forks and signals.
