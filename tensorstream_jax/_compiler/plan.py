@@ -90,11 +90,8 @@ class Plan:
     def calls_out_in_loops(self) -> bool:
         def inner(loop: int) -> set[int]:
             layout = self[loop].loop_layout()
-            found = {*layout.updated, *layout.stacked, *layout.condition}
-            for index in reversed(range(loop)):
-                if index in found and index not in layout.captured:
-                    found.update(self[index].inputs, self[index].controls)
-            return found.difference(layout.captured)
+            results = (*layout.updated, *layout.stacked, *layout.condition)
+            return self._ancestry(results, given=layout.captured)
 
         calls = self.calls_out
         return bool(calls) and any(calls & inner(loop) for loop in self.of_kind(Kind.LOOP))
@@ -102,17 +99,19 @@ class Plan:
     @cached_property
     def recomputed(self) -> dict[int, set[int]]:
         """For each instruction that ends a recomputed part, the instructions of that part."""
+        return {
+            end: self._ancestry(self[end].inputs[:1], given=self[end].inputs[1:])
+            for end in self.of_kind(Kind.RECOMPUTED)
+        }
 
-        def part(end: int) -> set[int]:
-            results, *captured = self[end].inputs
-            stack, found, outside = [results], set[int](), set(captured)
-            while stack:
-                if (index := stack.pop()) not in found and index not in outside:
-                    found.add(index)
-                    stack += (*self[index].inputs, *self[index].controls)
-            return found
-
-        return {end: part(end) for end in self.of_kind(Kind.RECOMPUTED)}
+    def _ancestry(self, roots: Sequence[int], given: Sequence[int]) -> set[int]:
+        """`roots` and all that they need beyond the `given` instructions."""
+        stack, found, outside = list(roots), set[int](), set(given)
+        while stack:
+            if (index := stack.pop()) not in found and index not in outside:
+                found.add(index)
+                stack += (*self[index].inputs, *self[index].controls)
+        return found
 
     @cached_property
     def slow_in_cpu_loops(self) -> bool:
